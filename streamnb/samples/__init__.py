@@ -1,0 +1,1 @@
+"""Bytes, dicts and files to validated columns."""

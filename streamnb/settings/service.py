@@ -1,0 +1,66 @@
+"""The worker's own settings, and the whole that holds every section."""
+
+from typing import Annotated, Any, Literal
+
+from msgspec import Meta, field
+
+from streamnb.settings.learning import Count, ModelSettings, PredictionSettings, SampleSettings
+from streamnb.settings.values import Section, seconds, size
+
+
+class KafkaSettings(Section, frozen=True):
+    bootstrap: str = "localhost:9092"
+    delivery: Literal["at-least-once", "exactly-once"] = "at-least-once"
+    max_batch_size: str = "64MB"
+    client: dict[str, Any] = {}
+
+    def __post_init__(self) -> None:
+        size(self.max_batch_size, "kafka.max_batch_size")
+
+
+class TopicSettings(Section, frozen=True):
+    """NAME in a topic stands for the worker's name; `load_settings` fills it in."""
+
+    labeled: str = "labeled-samples"
+    unlabeled: str = "unlabeled-samples"
+    predictions: str = "predictions"
+    dead_letters: str = "NAME-dead-letters"
+    snapshots: str = "NAME-snapshots"
+    feedback: str = ""
+    start: Literal["earliest", "latest"] = "earliest"
+
+
+class SnapshotSettings(Section, frozen=True):
+    dir: str = "state"
+    every: str = "30s"
+    publish_every: str = "10m"
+    keep_hourly: Count = 6
+    keep_daily: Count = 3
+    seed: str = ""
+    accept_gap: bool = False
+    accept_new_topic: bool = False
+
+    def __post_init__(self) -> None:
+        seconds(self.every, "snapshots.every")
+        seconds(self.publish_every, "snapshots.publish_every")
+
+
+class MetricSettings(Section, frozen=True):
+    listen: str = "127.0.0.1:9464"
+
+
+class LogSettings(Section, frozen=True):
+    format: Literal["text", "json"] = "text"
+    level: Literal["debug", "info", "warning", "error"] = "info"
+
+
+class Settings(Section, frozen=True):
+    name: Annotated[str, Meta(pattern=r"^[A-Za-z0-9._-]{1,200}$")] = "streamnb"
+    kafka: KafkaSettings = field(default_factory=KafkaSettings)
+    topics: TopicSettings = field(default_factory=TopicSettings)
+    samples: SampleSettings = field(default_factory=SampleSettings)
+    model: ModelSettings = field(default_factory=ModelSettings)
+    predictions: PredictionSettings = field(default_factory=PredictionSettings)
+    snapshots: SnapshotSettings = field(default_factory=SnapshotSettings)
+    metrics: MetricSettings = field(default_factory=MetricSettings)
+    log: LogSettings = field(default_factory=LogSettings)
