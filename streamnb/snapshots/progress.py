@@ -1,0 +1,67 @@
+"""Which records a worker's model holds, and which of two such models is the better start."""
+
+import hashlib
+from typing import NamedTuple
+
+import msgspec
+from msgspec import Struct
+
+Offsets = dict[int, int]
+"""An offset for each partition."""
+
+
+class Skip(NamedTuple):
+    """Offsets of the labeled topic that are never learned, both ends included."""
+
+    partition: int
+    first: int
+    last: int
+
+    def __str__(self) -> str:
+        return f"{self.partition}:{self.first}-{self.last}"
+
+
+class Lineage(Struct, frozen=True):
+    """Models of one lineage learn the same from each record, so any of them can stand in for another."""
+
+    generation: int
+    cluster_id: str
+    topic_id: str
+    teaching: str
+    seed: str = ""
+    inherited: int = 0
+    skips: tuple[Skip, ...] = ()
+
+    @property
+    def name(self) -> str:
+        return f"{self.generation}-{digest(self)}"
+
+
+class Progress(Struct, frozen=True):
+    """The model holds each record from `first` up to `next`, but for `lost` that retention took."""
+
+    lineage: Lineage
+    first: Offsets
+    next: Offsets
+    lost: int = 0
+    learned: int = 0
+    time: float = 0.0
+
+    @property
+    def rank(self) -> tuple[int, ...]:
+        """Fuller beats further: a replica that began late has high offsets, and lacks the past."""
+        first, reached = sum(self.first.values()), sum(self.next.values())
+        return self.lineage.generation, self.lineage.inherited, -first, reached - self.lost, reached
+
+    def passes(self, other: "Progress") -> bool:
+        """Whether this model is further on and holds all that the other does."""
+        return (
+            self.lineage == other.lineage
+            and self.rank > other.rank
+            and all(self.first.get(partition, 0) <= offset for partition, offset in other.first.items())
+            and all(self.next.get(partition, 0) >= offset for partition, offset in other.next.items())
+        )
+
+
+def digest(value: object) -> str:
+    return hashlib.sha256(msgspec.json.encode(value, order="sorted")).hexdigest()[:8]
