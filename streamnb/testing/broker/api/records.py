@@ -1,0 +1,149 @@
+"""Writing and reading partitions."""
+
+import asyncio
+from contextlib import suppress
+
+from kafka import errors
+
+from streamnb.testing.broker.api.wire import Reply, Request, reply_with
+from streamnb.testing.broker.batches import APPEND_TIME, LEADER_EPOCH, checked_batch
+from streamnb.testing.broker.cluster import Cluster
+from streamnb.testing.broker.log import Log
+
+LATEST, EARLIEST = -1, -2
+
+
+def produce(cluster: Cluster, request: Request) -> Reply:
+    def write(topic: str, data: Request) -> Reply:
+        with reply_with(index=data.index, base_offset=-1) as reply:
+            if fault := cluster.faults.strike("refuse", "Produce", [topic]):
+                raise fault.error
+            log, batch = cluster.log(topic, data.index), checked_batch(data.records)
+            if batch.is_transactional:
+                transaction = cluster.transaction(request.transactional_id)
+                transaction.check_write(batch.producer_id, batch.producer_epoch, log)
+            stored = cluster.topic(topic).append(data.index, batch)
+            reply.update(base_offset=stored.base_offset, log_start_offset=log.start)
+            if stored.attributes & APPEND_TIME:
+                reply.update(log_append_time_ms=stored.max_timestamp)
+        return reply
+
+    return {
+        "responses": [
+            {"name": t.name, "partition_responses": [write(t.name, data) for data in t.partition_data]}
+            for t in request.topic_data
+        ]
+    }
+
+
+async def fetch(cluster: Cluster, request: Request) -> Reply:
+    """Waits up to `max_wait_ms` for `min_bytes`. Session id 0 tells clients to send full requests."""
+    reply = _read(cluster, request)
+    with suppress(TimeoutError):
+        async with asyncio.timeout(request.max_wait_ms / 1000):
+            while not _is_enough(reply, request.min_bytes):
+                await _change_in(
+                    [cluster.log(t.topic, p.partition) for t in request.topics for p in t.partitions]
+                )
+                reply = _read(cluster, request)
+    return reply
+
+
+def _read(cluster: Cluster, request: Request) -> Reply:
+    committed, taken = bool(request.isolation_level), 0
+
+    def read(topic: str, wanted: Request) -> Reply:
+        nonlocal taken
+        with reply_with(partition_index=wanted.partition, high_watermark=-1, records=b"") as reply:
+            log = cluster.log(topic, wanted.partition)
+            limit = min(wanted.partition_max_bytes, request.max_bytes - taken)
+            records = log.read(wanted.fetch_offset, limit, committed=committed, at_least_one=not taken)
+            taken += len(records)
+            reply.update(_bounds(log), records=records)
+            if committed and records:
+                reply.update(aborted_transactions=_aborted(log, wanted.fetch_offset))
+        return reply
+
+    return {
+        "responses": [
+            {"topic": t.topic, "partitions": [read(t.topic, p) for p in t.partitions]} for t in request.topics
+        ]
+    }
+
+
+def _bounds(log: Log) -> Reply:
+    return {"log_start_offset": log.start, "last_stable_offset": log.stable_end, "high_watermark": log.end}
+
+
+def _aborted(log: Log, offset: int) -> list[Reply]:
+    return [{"producer_id": a.producer_id, "first_offset": a.first_offset} for a in log.aborted_from(offset)]
+
+
+def _is_enough(reply: Reply, min_bytes: int) -> bool:
+    partitions = [partition for topic in reply["responses"] for partition in topic["partitions"]]
+    return (
+        any("error_code" in p for p in partitions) or sum(len(p["records"]) for p in partitions) >= min_bytes
+    )
+
+
+async def _change_in(logs: list[Log]) -> None:
+    changed = asyncio.Event()
+    for log in logs:
+        log.readers.add(changed)
+    try:
+        await changed.wait()
+    finally:
+        for log in logs:
+            log.readers.discard(changed)
+
+
+def list_offsets(cluster: Cluster, request: Request) -> Reply:
+    committed = bool(request.isolation_level)
+
+    def find(topic: str, wanted: Request) -> Reply:
+        with reply_with(partition_index=wanted.partition_index, leader_epoch=LEADER_EPOCH) as reply:
+            log = cluster.log(topic, wanted.partition_index)
+            if wanted.timestamp == EARLIEST:
+                reply.update(offset=log.start)
+            elif wanted.timestamp == LATEST:
+                reply.update(offset=log.visible_end(committed=committed))
+            elif record := log.first_since(wanted.timestamp, committed=committed):
+                reply.update(offset=record.offset, timestamp=record.timestamp)
+        return reply
+
+    return {
+        "topics": [
+            {"name": t.name, "partitions": [find(t.name, p) for p in t.partitions]} for t in request.topics
+        ]
+    }
+
+
+def offset_for_leader_epoch(cluster: Cluster, request: Request) -> Reply:
+    def find(topic: str, partition: int) -> Reply:
+        with reply_with(partition=partition) as reply:
+            reply.update(leader_epoch=LEADER_EPOCH, end_offset=cluster.log(topic, partition).end)
+        return reply
+
+    return {
+        "topics": [
+            {"topic": t.topic, "partitions": [find(t.topic, p.partition) for p in t.partitions]}
+            for t in request.topics
+        ]
+    }
+
+
+def delete_records(cluster: Cluster, request: Request) -> Reply:
+    def trim(topic: str, wanted: Request) -> Reply:
+        with reply_with(partition_index=wanted.partition_index, low_watermark=-1) as reply:
+            log = cluster.log(topic, wanted.partition_index)
+            if not cluster.topic(topic).has_policy("delete"):
+                raise errors.PolicyViolationError
+            log.trim(log.end if wanted.offset == LATEST else wanted.offset)
+            reply.update(low_watermark=log.start)
+        return reply
+
+    return {
+        "topics": [
+            {"name": t.name, "partitions": [trim(t.name, p) for p in t.partitions]} for t in request.topics
+        ]
+    }

@@ -1,0 +1,97 @@
+"""Describing, creating and deleting topics."""
+
+from kafka import errors
+
+from streamnb.testing.broker.api.wire import Reply, Request, reply_with
+from streamnb.testing.broker.batches import LEADER_EPOCH
+from streamnb.testing.broker.cluster import HOST, NODE_ID, Cluster
+from streamnb.testing.broker.topics import Topic
+
+BROKER_DEFAULT = -1
+TOPIC_RESOURCE = 2
+SET_ON_TOPIC, LEFT_AT_DEFAULT = 1, 5
+
+
+def metadata(cluster: Cluster, request: Request) -> Reply:
+    def describe(name: str) -> Reply:
+        with reply_with(name=name) as reply:
+            if name not in cluster.topics and cluster.auto_create and request.allow_auto_topic_creation:
+                cluster.create_topic(name, 1, {})
+            topic = cluster.topic(name)
+            reply.update(topic_id=topic.id, partitions=[_partition(i) for i in range(len(topic.logs))])
+        return reply
+
+    names = {topic.id: name for name, topic in cluster.topics.items()}
+    wanted = [t.name or names.get(t.topic_id, "") for t in request.topics or ()]
+    return {
+        "brokers": [{"node_id": NODE_ID, "host": HOST, "port": cluster.port}],
+        "cluster_id": cluster.id,
+        "controller_id": NODE_ID,
+        "topics": [describe(name) for name in (names.values() if request.topics is None else wanted)],
+    }
+
+
+def _partition(index: int) -> Reply:
+    return {
+        "partition_index": index,
+        "leader_id": NODE_ID,
+        "leader_epoch": LEADER_EPOCH,
+        "replica_nodes": [NODE_ID],
+        "isr_nodes": [NODE_ID],
+    }
+
+
+def create_topics(cluster: Cluster, request: Request) -> Reply:
+    def create(wanted: Request) -> Reply:
+        with reply_with(name=wanted.name, error_message=None) as reply:
+            if wanted.replication_factor not in (1, BROKER_DEFAULT):
+                raise errors.InvalidReplicationFactorError
+            count = wanted.num_partitions
+            partitions = (len(wanted.assignments) or 1) if count == BROKER_DEFAULT else count
+            config = {entry.name: entry.value for entry in wanted.configs}
+            topic = cluster.create_topic(wanted.name, partitions, config, validate_only=request.validate_only)
+            reply.update(topic_id=topic.id, num_partitions=partitions, replication_factor=1)
+        return reply
+
+    return {"topics": [create(wanted) for wanted in request.topics]}
+
+
+def delete_topics(cluster: Cluster, request: Request) -> Reply:
+    def delete(name: str) -> Reply:
+        with reply_with(name=name) as reply:
+            cluster.delete_topic(name)
+        return reply
+
+    return {"responses": [delete(name) for name in request.topic_names]}
+
+
+def create_partitions(cluster: Cluster, request: Request) -> Reply:
+    def grow(wanted: Request) -> Reply:
+        with reply_with(name=wanted.name) as reply:
+            topic = cluster.topic(wanted.name)
+            (topic.check_growth if request.validate_only else topic.grow)(wanted.count)
+        return reply
+
+    return {"results": [grow(wanted) for wanted in request.topics]}
+
+
+def describe_configs(cluster: Cluster, request: Request) -> Reply:
+    def describe(wanted: Request) -> Reply:
+        with reply_with(resource_type=wanted.resource_type, resource_name=wanted.resource_name) as reply:
+            if wanted.resource_type == TOPIC_RESOURCE:
+                reply.update(configs=_configs(cluster.topic(wanted.resource_name), wanted.configuration_keys))
+        return reply
+
+    return {"results": [describe(wanted) for wanted in request.resources]}
+
+
+def _configs(topic: Topic, keys: list[str] | None) -> list[Reply]:
+    return [
+        {
+            "name": key,
+            "value": value,
+            "config_source": SET_ON_TOPIC if key in topic.overrides else LEFT_AT_DEFAULT,
+        }
+        for key, value in topic.config.items()
+        if not keys or key in keys
+    ]

@@ -1,0 +1,76 @@
+"""Producer ids and transactions."""
+
+from kafka import errors
+
+from streamnb.testing.broker.api.groups import store_offsets
+from streamnb.testing.broker.api.wire import Reply, Request, reply_with
+from streamnb.testing.broker.cluster import Cluster
+from streamnb.testing.broker.groups import Commit, Partition
+from streamnb.testing.broker.transactions import Transaction
+
+MAX_TIMEOUT_MS = 900_000
+
+
+def init_producer_id(cluster: Cluster, request: Request) -> Reply:
+    if request.transactional_id is None:
+        return {"producer_id": next(cluster.producer_ids), "producer_epoch": 0}
+    with reply_with(producer_epoch=-1) as reply:
+        if not 0 < request.transaction_timeout_ms <= MAX_TIMEOUT_MS:
+            raise errors.InvalidTransactionTimeoutError
+        unused = Transaction(next(cluster.producer_ids))
+        transaction = cluster.transactions.setdefault(request.transactional_id, unused)
+        if request.producer_id >= 0 and transaction is not unused:
+            transaction.check_holder(request.producer_id, request.producer_epoch)
+        transaction.take_over(request.transaction_timeout_ms / 1000)
+        reply.update(producer_id=transaction.producer_id, producer_epoch=transaction.epoch)
+    return reply
+
+
+def add_partitions_to_txn(cluster: Cluster, request: Request) -> Reply:
+    def add(topic: str, partition: int) -> Reply:
+        with reply_with(code="partition_error_code", partition_index=partition) as reply:
+            transaction = cluster.transaction(request.v3_and_below_transactional_id)
+            transaction.check_holder(request.v3_and_below_producer_id, request.v3_and_below_producer_epoch)
+            transaction.logs.add(cluster.log(topic, partition))
+            transaction.begin()
+        return reply
+
+    return {
+        "results_by_topic_v3_and_below": [
+            {"name": t.name, "results_by_partition": [add(t.name, p) for p in t.partitions]}
+            for t in request.v3_and_below_topics
+        ]
+    }
+
+
+def add_offsets_to_txn(cluster: Cluster, request: Request) -> Reply:
+    with reply_with() as reply:
+        transaction = _held(cluster, request)
+        transaction.groups.add(cluster.groups[request.group_id])
+        transaction.begin()
+    return reply
+
+
+def txn_offset_commit(cluster: Cluster, request: Request) -> Reply:
+    group = cluster.groups[request.group_id]
+
+    def pending() -> dict[Partition, Commit]:
+        transaction = cluster.transaction(request.transactional_id)
+        transaction.check_write(request.producer_id, request.producer_epoch, group)
+        if request.member_id or request.generation_id >= 0:
+            group.hear(request.member_id, request.generation_id)
+        return group.pending.setdefault(request.producer_id, {})
+
+    return store_offsets(cluster, request, pending)
+
+
+def end_txn(cluster: Cluster, request: Request) -> Reply:
+    with reply_with() as reply:
+        _held(cluster, request).end(committed=request.committed)
+    return reply
+
+
+def _held(cluster: Cluster, request: Request) -> Transaction:
+    transaction = cluster.transaction(request.transactional_id)
+    transaction.check_holder(request.producer_id, request.producer_epoch)
+    return transaction

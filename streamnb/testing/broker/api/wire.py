@@ -1,0 +1,35 @@
+"""Between frames and kafka-python's protocol classes. Handlers reply with plain dicts."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+from typing import Any
+
+from kafka import errors
+
+Request = Any
+Reply = dict[str, Any]
+
+
+@contextmanager
+def reply_with(*, code: str = "error_code", **fields: Any) -> Iterator[Reply]:
+    """A reply to fill in. A Kafka error raised meanwhile becomes its error code."""
+    try:
+        yield fields
+    except errors.BrokerResponseError as error:
+        fields[code] = error.errno
+
+
+def encode(response_class: Any, reply: Reply, version: int, correlation_id: int) -> bytes:
+    response = _build(response_class, reply)
+    response.API_VERSION = version
+    response.with_header(correlation_id=correlation_id)
+    return bytes(response.encode(header=True, framed=True))
+
+
+def _build(struct: Any, reply: Reply) -> Any:
+    values = dict(reply)
+    for name, value in reply.items():
+        field = struct.fields[name]
+        if value and field.is_struct_array():
+            values[name] = [_build(field.data_class, item) for item in value]
+    return struct(**values)

@@ -1,0 +1,173 @@
+"""A consumer group under Kafka's classic protocol.
+
+A rebalance has two rounds. While the group is PREPARING, heartbeats tell the members to join again,
+and their joins wait until all have come or the slowest have been expelled. Then it is COMPLETING: the
+members' syncs wait until the leader's brings the assignments, which makes it STABLE.
+"""
+
+import asyncio
+import time
+from dataclasses import dataclass, field
+from enum import StrEnum
+from typing import NamedTuple
+
+from kafka import errors
+
+Partition = tuple[str, int]
+
+
+class Phase(StrEnum):
+    EMPTY = "Empty"
+    PREPARING = "PreparingRebalance"
+    COMPLETING = "CompletingRebalance"
+    STABLE = "Stable"
+
+
+class Commit(NamedTuple):
+    offset: int
+    leader_epoch: int = -1
+    metadata: str | None = ""
+
+
+@dataclass
+class Member:
+    id: str
+    client_id: str
+    protocols: dict[str, bytes]  # assignor -> subscription, in order of preference
+    session_timeout: float
+    rebalance_timeout: float
+    assignment: bytes = b""
+    joined: bool = False
+    heard: float = field(default_factory=time.monotonic)
+
+
+class Group:
+    def __init__(self) -> None:
+        self.phase = Phase.EMPTY
+        self.generation = 0
+        self.protocol_type = ""
+        self.protocol = ""
+        self.members: dict[str, Member] = {}
+        self.invited: set[str] = set()
+        self.offsets: dict[Partition, Commit] = {}
+        self.pending: dict[int, dict[Partition, Commit]] = {}  # by producer id, until its transaction ends
+        self._phase_began = time.monotonic()
+        self._phase_over = asyncio.Event()
+
+    @property
+    def leader(self) -> str:
+        return next(iter(self.members))
+
+    async def join(self, member: Member, protocol_type: str) -> None:
+        self._admit(member, protocol_type)
+        self._rebalance()
+        member.joined = True
+        self._complete_if_all_joined()
+        if self.phase is Phase.PREPARING:
+            await self._phase_over.wait()
+        self.hear(member.id, self.generation)
+
+    async def sync(self, member_id: str, generation: int, assignments: dict[str, bytes]) -> bytes:
+        member = self.hear(member_id, generation)
+        if self.phase is Phase.COMPLETING and member_id == self.leader:
+            self._assign(assignments)
+        elif self.phase is Phase.COMPLETING:
+            member.joined = True
+            await self._phase_over.wait()
+        if self.phase is not Phase.STABLE:
+            raise errors.RebalanceInProgressError
+        return member.assignment
+
+    def heartbeat(self, member_id: str, generation: int) -> None:
+        self.hear(member_id, generation)
+        if self.phase is Phase.PREPARING:
+            raise errors.RebalanceInProgressError
+
+    def leave(self, member_id: str) -> None:
+        self._expel([self._member(member_id)])
+
+    def hear(self, member_id: str, generation: int) -> Member:
+        member = self._member(member_id)
+        if generation != self.generation:
+            raise errors.IllegalGenerationError
+        member.heard = time.monotonic()
+        return member
+
+    def check_committer(self, member_id: str, generation: int) -> None:
+        """Whoever is no member may commit only while the group is empty."""
+        if generation < 0 and self.phase is Phase.EMPTY:
+            return
+        self.hear(member_id, generation)
+        if self.phase is Phase.COMPLETING:
+            raise errors.RebalanceInProgressError
+
+    def is_pending(self, partition: Partition) -> bool:
+        return any(partition in offsets for offsets in self.pending.values())
+
+    def end_transaction(self, producer_id: int, *, committed: bool) -> None:
+        offsets = self.pending.pop(producer_id, {})
+        if committed:
+            self.offsets |= offsets
+
+    def expel_silent(self, now: float) -> None:
+        """A member whose join or sync is waiting here cannot be expected to send heartbeats."""
+        rebalancing = self.phase in (Phase.PREPARING, Phase.COMPLETING)
+        patience = max((member.rebalance_timeout for member in self.members.values()), default=0)
+        overdue = rebalancing and now > self._phase_began + patience
+        absent = [member for member in self.members.values() if not member.joined]
+        if silent := [m for m in absent if overdue or now > m.heard + m.session_timeout]:
+            self._expel(silent)
+
+    def resume(self) -> None:
+        """After an outage every member has a whole session in which to come back."""
+        self._enter(self.phase)
+        for member in self.members.values():
+            member.heard = time.monotonic()
+
+    def _member(self, member_id: str) -> Member:
+        if member_id not in self.members:
+            raise errors.UnknownMemberIdError
+        return self.members[member_id]
+
+    def _admit(self, member: Member, protocol_type: str) -> None:
+        if member.id not in self.invited and member.id not in self.members:
+            raise errors.UnknownMemberIdError
+        members = self.members | {member.id: member}
+        if not _common_protocols(members) or (self.members and protocol_type != self.protocol_type):
+            raise errors.InconsistentGroupProtocolError
+        self.invited.discard(member.id)
+        self.members, self.protocol_type = members, protocol_type
+
+    def _expel(self, members: list[Member]) -> None:
+        for member in members:
+            del self.members[member.id]
+        self._rebalance()
+        self._complete_if_all_joined()
+
+    def _rebalance(self) -> None:
+        if self.phase is not Phase.PREPARING:
+            self._enter(Phase.PREPARING)
+
+    def _complete_if_all_joined(self) -> None:
+        if all(member.joined for member in self.members.values()):
+            self.generation += 1
+            self.protocol = _common_protocols(self.members)[0] if self.members else ""
+            self._enter(Phase.COMPLETING if self.members else Phase.EMPTY)
+
+    def _assign(self, assignments: dict[str, bytes]) -> None:
+        for member in self.members.values():
+            member.assignment = assignments.get(member.id, b"")
+        self._enter(Phase.STABLE)
+
+    def _enter(self, phase: Phase) -> None:
+        self.phase, self._phase_began = phase, time.monotonic()
+        for member in self.members.values():
+            if member.joined:
+                member.joined, member.heard = False, self._phase_began
+        self._phase_over.set()
+        self._phase_over = asyncio.Event()
+
+
+def _common_protocols(members: dict[str, Member]) -> list[str]:
+    first, *others = members.values()
+    return [name for name in first.protocols if all(name in other.protocols for other in others)]

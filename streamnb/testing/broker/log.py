@@ -1,0 +1,158 @@
+"""One partition: its batches, and which of them a transaction hides."""
+
+import asyncio
+from bisect import bisect_right
+from collections.abc import Iterator
+from operator import attrgetter
+from typing import Any, NamedTuple
+
+from kafka import errors
+
+from streamnb.testing.broker.batches import LEADER_EPOCH, Batch, marker
+from streamnb.testing.broker.sequences import Sequence
+
+
+class Aborted(NamedTuple):
+    producer_id: int
+    first_offset: int
+    marker_offset: int
+
+
+class Log:
+    def __init__(self) -> None:
+        self.start = 0
+        self.end = 0
+        self.size = 0
+        self.readers: set[asyncio.Event] = set()
+        self._batches: list[Batch] = []
+        self._sequences: dict[int, Sequence] = {}
+        self._open: dict[int, int] = {}  # producer id -> its open transaction's first offset
+        self._aborted: list[Aborted] = []
+
+    @property
+    def stable_end(self) -> int:
+        return max(self.start, min(self._open.values(), default=self.end))
+
+    def visible_end(self, *, committed: bool) -> int:
+        return self.stable_end if committed else self.end
+
+    def append(self, batch: Batch) -> Batch:
+        """The batch as it lies in the log, where a retry finds its original."""
+        if batch.producer_id < 0:
+            return self._store(batch)
+        first_seen = Sequence(batch.producer_epoch, batch.base_sequence)
+        sequence = self._sequences.setdefault(batch.producer_id, first_seen)
+        if original := sequence.original_of(batch):
+            return original
+        if batch.is_transactional:
+            self._open.setdefault(batch.producer_id, self.end)
+        stored = self._store(batch)
+        sequence.note(stored)
+        return stored
+
+    def end_transaction(self, producer_id: int, epoch: int, *, committed: bool) -> None:
+        first_offset = self._open.pop(producer_id, None)
+        if first_offset is not None and not committed:
+            self._aborted.append(Aborted(producer_id, first_offset, self.end))
+        self._store(marker(producer_id, epoch, committed=committed))
+
+    def read(self, offset: int, limit: int, *, committed: bool, at_least_one: bool) -> bytes:
+        """Up to `limit` bytes from the batch that holds `offset`. As in Kafka, the last may be cut off."""
+        if not self.start <= offset <= self.end:
+            raise errors.OffsetOutOfRangeError
+        data = bytearray()
+        for batch in self._between(offset, self.visible_end(committed=committed)):
+            if not data and batch.size > limit:
+                return batch.encode() if at_least_one else b""
+            data += batch.encode()
+            if len(data) >= limit:
+                break
+        return bytes(data[:limit])
+
+    def aborted_from(self, offset: int) -> list[Aborted]:
+        return [aborted for aborted in self._aborted if aborted.marker_offset >= offset]
+
+    def records(self) -> list[Any]:
+        """What a `read_committed` consumer would get."""
+        return [record for batch in self._stable_batches() for record in self._readable(batch)]
+
+    def first_since(self, timestamp: int, *, committed: bool) -> Any | None:
+        batches = self._between(self.start, self.visible_end(committed=committed))
+        records = (r for batch in batches if batch.max_timestamp >= timestamp for r in batch.records())
+        return next((r for r in records if r.timestamp >= timestamp and r.offset >= self.start), None)
+
+    def trim(self, before: int) -> None:
+        if not 0 <= before <= self.end:
+            raise errors.OffsetOutOfRangeError
+        self.start = max(self.start, before)
+        self._aborted = self.aborted_from(self.start)
+        self._hold(self._batches[self._index_of(self.start) :])
+
+    def trim_to_size(self, size: int) -> None:
+        """The newest batch stays whatever its size, like Kafka's active segment."""
+        excess, before = self.size - size, self.start
+        for batch in self._batches[:-1]:
+            if excess <= 0:
+                break
+            excess, before = excess - batch.size, batch.next_offset
+        self.trim(before)
+
+    def trim_to_time(self, timestamp: int) -> None:
+        self.trim(next((b.base_offset for b in self._batches if b.max_timestamp >= timestamp), self.end))
+
+    def truncate(self, end: int) -> None:
+        """Loses every batch that reaches past `end`, as an unclean leader election does."""
+        self._hold(self._batches[: self._index_of(end)])
+        self.end = self._batches[-1].next_offset if self._batches else self.start
+        self._aborted = [aborted for aborted in self._aborted if aborted.marker_offset < self.end]
+        self._sequences.clear()
+
+    def compact(self, *, tombstones_before: int) -> None:
+        """Keeps each key's last record, unless that is a tombstone older than the given time."""
+        latest = {record.key: record for record in self.records()}.values()
+        kept = {r.offset for r in latest if r.value is not None or r.timestamp >= tombstones_before}
+        cleaned = [_keeping(batch, kept) for batch in self._stable_batches()]
+        batches = cleaned + self._batches[len(cleaned) :]
+        # The last batch stays even when empty, so that a consumer reaches the end of the log.
+        self._hold([batch for batch in batches if batch.record_count or batch is batches[-1]])
+
+    def forget_producers(self, idle_since: int) -> None:
+        self._sequences = {id_: s for id_, s in self._sequences.items() if s.written_ms >= idle_since}
+
+    def wake_readers(self) -> None:
+        for reader in self.readers:
+            reader.set()
+
+    def _store(self, batch: Batch) -> Batch:
+        stored = batch._replace(base_offset=self.end, leader_epoch=LEADER_EPOCH)
+        self._batches.append(stored)
+        self.end = stored.next_offset
+        self.size += stored.size
+        self.wake_readers()
+        return stored
+
+    def _hold(self, batches: list[Batch]) -> None:
+        self._batches = batches
+        self.size = sum(batch.size for batch in batches)
+
+    def _index_of(self, offset: int) -> int:
+        return bisect_right(self._batches, offset, key=attrgetter("next_offset"))
+
+    def _between(self, start: int, end: int) -> Iterator[Batch]:
+        return (self._batches[index] for index in range(self._index_of(start), self._index_of(end)))
+
+    def _stable_batches(self) -> Iterator[Batch]:
+        return self._between(self.start, self.stable_end)
+
+    def _readable(self, batch: Batch) -> list[Any]:
+        hidden = batch.is_marker or any(
+            producer_id == batch.producer_id and first <= batch.base_offset < last
+            for producer_id, first, last in self._aborted
+        )
+        return [] if hidden else [record for record in batch.records() if record.offset >= self.start]
+
+
+def _keeping(batch: Batch, offsets: set[int]) -> Batch:
+    if batch.is_marker:
+        return batch
+    return batch.keeping([record for record in batch.records() if record.offset in offsets])

@@ -1,0 +1,40 @@
+"""What a partition remembers of an idempotent producer, so that a retry is written once."""
+
+from collections import deque
+from dataclasses import dataclass, field
+
+from kafka import errors
+
+from streamnb.testing.broker.batches import Batch, now_ms
+
+REMEMBERED_BATCHES = 5
+
+
+@dataclass
+class Sequence:
+    epoch: int
+    expected: int
+    recent: deque[Batch] = field(default_factory=lambda: deque(maxlen=REMEMBERED_BATCHES))
+    written_ms: int = field(default_factory=now_ms)
+
+    def original_of(self, batch: Batch) -> Batch | None:
+        """The batch that this one repeats, if any. Raises unless it is a repeat or the next in line."""
+        self.enter(batch.producer_epoch)
+        for earlier in self.recent:
+            if (earlier.base_sequence, earlier.record_count) == (batch.base_sequence, batch.record_count):
+                return earlier
+        if batch.base_sequence != self.expected:
+            raise errors.OutOfOrderSequenceNumberError
+        return None
+
+    def enter(self, epoch: int) -> None:
+        if epoch < self.epoch:
+            raise errors.InvalidProducerEpochError
+        if epoch > self.epoch:
+            self.epoch, self.expected = epoch, 0
+            self.recent.clear()
+
+    def note(self, batch: Batch) -> None:
+        self.expected = (batch.base_sequence + batch.record_count) % 2**31
+        self.recent.append(batch._replace(body=b""))
+        self.written_ms = now_ms()
