@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from functools import wraps
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, NamedTuple
@@ -36,11 +36,14 @@ class FileOptions(NamedTuple):
     no_header: bool
     ignore: tuple[str, ...]
 
-    def open(self, path: Path, settings: Settings, *, labeled: bool) -> SampleFile:
-        from streamnb.samples.files import SampleFile
+    def open(
+        self, path: Path, settings: Settings, *, labeled: bool, fields: Sequence[str] = ()
+    ) -> SampleFile:
+        """`fields` are those of a model that the rows are meant for."""
+        from streamnb.samples.files import Layout, SampleFile
 
         return SampleFile(
-            path, settings, labeled=labeled, label=self.label, header=not self.no_header, ignore=self.ignore
+            path, settings, Layout(labeled, self.label, not self.no_header, self.ignore, fields)
         )
 
 

@@ -1,0 +1,64 @@
+"""What every format is read into: blocks of JSON values, and a record of the rows that were refused."""
+
+from bisect import insort
+from collections.abc import Iterable, Sequence
+from threading import Lock
+from typing import Any, NamedTuple, Self
+
+import msgspec
+import numpy as np
+
+from streamnb.errors import StreamnbError
+from streamnb.jit import Flags, Ints
+from streamnb.samples.slices import Slices
+
+BLOCK_BYTES = 2**20
+BLOCK_ROWS = 2000
+"""For the formats that are read row by row."""
+
+_encoder = msgspec.json.Encoder(decimal_format="number", enc_hook=str)
+
+
+class Unreadable(StreamnbError):
+    """The file as a whole cannot be read. `SampleFile` puts the file's name before the message."""
+
+
+class Block(NamedTuple):
+    values: Slices
+    lines: Ints
+    """Where each row starts in its file, from 1."""
+
+    @classmethod
+    def of(cls, rows: Iterable[Any], lines: Sequence[int]) -> Self:
+        return cls(Slices.lines(_encoder.encode_lines(rows)), np.array(lines, np.int64))
+
+    @property
+    def size(self) -> int:
+        return self.lines.size
+
+    def take(self, rows: Ints | Flags | slice) -> Self:
+        return type(self)(self.values.take(rows), self.lines[rows])
+
+    def row(self, index: int) -> Any:
+        """One row as Python values, or None if it is not JSON."""
+        try:
+            return msgspec.json.decode(self.values.item(index) or b"")
+        except (ValueError, RecursionError):
+            return None
+
+
+class BadRows:
+    """Counts the rows that were refused, and keeps the causes of the first few."""
+
+    SHOWN = 20
+
+    def __init__(self) -> None:
+        self.count = 0
+        self.first: list[tuple[int, str]] = []
+        self._lock = Lock()
+
+    def add(self, line: int, message: str) -> None:
+        with self._lock:
+            self.count += 1
+            insort(self.first, (int(line), message))
+            del self.first[self.SHOWN :]

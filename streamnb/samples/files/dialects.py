@@ -1,0 +1,67 @@
+"""How a table of text is written: its separator, and whether quotes mean anything."""
+
+import csv
+from collections import Counter
+from collections.abc import Iterable, Iterator, Sequence
+from copy import copy
+from itertools import islice, tee
+from typing import Any, NamedTuple
+
+Record = tuple[int, list[str]]
+"""The line on which a row starts, and its cells."""
+
+
+class Dialect(NamedTuple):
+    separator: str
+    quoted: bool = True
+
+    def records(self, lines: Iterable[str]) -> Iterator[Record]:
+        """A row with broken quotes is read again as one line, so that it cannot swallow its neighbours."""
+        (unread,) = tee(lines, 1)
+        line = 1
+        while True:
+            reader, consumed = self._reader(copy(unread), strict=True), 0
+            try:
+                for cells in reader:
+                    yield line, cells
+                    while consumed < reader.line_num:
+                        next(unread)
+                        consumed, line = consumed + 1, line + 1
+                return
+            except csv.Error:
+                yield line, self._lenient(next(unread))
+                line += 1
+
+    def _lenient(self, line: str) -> list[str]:
+        try:
+            return list(next(self._reader([line], strict=False)))
+        except csv.Error:
+            return [line]
+
+    def _reader(self, lines: Iterable[str], *, strict: bool) -> Any:
+        quote = '"' if self.quoted else None
+        return csv.reader(
+            lines, delimiter=self.separator, quotechar=quote, skipinitialspace=True, strict=strict
+        )
+
+
+ONE_COLUMN = Dialect("\x1f")
+SPACES = Dialect(" ")
+# A tie goes to the earlier one: texts and numbers often hold commas, and seldom the separators before it.
+SEPARATED = (Dialect("\t"), Dialect("\t", quoted=False), Dialect(";"), Dialect("|"), Dialect(","))
+
+
+def sniff(head: Sequence[str], *, spaces: bool) -> Dialect:
+    """The dialect under which most of the first lines have the same number of cells."""
+    lines = [line for line in head[:1000] if line.strip()]
+    best = max(SEPARATED, key=lambda dialect: _regular_rows(dialect, lines))
+    if 2 * _regular_rows(best, lines) > sum(1 for _ in best.records(lines)):
+        return best
+    if spaces and _regular_rows(SPACES, [line.strip() for line in lines]) >= 0.8 * len(lines):
+        return SPACES
+    return best if any(len(cells) > 1 for _, cells in islice(best.records(lines), 1)) else ONE_COLUMN
+
+
+def _regular_rows(dialect: Dialect, lines: Sequence[str]) -> int:
+    widths = Counter(len(cells) for _, cells in dialect.records(lines) if len(cells) > 1)
+    return max(widths.values(), default=0)

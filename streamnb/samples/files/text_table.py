@@ -1,0 +1,114 @@
+"""CSV, TSV and columns between spaces, as people and spreadsheets save them."""
+
+import io
+from collections.abc import Collection, Iterable, Iterator, Sequence
+from itertools import chain, islice, repeat
+from statistics import mode
+from typing import IO
+
+from streamnb.samples.files import cells
+from streamnb.samples.files.blocks import BLOCK_BYTES, BLOCK_ROWS, BadRows, Block, Unreadable
+from streamnb.samples.files.dialects import ONE_COLUMN, Record, sniff
+from streamnb.samples.files.names import plain
+from streamnb.settings import SampleSettings
+
+HEAD_ROWS = 1000
+MAX_TITLE_ROWS = 30
+
+
+class TextTable:
+    def __init__(self, stream: IO[bytes], known: Collection[str], *, header: bool, spaces: bool) -> None:
+        """`known` names help to find the header. Without `spaces`, a space never separates columns."""
+        lines = _lines(stream)
+        first = list(islice(lines, HEAD_ROWS))
+        names = set(map(plain, known))
+        self._dialect = ONE_COLUMN if header and plain(first[0]) in names else sniff(first, spaces=spaces)
+        records = self._dialect.records(chain(first, lines))
+        head = [record for record in islice(records, HEAD_ROWS) if "".join(record[1]).strip()]
+        width = _usual_width(head)
+        start = _header_row(head, names, width) if header and head else -1
+        self.header = _trimmed(head[start][1], head[start + 1 :]) if start >= 0 else [""] * width
+        self.title_lines = [line for line, _ in head[: max(start, 0)]]
+        self._head = head[start + 1 :]
+        self._records = chain(self._head, records)
+
+    def check_header(self, label_column: int) -> None:
+        name = self.header[label_column].strip()
+        if name in self._first_cells()[label_column]:
+            raise Unreadable(
+                f"the first row looks like data, since {name!r} is also a label below it: add --no-header"
+            )
+
+    def _first_cells(self) -> list[list[str]]:
+        """The cells of the first rows, column by column."""
+        return _columns(self._fitted(self._head, BadRows())) or [[] for _ in self.header]
+
+    def blocks(self, names: Sequence[str], settings: SampleSettings, bad_rows: BadRows) -> Iterator[Block]:
+        head = dict(zip(names, self._first_cells(), strict=True))
+        converters = cells.converters(head, settings, self._dialect.separator)
+        size = _rows_per_block(self._head)
+        while records := list(islice(self._records, size)):
+            if fitted := self._fitted(records, bad_rows):
+                values = [
+                    convert(column) for convert, column in zip(converters, _columns(fitted), strict=True)
+                ]
+                rows = map(dict, map(zip, repeat(names), zip(*values, strict=True)))
+                yield Block.of(rows, [line for line, _ in fitted])
+
+    def _fitted(self, records: Iterable[Record], bad_rows: BadRows) -> list[Record]:
+        fitted, width = [], len(self.header)
+        for line, row in records:
+            if not any(map(str.strip, row)):
+                continue
+            if len(row) != width and (len(row) < width or any(map(str.strip, row[width:]))):
+                bad_rows.add(
+                    line, f"it has {len(row)} cells where the table has {width}: check separators and quotes"
+                )
+            elif row == self.header:
+                bad_rows.add(line, "it repeats the header")
+            else:
+                fitted.append((line, row[:width]))
+        return fitted
+
+
+def _lines(stream: IO[bytes]) -> Iterator[str]:
+    text, count = io.TextIOWrapper(stream, "utf-8", newline=""), 0
+    try:
+        for count, line in enumerate(text, 1):  # noqa: B007
+            yield line
+    except UnicodeDecodeError as error:
+        line_number = count + 1 + error.object[: error.start].count(b"\n")
+        raise Unreadable(f'line {line_number} is not UTF-8 text: save the file as "CSV UTF-8"') from None
+
+
+def _columns(records: Sequence[Record]) -> list[list[str]]:
+    return [list(map(str.strip, column)) for column in zip(*(row for _, row in records), strict=True)]
+
+
+def _filled(row: Sequence[str]) -> int:
+    """The width of a row without its empty cells at the end."""
+    return max((index + 1 for index, cell in enumerate(row) if cell.strip()), default=0)
+
+
+def _usual_width(head: Sequence[Record]) -> int:
+    width = mode([len(row) for _, row in head] or [0])
+    return max((_filled(row) for _, row in head if len(row) == width), default=0)
+
+
+def _header_row(head: Sequence[Record], names: set[str], width: int) -> int:
+    """The first wide row that has a known name, or else the first row that is mostly filled."""
+    rows = [[plain(cell) for cell in row if cell.strip()] for _, row in head[:MAX_TITLE_ROWS]]
+    named = (at for at, row in enumerate(rows) if 2 * len(row) >= width and not names.isdisjoint(row))
+    filled = (at for at, row in enumerate(rows) if 2 * len(row) > width)
+    return next(chain(named, filled, [0]))
+
+
+def _trimmed(header: list[str], below: Sequence[Record]) -> list[str]:
+    """Drops the last columns while they have neither a name nor a value."""
+    used = (_filled(row) for _, row in below if len(row) == len(header))
+    return header[: max(_filled(header), *used, 1)]
+
+
+def _rows_per_block(head: Sequence[Record]) -> int:
+    size = sum(len(cell) + 8 for _, row in head for cell in row)
+    return min(BLOCK_ROWS, 1 + BLOCK_BYTES * len(head) // max(size, 1))
