@@ -85,6 +85,14 @@ def decode_progress(file: BinaryIO, name: str) -> Progress | None:
     return _read_head(file, name, _verify(file, name))[0]
 
 
+def peek_progress(file: BinaryIO) -> Progress | None:
+    """What the file's first bytes claim, unchecked, or None if they make no sense."""
+    try:
+        return _read_head(file, "", file.seek(0, os.SEEK_END))[0]
+    except (SnapshotError, struct.error):
+        return None
+
+
 def _verify(file: BinaryIO, name: str) -> int:
     """Returns where the checksum starts. It is checked first, lest a flipped bit pass for a newer version."""
     end = file.seek(0, os.SEEK_END) - _CHECKSUM.size

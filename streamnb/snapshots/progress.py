@@ -1,10 +1,11 @@
 """Which records a worker's model holds, and which of two such models is the better start."""
 
 import hashlib
-from typing import NamedTuple
+import time
+from typing import Annotated, NamedTuple
 
 import msgspec
-from msgspec import Struct
+from msgspec import Meta, Struct
 
 Offsets = dict[int, int]
 """An offset for each partition."""
@@ -36,6 +37,14 @@ class Lineage(Struct, frozen=True):
     def name(self) -> str:
         return f"{self.generation}-{digest(self)}"
 
+    def wanted(self, partition: int, start: int, stop: int) -> int:
+        """How many offsets from `start` up to `stop` are not skipped."""
+        count = 0
+        for skip in sorted(skip for skip in self.skips if skip.partition == partition):
+            count += max(0, min(skip.first, stop) - start)
+            start = max(start, skip.last + 1)
+        return count + max(0, stop - start)
+
 
 class Progress(Struct, frozen=True):
     """The model holds each record from `first` up to `next`, but for `lost` that retention took."""
@@ -45,7 +54,11 @@ class Progress(Struct, frozen=True):
     next: Offsets
     lost: int = 0
     learned: int = 0
-    time: float = 0.0
+    time: Annotated[float, Meta(ge=0, le=2**37)] = 0.0
+
+    @property
+    def id(self) -> str:
+        return f"{time.strftime('%Y%m%dT%H%M%SZ', time.gmtime(self.time))}-{digest(self)}"
 
     @property
     def rank(self) -> tuple[int, ...]:

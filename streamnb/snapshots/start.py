@@ -1,0 +1,221 @@
+"""Where a worker starts: the best snapshot, or else the seed, checked against the labeled topic."""
+
+import hashlib
+import logging
+from collections.abc import Sequence
+from pathlib import Path
+from typing import NamedTuple
+
+from msgspec.structs import replace
+
+from streamnb.errors import SnapshotError
+from streamnb.model import Model
+from streamnb.settings import Settings
+from streamnb.settings.learning import teaching
+from streamnb.snapshots.files import read_snapshot
+from streamnb.snapshots.format import Damaged, Snapshot
+from streamnb.snapshots.progress import Lineage, Offsets, Progress, digest
+from streamnb.snapshots.store import Entry
+
+logger = logging.getLogger(__name__)
+
+RELEARN = "`streamnb snapshots rewind --to nothing`"
+
+
+class LabeledLog(NamedTuple):
+    """The labeled topic as it is now."""
+
+    cluster_id: str
+    topic_id: str
+    first: Offsets
+    end: Offsets
+
+    def taught(self, lineage: Lineage) -> bool:
+        return (lineage.cluster_id, lineage.topic_id) == (self.cluster_id, self.topic_id)
+
+
+class Start(NamedTuple):
+    model: Model
+    progress: Progress
+    source: str
+
+
+def choose_start(entries: Sequence[Entry], log: LabeledLog, settings: Settings) -> Start:
+    """Changes nothing but the names of damaged snapshots, and those only once a start is found."""
+    start, damaged = find_start(entries, log, settings)
+    for entry in damaged:
+        logger.warning("%s is damaged: it is kept, but not used", entry.store.describe(entry.id))
+        entry.store.set_aside(entry.id)
+    return start
+
+
+def find_start(entries: Sequence[Entry], log: LabeledLog, settings: Settings) -> tuple[Start, list[Entry]]:
+    """The start, and the damaged snapshots that were passed over."""
+    damaged = [entry for entry in entries if entry.progress is None]
+    for entry in _best_first(entries, log, settings):
+        try:
+            start = load_start(entry, settings)
+            break
+        except Damaged:
+            damaged.append(entry)
+    else:
+        # What a damaged snapshot held is unknown, so all that has left the topic counts as lost.
+        start = new_start(log._replace(first=dict.fromkeys(log.first, 0)) if damaged else log, settings)
+    _require_newest_lineage(start, damaged)
+    _require_seed(start, settings)
+    return bridge_gap(_follow_log(start, log, settings), log, settings), damaged
+
+
+def _best_first(entries: Sequence[Entry], log: LabeledLog, settings: Settings) -> list[Entry]:
+    lessons, seed = teaching_digest(settings), seed_digest(settings)
+    ranked = []
+    for entry in entries:
+        if progress := entry.progress:
+            lineage = progress.lineage
+            fits = log.taught(lineage), lineage.teaching == lessons, seed in ("", lineage.seed)
+            if all(fits) or progress.learned or lineage.generation:  # An empty model is no reason to stop.
+                ranked.append(((lineage.generation, fits, progress.rank), entry))
+    return [entry for _, entry in sorted(ranked, key=lambda pair: pair[0], reverse=True)]
+
+
+def load_start(entry: Entry, settings: Settings) -> Start:
+    source = entry.store.describe(entry.id)
+    snapshot = entry.store.load(entry.id)
+    if snapshot.progress is None:
+        raise Damaged(f"{source} holds no offsets")
+    remedy = f"Restore those settings, or run {RELEARN} with the new ones to relearn from the labeled topic"
+    return Start(_restore(snapshot, source, settings, remedy), snapshot.progress, source)
+
+
+def _restore(snapshot: Snapshot, source: str, settings: Settings, remedy: str) -> Model:
+    try:
+        return Model.restore(snapshot.state, settings)
+    except SnapshotError as error:
+        raise SnapshotError(f"cannot start from {source}: {str(error).rstrip('.')}. {remedy}") from None
+
+
+def new_start(log: LabeledLog, settings: Settings) -> Start:
+    lineage = Lineage(0, log.cluster_id, log.topic_id, teaching_digest(settings), seed_digest(settings))
+    if not settings.snapshots.seed:
+        return Start(Model(settings), Progress(lineage, log.first, log.first), "an empty model")
+    source, seed = f"the seed {settings.snapshots.seed}", read_snapshot(settings.snapshots.seed)
+    model = _restore(seed, source, settings, "Train the seed with the worker's settings")
+    if seed.progress and log.taught(seed.progress.lineage):  # A backup: it has read part of this topic.
+        lineage = replace(seed.progress.lineage, seed=lineage.seed)
+        return Start(model, replace(seed.progress, lineage=lineage), source)
+    return onto_topic(Start(model, Progress(lineage, {}, {}), source), log)
+
+
+def onto_topic(start: Start, log: LabeledLog) -> Start:
+    """Keeps a model that learned elsewhere, and reads this topic from its beginning."""
+    start.model.forget_positions()
+    lineage = replace(
+        start.progress.lineage,
+        cluster_id=log.cluster_id,
+        topic_id=log.topic_id,
+        inherited=start.model.learned,
+        skips=(),
+    )
+    return start._replace(progress=Progress(lineage, log.first, log.first))
+
+
+def in_generation(generation: int, start: Start) -> Start:
+    lineage = replace(start.progress.lineage, generation=generation)
+    return start._replace(progress=replace(start.progress, lineage=lineage))
+
+
+def teaching_digest(settings: Settings) -> str:
+    return digest(teaching(settings.samples, settings.model))
+
+
+def seed_digest(settings: Settings) -> str:
+    if not settings.snapshots.seed:
+        return ""
+    try:
+        with Path(settings.snapshots.seed).open("rb") as file:
+            return hashlib.file_digest(file, "sha256").hexdigest()[:16]
+    except OSError as error:
+        raise SnapshotError(
+            f"cannot read {settings.snapshots.seed} ({error.strerror}): correct or remove snapshots.seed"
+        ) from None
+
+
+def _require_newest_lineage(start: Start, damaged: list[Entry]) -> None:
+    for entry in damaged:
+        if entry.progress and entry.progress.lineage.generation > start.progress.lineage.generation:
+            raise SnapshotError(
+                f"{entry.store.describe(entry.id)} is damaged and its lineage has no other snapshot. An "
+                "older lineage could bring back labels that were undone: run `streamnb snapshots rewind` again"
+            )
+
+
+def _require_seed(start: Start, settings: Settings) -> None:
+    if seed_digest(settings) not in ("", start.progress.lineage.seed):
+        raise SnapshotError(
+            f"{start.source} did not grow from the seed {settings.snapshots.seed}. Remove snapshots.seed "
+            f"to keep that model, or run {RELEARN} to start again from the seed"
+        )
+
+
+def _follow_log(start: Start, log: LabeledLog, settings: Settings) -> Start:
+    """Stops if the offsets belong to another log, unless the operator has accepted this very change."""
+    progress, topic = start.progress, settings.topics.labeled
+    beyond = {p: offset for p, offset in progress.next.items() if offset > log.end.get(p, 0)}
+    if log.taught(progress.lineage) and not beyond:
+        return start
+    change = _change(progress, log, beyond, topic)
+    token = digest([progress.lineage, log.cluster_id, log.topic_id])
+    if settings.snapshots.accept_new_topic != token:
+        raise SnapshotError(
+            f"cannot resume from {start.source}: {change}. To keep the model and read on, set "
+            f'snapshots.accept_new_topic = "{token}". If the topic repeats labels that the model has '
+            f"learned, that counts them twice: run {RELEARN} instead"
+        )
+    logger.warning("%s: keeping the model, as snapshots.accept_new_topic allows", change)
+    moved = _onto_shorter_log(start, log) if log.taught(progress.lineage) else onto_topic(start, log)
+    return in_generation(progress.lineage.generation + 1, moved)
+
+
+def _change(progress: Progress, log: LabeledLog, beyond: Offsets, topic: str) -> str:
+    lineage = progress.lineage
+    if lineage.cluster_id != log.cluster_id:
+        return f"the model learned on cluster {lineage.cluster_id}, and this is cluster {log.cluster_id}"
+    if lineage.topic_id != log.topic_id:
+        return f"{topic} is a new topic (its id is {log.topic_id}, not {lineage.topic_id})"
+    partition = min(beyond)
+    return (
+        f"{topic} is shorter than the model's offsets (partition {partition} ends at "
+        f"{log.end.get(partition, 0)}, and the model had read to {beyond[partition]})"
+    )
+
+
+def _onto_shorter_log(start: Start, log: LabeledLog) -> Start:
+    """What remains of the log is already learned, so reading goes on from its end."""
+    progress = start.progress
+    reached = {p: min(progress.next.get(p, 0), end) for p, end in log.end.items()}
+    first = {p: min(progress.first.get(p, 0), offset) for p, offset in reached.items()}
+    skips = tuple(
+        skip._replace(last=min(skip.last, end - 1))
+        for skip in progress.lineage.skips
+        if skip.first < (end := log.end.get(skip.partition, 0))
+    )
+    lineage = replace(progress.lineage, skips=skips)
+    return start._replace(progress=replace(progress, lineage=lineage, first=first, next=reached))
+
+
+def bridge_gap(start: Start, log: LabeledLog, settings: Settings) -> Start:
+    """Stops if retention took unread records, unless the operator has accepted this very gap."""
+    progress, topic = start.progress, settings.topics.labeled
+    reached = {p: progress.next.get(p, 0) for p in log.first}
+    gone = sum(progress.lineage.wanted(p, reached[p], first) for p, first in log.first.items())
+    # Accepting a gap adds to `lost`, so the token never fits a later one.
+    token = digest([progress.lineage, progress.lost])
+    if gone and settings.snapshots.accept_gap != token:
+        raise SnapshotError(
+            f"cannot resume from {start.source}: {gone:,} offsets of {topic} that the model had not read "
+            f'are gone. Bring a newer snapshot, or set snapshots.accept_gap = "{token}" to go on without them'
+        )
+    if gone:
+        logger.warning("going on without %d offsets of %s, as snapshots.accept_gap allows", gone, topic)
+    resumed = {p: max(reached[p], first) for p, first in log.first.items()}
+    return start._replace(progress=replace(progress, next=resumed, lost=progress.lost + gone))
