@@ -1,0 +1,168 @@
+"""Snapshots in the compacted topic, so that a replica needs no disk of its own.
+
+Under a snapshot's id, the first partition holds a claim while its chunks are being written or removed,
+and its manifest once they are all there. The chunks lie in the last partition, so that listing snapshots
+reads none of them. A claim that is an hour old marks chunks that a dead writer left.
+"""
+
+import io
+import math
+import time
+from collections.abc import Iterator
+from contextlib import suppress
+
+import msgspec
+
+from streamnb.errors import Unavailable
+from streamnb.settings import Settings
+from streamnb.snapshots.format import VERSION, Damaged, Snapshot, decode, require_version
+from streamnb.snapshots.progress import Progress
+from streamnb.snapshots.store import HOUR, Entry
+from streamnb.transport import Cluster, Messages, Reader, Topic, Writer
+
+CONFIG = {"cleanup.policy": "compact", "segment.ms": "3600000", "max.compaction.lag.ms": "3600000"}
+CHUNK_SIZE = 2**19
+ABANDONED_AFTER = HOUR
+_WRITE_TIMEOUT = 120
+_KEY_ROOM = 64
+
+
+class Claim(msgspec.Struct, tag="claim"):
+    chunks: int
+    partition: int
+    time: float
+
+
+class Manifest(msgspec.Struct, tag="manifest"):
+    chunks: int
+    partition: int
+    offset: int
+    size: int
+    progress: Progress
+
+
+class _Versioned(msgspec.Struct):
+    version: int
+    record: msgspec.Raw
+
+
+class Archive:
+    kind = "topic"
+
+    def __init__(self, settings: Settings, cluster: Cluster) -> None:
+        self._kafka, self._name, self._cluster = settings.kafka, settings.topics.snapshots, cluster
+        self._records: dict[str, Claim | Manifest] = {}
+        self._damaged: set[str] = set()
+        self._topic_id, self._position = "", 0
+
+    def create(self) -> Topic:
+        return self._cluster.ensure(self._name, partitions=2, config=CONFIG)
+
+    def entries(self) -> list[Entry]:
+        self._catch_up()
+        return [
+            Entry(self, id, record.size, record.progress)
+            for id, record in self._records.items()
+            if isinstance(record, Manifest) and id not in self._damaged
+        ]
+
+    def _catch_up(self) -> None:
+        topic = self._cluster.topic(self._name)
+        if topic is None or topic.id != self._topic_id:
+            self._records, self._topic_id, self._position = {}, topic.id if topic else "", 0
+        for offset, key, value in self._read(topic, 0, self._position) if topic else ():
+            if b"/" not in key:
+                self._note(key.decode(errors="replace"), value)
+            self._position = offset + 1
+
+    def _note(self, id: str, value: bytes | None) -> None:
+        if value is None:
+            self._records.pop(id, None)
+            return
+        with suppress(msgspec.DecodeError, UnicodeDecodeError):  # A stranger's record is left alone.
+            versioned = msgspec.json.decode(value, type=_Versioned)
+            require_version(versioned.version, self.describe(id))
+            self._records[id] = msgspec.json.decode(versioned.record, type=Claim | Manifest)
+
+    def _read(self, topic: Topic, partition: int, start: int) -> Iterator[tuple[int, bytes, bytes | None]]:
+        end = self._cluster.end_offsets(topic).get(partition, 0)
+        if start >= end:
+            return
+        start = max(start, self._cluster.first_offsets(topic)[partition])
+        with Reader(self._kafka, topic, {partition: start}) as reader:
+            for records in reader.read_to({partition: end}):
+                for row, offset in enumerate(records.offsets.tolist()):
+                    yield offset, records.keys.item(row) or b"", records.values.item(row)
+
+    def describe(self, id: str) -> str:
+        return f"snapshot {id} in the topic {self._name}"
+
+    def load(self, id: str) -> Snapshot:
+        manifest, file = self._records[id], io.BytesIO()
+        assert isinstance(manifest, Manifest)
+        topic, index = self._cluster.require(self._name, "topics.snapshots"), 0
+        for _, key, value in self._read(topic, manifest.partition, manifest.offset):
+            if key == _chunk_key(id, index) and value is not None:
+                file.write(value)
+                index += 1
+            if index == manifest.chunks:
+                return decode(file, self.describe(id))
+        raise Damaged(f"{self.describe(id)} lacks chunk {index + 1} of {manifest.chunks}")
+
+    def put(self, progress: Progress, pieces: list[memoryview]) -> None:
+        id, topic, size = progress.id, self.create(), sum(map(len, pieces))
+        partition = topic.partitions - 1
+        offset = self._cluster.end_offsets(topic)[partition]
+        with Writer(self._cluster) as writer:
+            chunk_size = min(CHUNK_SIZE, writer.room(self._name) - _KEY_ROOM)
+            claim = Claim(math.ceil(size / chunk_size), partition, time.time())
+            self._record(writer, id, claim)
+            for index, chunk in enumerate(_chunks(pieces, chunk_size)):
+                self._send(writer, partition, Messages.of([chunk], [_chunk_key(id, index)]))
+            if time.time() - claim.time > ABANDONED_AFTER / 2:
+                raise Unavailable(f"{self.describe(id)} took so long that its chunks may pass for abandoned")
+            self._record(writer, id, Manifest(claim.chunks, partition, offset, size, progress))
+
+    def remove(self, id: str) -> None:
+        record = self._records[id]
+        keys = [_chunk_key(id, index) for index in range(record.chunks)]
+        with Writer(self._cluster) as writer:
+            self._record(writer, id, Claim(record.chunks, record.partition, time=0))
+            self._send(writer, record.partition, Messages.of([None] * len(keys), [*keys]))
+            self._send(writer, 0, Messages.of([None], [id.encode()]))
+        del self._records[id]
+
+    def remove_abandoned(self, now: float) -> None:
+        self._catch_up()
+        for id, record in list(self._records.items()):
+            if isinstance(record, Claim) and now - record.time > ABANDONED_AFTER:
+                self.remove(id)
+
+    def set_aside(self, id: str) -> None:
+        self._damaged.add(id)
+
+    def _record(self, writer: Writer, id: str, record: Claim | Manifest) -> None:
+        value = msgspec.json.encode({"version": VERSION, "record": record})
+        self._send(writer, 0, Messages.of([value], [id.encode()]))
+
+    def _send(self, writer: Writer, partition: int, messages: Messages) -> None:
+        try:
+            writer.send(self._name, messages, partition).result(_WRITE_TIMEOUT)
+        except TimeoutError:
+            raise Unavailable(f"the brokers do not acknowledge writes to {self._name}") from None
+
+
+def _chunk_key(id: str, index: int) -> bytes:
+    return f"{id}/{index}".encode()
+
+
+def _chunks(pieces: list[memoryview], size: int) -> Iterator[bytes]:
+    pending = bytearray()
+    for piece in pieces:
+        for start in range(0, len(piece), size):
+            pending += piece[start : start + size]
+            if len(pending) >= size:
+                yield bytes(pending[:size])
+                del pending[:size]
+    if pending:
+        yield bytes(pending)

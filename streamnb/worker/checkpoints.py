@@ -1,0 +1,187 @@
+"""The one object through which the loop restores and saves its model.
+
+A model and its next offsets are always saved together, which is why each labeled record counts once.
+"""
+
+import logging
+import time
+from contextlib import closing
+from functools import partial
+
+import numpy as np
+from msgspec.structs import replace
+
+from streamnb.errors import Unavailable
+from streamnb.jit import Flags, Ints
+from streamnb.model import Model
+from streamnb.settings import Settings
+from streamnb.settings.values import seconds
+from streamnb.snapshots import Lineage, Offsets, Progress, Snapshot
+from streamnb.snapshots.folder import StateFolder
+from streamnb.snapshots.format import encode
+from streamnb.snapshots.start import LabeledLog, choose_start
+from streamnb.snapshots.store import Store, prune
+from streamnb.transport import Cluster
+from streamnb.worker.archive import Archive
+from streamnb.worker.saver import Saver, Standing, in_background
+
+logger = logging.getLogger(__name__)
+
+_LOOKUP_TIMEOUT = 2.0
+_LAST_PUBLISH_TIMEOUT = 15.0
+
+
+class Checkpoints:
+    _start: Progress
+    _cluster: Cluster | None = None
+    _archive: Archive | None = None
+
+    def __init__(self, settings: Settings) -> None:
+        self._settings, self._folder = settings, StateFolder(settings.snapshots.dir)
+        self._held = self._folder.claim()
+        self._disk = Saver("disk", seconds(settings.snapshots.every, "snapshots.every"))
+        self._topic = Saver("topic", seconds(settings.snapshots.publish_every, "snapshots.publish_every"))
+        self._confirmed: Offsets = {}
+
+    @property
+    def lineage(self) -> Lineage:
+        return self._start.lineage
+
+    def restore(self) -> tuple[Model, Offsets]:
+        """The best model there is, and its next offset in each partition of the labeled topic."""
+        cluster = self._connect()
+        on_disk, in_topic = self._folder.entries(), self._archive.entries() if self._archive else []
+        # The log is measured last, or a snapshot published meanwhile would seem to lie past its end.
+        start = choose_start(on_disk + in_topic, labeled_log(cluster, self._settings), self._settings)
+        self._start, self._confirmed = start.progress, start.progress.next
+        self._schedule(None if start.model.learned or self.lineage.generation else start.progress)
+        logger.info("starting from %s, with %d samples learned", start.source, start.model.learned)
+        return start.model, dict(start.progress.next)
+
+    def _connect(self) -> Cluster:
+        if self._cluster is None:
+            self._cluster = self._held.enter_context(closing(Cluster(self._settings.kafka)))
+        if self._settings.topics.snapshots:
+            self._archive = Archive(self._settings, self._cluster)
+            self._archive.create()
+        return self._cluster
+
+    def _schedule(self, blank: Progress | None) -> None:
+        """Replicas that come and go keep to one publishing schedule, and a new lineage is published soon."""
+        self._disk.resume(self._furthest_in(self._folder) or blank, self._disk.every)
+        published = self._furthest_in(self._archive) if self._archive else None
+        wait = published.time + self._topic.every - time.time() if published else 0
+        self._topic.resume(published or blank, max(wait, self._disk.every))
+
+    def _furthest_in(self, store: Store) -> Progress | None:
+        held = [entry.progress for entry in store.entries() if entry.progress]
+        return max((p for p in held if p.lineage == self.lineage), key=lambda p: p.rank, default=None)
+
+    def recover(self, model: Model, offsets: Offsets) -> tuple[Model, Offsets]:
+        """After the labeled topic changed under the worker: goes on as a restart would, or stops."""
+        self.save(model, offsets, publisher=False)
+        return self.restore()
+
+    def skipped(self, partitions: Ints, offsets: Ints) -> Flags | None:
+        """The rows that a rewind excluded, or None if there is none."""
+        if not self.lineage.skips:
+            return None
+        rows = np.zeros(offsets.size, np.bool_)
+        for skip in self.lineage.skips:
+            rows |= (partitions == skip.partition) & (offsets >= skip.first) & (offsets <= skip.last)
+        return rows if rows.any() else None
+
+    def confirm(self, offsets: Offsets) -> None:
+        """Notes that the labeled topic still had its id after the model had reached `offsets`."""
+        self._confirmed = dict(offsets)
+
+    def due(self, offsets: Offsets, *, publisher: bool) -> bool:
+        return bool(self._due(offsets, publisher))
+
+    def tick(self, model: Model, offsets: Offsets, *, publisher: bool) -> None:
+        """Starts whichever snapshots are due, and returns without waiting for them."""
+        self._begin(self._due(offsets, publisher), model, offsets)
+
+    def save(self, model: Model, offsets: Offsets, *, publisher: bool) -> None:
+        """Saves whatever is unsaved, and waits. A failure is logged: the next start then relearns more."""
+        savers, progress = self._savers(publisher), self._progress(offsets)
+        idle = [saver for saver in savers if self._wait(saver)]
+        begun = [saver for saver in idle if saver.lacks(progress)]
+        self._begin(begun, model, offsets)
+        for saver in begun:
+            self._wait(saver)
+
+    def standings(self) -> dict[str, Standing]:
+        savers = [self._disk, self._topic] if self._settings.topics.snapshots else [self._disk]
+        return {saver.kind: saver.standing() for saver in savers}
+
+    def close(self) -> None:
+        with self._held:
+            self._disk.finish(timeout=None)
+
+    def _savers(self, publisher: bool) -> list[Saver]:
+        if publisher and self._archive:
+            return [self._disk, self._topic]
+        self._topic.rest()
+        return [self._disk]
+
+    def _due(self, offsets: Offsets, publisher: bool) -> list[Saver]:
+        progress = self._progress(offsets)
+        return [saver for saver in self._savers(publisher) if saver.due(progress)]
+
+    def _wait(self, saver: Saver) -> bool:
+        if not (done := saver.finish(None if saver is self._disk else _LAST_PUBLISH_TIMEOUT)):
+            logger.warning("stopped waiting for the snapshots topic, which keeps an earlier snapshot")
+        return done
+
+    def _progress(self, offsets: Offsets) -> Progress:
+        return replace(self._start, next=dict(offsets))
+
+    def _begin(self, savers: list[Saver], model: Model, offsets: Offsets) -> None:
+        if not savers:
+            return
+        progress = replace(self._progress(offsets), learned=model.learned, time=time.time())
+        snapshot = Snapshot(model.state(keep_samples=True), progress)
+        for saver in savers:
+            write = self._write_file if saver is self._disk else self._publish
+            saver.start(progress, partial(write, snapshot, progress))
+
+    def _write_file(self, snapshot: Snapshot, progress: Progress) -> int | None:
+        return self._store(self._folder, snapshot, progress)
+
+    def _publish(self, snapshot: Snapshot, progress: Progress) -> int | None:
+        assert self._archive is not None
+        self._archive.remove_abandoned(time.time())
+        others = [entry.progress for entry in self._archive.entries() if entry.progress]
+        if any(other.lineage.generation > progress.lineage.generation for other in others):
+            logger.warning("a newer lineage has been published: restart this replica to join it")
+            return None
+        if any(other.lineage == progress.lineage and other.rank >= progress.rank for other in others):
+            return None
+        return self._store(self._archive, snapshot, progress)
+
+    def _store(self, store: Store, snapshot: Snapshot, progress: Progress) -> int | None:
+        try:
+            if in_background(lambda: self._mixes_topics(progress)).result(_LOOKUP_TIMEOUT):
+                logger.warning("no snapshot is taken, since the labeled topic was replaced")
+                return None
+        except (Unavailable, TimeoutError):
+            logger.debug("saving without knowing whether the labeled topic is still the same")
+        pieces = encode(snapshot)
+        store.put(progress, pieces)
+        prune(store, progress, self._settings.snapshots)
+        return sum(map(len, pieces))
+
+    def _mixes_topics(self, progress: Progress) -> bool:
+        """Whether the model may have read on into a topic that was deleted and made again."""
+        assert self._cluster is not None
+        topic = self._cluster.topic(self._settings.topics.labeled)
+        if topic is None or topic.id == progress.lineage.topic_id:
+            return False
+        ends = self._cluster.end_offsets(topic)
+        return any(self._confirmed.get(p, 0) < at <= ends.get(p, 0) for p, at in progress.next.items())
+
+
+def labeled_log(cluster: Cluster, settings: Settings) -> LabeledLog:
+    topic = cluster.require(settings.topics.labeled, "topics.labeled")
+    return LabeledLog(cluster.id(), topic.id, cluster.first_offsets(topic), cluster.end_offsets(topic))
