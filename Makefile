@@ -1,0 +1,50 @@
+PYTHON ?= python3
+DATA ?= ../shared/streams
+BIN := .venv/bin
+export PATH := $(CURDIR)/$(BIN):$(PATH)
+
+.PHONY: help demo test test-kafka lint test-wheel chaos bench bench-accuracy
+
+help:
+	@sed -n 's/^\([a-z-]*\):.*## /\1\t/p' Makefile | expand -t 16
+
+demo: .venv/has-core  ## a broker, a worker and generated traffic, with a live view
+	$(BIN)/streamnb demo
+
+test: .venv/has-dev  ## the tests, on the embedded broker
+	$(BIN)/pytest -q -n auto --maxprocesses 4 --dist worksteal
+
+test-kafka: .venv/has-dev  ## the tests that also run on Apache Kafka (needs Java)
+	$(BIN)/python tools/kafka.py pytest -q -m kafka
+
+lint: .venv/has-dev  ## style, types and the direction of imports
+	$(BIN)/ruff check
+	$(BIN)/ruff format --check
+	$(BIN)/mypy
+	$(BIN)/lint-imports
+
+test-wheel: .venv/has-core  ## builds a wheel, installs it elsewhere and runs the demo from it
+	sh .ci/wheel $(BIN)/python
+
+chaos: .venv/has-dev  ## workers under random faults
+	$(BIN)/python -m tools.chaos
+
+bench: .venv/has-bench  ## speed beside hand-built workers, on the streams in DATA
+	$(BIN)/python tools/kafka.py python -m benchmarks.speed $(DATA)
+
+bench-accuracy: .venv/has-core  ## accuracy and calibration on the streams in DATA
+	$(BIN)/python -m benchmarks.accuracy $(DATA)
+
+$(BIN)/pip:
+	@$(PYTHON) -c 'import sys; sys.exit(sys.version_info < (3, 11) and "streamnb needs Python 3.11 or later: try make PYTHON=python3.11")'
+	$(PYTHON) -m venv .venv
+
+.venv/has-core: pyproject.toml | $(BIN)/pip
+	@echo "Installing streamnb into .venv"
+	$(BIN)/pip install --quiet --disable-pip-version-check --editable .
+	@touch $@
+
+.venv/has-dev .venv/has-bench: .venv/has-%: pyproject.toml | $(BIN)/pip
+	@echo "Installing streamnb and its $* tools into .venv"
+	$(BIN)/pip install --quiet --disable-pip-version-check --editable '.[$*]'
+	@touch $@ .venv/has-core

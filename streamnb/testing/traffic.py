@@ -1,0 +1,57 @@
+"""Made-up support tickets, for the demo and for tests."""
+
+import random
+from typing import Any, NamedTuple
+
+
+class Subject(NamedTuple):
+    team: str
+    team_after_drift: str
+    things: str
+    troubles: str
+    seats: float
+
+
+_SUBJECTS = (
+    Subject(
+        "billing", "billing", "invoice,receipt,card,payment", "charged twice,declined,overdue,is wrong", 12
+    ),
+    Subject("billing", "sales", "renewal,subscription,contract", "costs more,cancel,discount,ends soon", 40),
+    Subject("bug", "bug", "export,dashboard,search,app", "crashes,times out,is blank,shows an error", 15),
+    Subject("bug", "account", "login,password reset,two-factor code", "fails,loops,never arrives", 8),
+    Subject("sales", "sales", "quote,enterprise plan,trial", "for our team,pricing,extend,upgrade", 90),
+    Subject("account", "account", "profile,email address,workspace", "rename,delete,transfer,is locked", 5),
+)
+_OPENINGS = ("hi, our", "my", "urgent:", "the", "hello, the", "help with")
+_CLOSINGS = ("", "", "since Monday", "again", "please advise", "thanks", "today")
+_MUDDLED = 0.08
+"""The share of phrases that belong to another subject, so that no model is always right."""
+
+
+class Tickets:
+    """Once `drifted` is set, two of the six subjects go to other teams."""
+
+    def __init__(self, seed: int = 0) -> None:
+        self.drifted = False
+        self._random = random.Random(seed)
+        self._count = 0
+
+    def take(self, count: int) -> list[dict[str, Any]]:
+        return [self._ticket(subject) for subject in self._random.choices(_SUBJECTS, k=count)]
+
+    def _ticket(self, subject: Subject) -> dict[str, Any]:
+        self._count += 1
+        pick = self._random.choice
+        thing, trouble = self._mostly(subject).things, self._mostly(subject).troubles
+        words = pick(_OPENINGS), pick(thing.split(",")), pick(trouble.split(",")), pick(_CLOSINGS)
+        seats = 1 + int(subject.seats * self._random.lognormvariate(0, 0.8))
+        return {
+            "id": f"t-{self._count}",
+            "label": subject.team_after_drift if self.drifted else subject.team,
+            "text": " ".join(words).strip(),
+            "plan": "free" if seats < 6 else pick(("pro", "pro", "business")),
+            "seats": seats,
+        }
+
+    def _mostly(self, subject: Subject) -> Subject:
+        return self._random.choice(_SUBJECTS) if self._random.random() < _MUDDLED else subject
