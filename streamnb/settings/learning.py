@@ -16,6 +16,7 @@ Filter = dict[str, Scalar | list[Scalar]]
 """Each path must hold its value, or one of its values."""
 
 MIN_MEMORY = 64 * 2**10
+MAX_EXPLAIN = 100
 
 
 class SampleSettings(Section, frozen=True):
@@ -82,7 +83,7 @@ class PredictionSettings(Section, frozen=True):
     min_learned: Count = 2
     min_confidence: Probability = 0.0
     thresholds: dict[str, Share] = {}
-    explain: Annotated[int, Meta(ge=0, le=100)] = 0
+    explain: Annotated[int, Meta(ge=0, le=MAX_EXPLAIN)] = 0
     echo: list[str] = []
     headers: list[str] = []
 

@@ -1,0 +1,180 @@
+"""Message values to a tape.
+
+JSON is decoded many messages to a call, and that must not blur their boundaries. So only values that
+start with `{` and end with `}` are joined, with a line feed between them. `}\\n{` cannot occur inside
+a JSON value (a string may hold no raw line feed, and anywhere else a comma is missing), so each
+message yields one object or more. If there are as many objects as messages, each yielded just one.
+"""
+
+from collections.abc import Callable
+from contextlib import suppress
+from itertools import chain
+from typing import Any
+
+import msgspec
+import numpy as np
+
+from streamnb.jit import Bytes, Flags, Ints, copy_bytes, inlined, kernel
+from streamnb.samples.slices import NULL, Slices
+from streamnb.samples.tape import TOO_DEEP, Problem, Tape, TapeWriter
+from streamnb.settings import SampleSettings
+
+CHUNK = 128
+"""Messages to a call: enough to hide its cost, few enough for their objects to stay in cache."""
+
+CONFLUENT_HEADER = 5
+UNDECODABLE = (ValueError, msgspec.MsgspecError, RecursionError)
+
+_NULL_LINE = np.frombuffer(b"null", np.uint8)
+_ANY_JSON = msgspec.json.Decoder()
+
+
+class Decoder:
+    """Never raises for bad data: a bad value is a problem of its row. Use one in each thread."""
+
+    def __init__(self, settings: SampleSettings) -> None:
+        self._format = settings.format
+        self._max_bytes = settings.max_bytes
+        self._decode_one = _single_decoder(settings)
+        self._shape = Shape()
+
+    def decode(self, values: Slices) -> Tape:
+        writer = TapeWriter()
+        if self._format == "json":
+            self._decode_joined(values, writer)
+        else:
+            self._decode_apart(values, writer)
+        return writer.finish((values.lengths == NULL).nonzero()[0].tolist())
+
+    def _decode_apart(self, values: Slices, writer: TapeWriter) -> None:
+        for first in range(0, values.size, CHUNK):
+            writer.extend(self._each(values, range(first, min(first + CHUNK, values.size)), writer))
+
+    def _decode_joined(self, values: Slices, writer: TapeWriter) -> None:
+        text = np.empty(int(values.lengths.sum()) + 6 * values.size, np.uint8)
+        starts, left_out = np.empty(values.size + 1, np.int64), np.empty(values.size, np.bool_)
+        _join_objects(*values, self._max_bytes, text, starts, left_out)
+        for first in range(0, values.size, CHUNK):
+            last = min(first + CHUNK, values.size)
+            rows = self._shape.decode(text.data[starts[first] : starts[last]])
+            if len(rows) != last - first:
+                rows = self._each(values, range(first, last), writer)
+            writer.extend(rows)
+        for row in left_out.nonzero()[0].tolist():
+            self._each(values, range(row, row + 1), writer)  # Only to learn what is wrong with it.
+
+    def _each(self, values: Slices, rows: range, writer: TapeWriter) -> list[Any]:
+        data, span = values.data.data, slice(rows.start, rows.stop)
+        objects = []
+        for row, start, size in zip(rows, values.starts[span].tolist(), values.lengths[span].tolist(), strict=True):
+            found = None if size == NULL else self._one(data[start : start + size])
+            if type(found) is Problem:
+                writer.problems[row], found = found, None
+            objects.append(found)
+        return objects
+
+    def _one(self, value: memoryview) -> Any:
+        if len(value) > self._max_bytes:
+            return Problem(
+                "too_large", f"the message has {len(value):,} bytes: shorten it, or raise samples.max_size"
+            )
+        try:
+            return self._decode_one(value)
+        except RecursionError:
+            return TOO_DEEP
+        except (*UNDECODABLE, TypeError) as error:
+            return Problem("malformed", _why_malformed(self._format, value, error))
+
+
+def _single_decoder(settings: SampleSettings) -> Callable[[memoryview], Any]:
+    if settings.format == "avro":
+        from streamnb.samples.registry import avro_reader
+
+        read = avro_reader(settings)
+        return lambda value: read(bytes(value))
+    if settings.format == "msgpack":
+        return msgspec.msgpack.Decoder().decode
+    return lambda value: _ANY_JSON.decode(value[CONFLUENT_HEADER:] if value[:1] == b"\0" else value)
+
+
+def _why_malformed(format: str, value: memoryview, error: Exception) -> str:
+    if not value:
+        return "the message is empty: send one object in each message"
+    if format != "avro" and value[0] == 0:
+        return (
+            f"the message has Schema Registry's framing, and is not {format}: "
+            'for Avro, set samples.format = "avro" and samples.registry'
+        )
+    if isinstance(error, UnicodeError):
+        return "the message is not UTF-8: send it in that encoding"
+    return f"the message is not one {format} object ({error}): mend the sender, or check samples.format"
+
+
+class Shape:
+    """Decodes JSON lines through a struct of the fields seen lately, which is faster than dicts."""
+
+    def __init__(self) -> None:
+        self._names: dict[str, None] = {}
+        self._decoder: msgspec.json.Decoder[Any] | None = None
+        self._misses = 0
+
+    def decode(self, lines: memoryview) -> list[Any]:
+        """No rows if any line is malformed."""
+        try:
+            if self._decoder:
+                with suppress(msgspec.ValidationError):
+                    return self._decoder.decode_lines(lines)
+            rows = _ANY_JSON.decode_lines(lines)
+        except UNDECODABLE:
+            return []
+        self._misses += 1
+        # Making a struct is slow, so try ever more rarely while the fields keep changing.
+        if self._misses.bit_count() == 1 or self._misses % 256 == 0:
+            self._adapt([row for row in rows if isinstance(row, dict)])
+        return rows
+
+    def _adapt(self, rows: list[dict[str, Any]]) -> None:
+        recent = dict.fromkeys(chain.from_iterable(rows))
+        worthwhile = 8 + 2 * sum(map(len, rows)) / max(len(rows), 1)
+        self._names = self._names | recent if len(self._names | recent) <= worthwhile else recent
+        self._decoder = None
+        if len(self._names) <= min(worthwhile, 1000):
+            with suppress(ValueError):  # A struct cannot have a quote or a control character in a name.
+                self._decoder = msgspec.json.Decoder(_struct_of(list(self._names)) | None)
+
+
+def _struct_of(names: list[str]) -> Any:
+    renamed = {f"field{number}": name for number, name in enumerate(names)}
+    fields: list[Any] = [(field, Any, msgspec.UNSET) for field in renamed]
+    return msgspec.defstruct("Sample", fields, rename=renamed, forbid_unknown_fields=True, gc=False)
+
+
+@inlined
+def _is_space(byte: int) -> bool:
+    return byte == 32 or byte == 10 or byte == 13 or byte == 9
+
+
+@kernel
+def _join_objects(
+    data: Bytes, starts: Ints, lengths: Ints, max_bytes: int, text: Bytes, line_starts: Ints, left_out: Flags
+) -> None:
+    """Writes a line of `text` for each value: the value if it is in braces, or else null."""
+    to = 0
+    for row in range(starts.size):
+        start, end = starts[row], starts[row] + lengths[row]
+        if start < end and data[start] == 0:
+            start += CONFLUENT_HEADER
+        while start < end and _is_space(data[start]):
+            start += 1
+        while start < end and _is_space(data[end - 1]):
+            end -= 1
+        line_starts[row] = to
+        in_braces = start < end and data[start] == ord("{") and data[end - 1] == ord("}")
+        left_out[row] = not in_braces or lengths[row] > max_bytes
+        if left_out[row]:
+            to = copy_bytes(text, to, _NULL_LINE, 0, 4)
+        else:
+            to = copy_bytes(text, to, data, start, end - start)
+        text[to] = ord("\n")
+        to += 1
+    line_starts[starts.size] = to

@@ -1,0 +1,91 @@
+"""64-bit hashes, which stand for fields, tokens, keys and samples.
+
+Snapshots hold them, so a change to any of these functions is a change of the snapshot format.
+"""
+
+import numpy as np
+
+from streamnb.jit import Bytes, Hashes, Int32s, Ints, inlined, kernel, load_word
+from streamnb.samples.slices import Slices
+
+U64 = np.uint64
+ONE = U64(1)
+GOLDEN = U64(0x9E3779B97F4A7C15)
+"""2^64 over the golden ratio: its multiples are evenly spread."""
+
+_ODD = U64(0xD6E8FEB86659FD93)
+_LOW_BITS = U64(0x0101010101010101)
+_HIGH_BITS = U64(0x8080808080808080)
+
+EMPTY = -1
+
+
+@inlined
+def mix(word: U64) -> U64:
+    """Scrambles a word one-to-one, so tokens of up to seven bytes never collide within a field."""
+    word = (word ^ (word >> U64(32))) * _ODD
+    word = (word ^ (word >> U64(32))) * GOLDEN
+    return word ^ (word >> U64(32))
+
+
+@inlined
+def hash_bytes(data: Bytes, start: int, size: int, seed: U64) -> U64:
+    """Reads up to eight bytes past the end."""
+    state = seed + U64(size) * GOLDEN
+    while size >= 8:
+        state = mix(state ^ load_word(data, start))
+        start, size = start + 8, size - 8
+    return mix(state ^ (load_word(data, start) & ((ONE << U64(8 * size)) - ONE)))
+
+
+@inlined
+def hash_spelling(text: Bytes, start: int, seed: U64) -> U64:
+    """Hashes up to the next zero byte, and reads up to eight bytes past it."""
+    while True:
+        word = load_word(text, start)
+        zeros = (word - _LOW_BITS) & ~word & _HIGH_BITS
+        if zeros:
+            return mix(seed ^ (word & ((zeros ^ (zeros - ONE)) >> U64(8))))
+        seed, start = mix(seed ^ word), start + 8
+
+
+@inlined
+def find_slot(slots: Int32s, hashes: Hashes, wanted: U64) -> U64:
+    """The slot that holds the index of `wanted` in `hashes`, or else the EMPTY slot where it belongs."""
+    mask = U64(slots.size - 1)
+    slot = wanted & mask
+    while slots[slot] != EMPTY and hashes[np.uint32(slots[slot])] != wanted:
+        slot = (slot + ONE) & mask
+    return slot
+
+
+def empty_slots(entries: int) -> Int32s:
+    """A hash table with room for `entries`. At most half full, it keeps probes short."""
+    slots = np.empty(2 << int(max(entries, 4) - 1).bit_length(), np.int32)
+    slots.fill(EMPTY)
+    return slots
+
+
+def slots_for(hashes: Hashes, room: int = 0) -> Int32s:
+    """A hash table of the positions in `hashes`, with space for `room` entries in all."""
+    slots = empty_slots(max(room, hashes.size))
+    _index(hashes, slots)
+    return slots
+
+
+@kernel
+def _index(hashes: Hashes, slots: Int32s) -> None:
+    for position in range(hashes.size):
+        slots[find_slot(slots, hashes, hashes[position])] = position
+
+
+def hash_names(names: list[str]) -> Hashes:
+    hashes = np.empty(len(names), np.uint64)
+    _hash_each(*Slices.of([*map(str.encode, names), bytes(8)]), hashes)
+    return hashes
+
+
+@kernel
+def _hash_each(data: Bytes, starts: Ints, lengths: Ints, hashes: Hashes) -> None:
+    for row in range(hashes.size):
+        hashes[row] = hash_bytes(data, starts[row], lengths[row], GOLDEN)

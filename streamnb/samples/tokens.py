@@ -1,0 +1,115 @@
+"""The tokenizer: it spells out a text's tokens, with zero bytes between them.
+
+A word is a run of letters, digits and marks, and a symbol is a token of its own. A script that is
+written without spaces gives each character (with its marks) and each adjacent pair.
+"""
+
+import numpy as np
+
+from streamnb.jit import Bytes, Int32s, copy_bytes, inlined
+from streamnb.samples.alphabet import (
+    GAP,
+    INVISIBLE,
+    LETTER,
+    MARK,
+    NOT_PLAIN,
+    PLAIN_BYTES,
+    TABLED,
+    UNSPACED,
+    Alphabet,
+)
+
+GROWTH = 12
+"""The most bytes that one byte of text can become: folding triples, and so do pairs."""
+
+MAX_MARKS = 30
+"""Unicode's own bound on a run of marks in stream-safe text. It keeps their sorting linear."""
+
+
+@inlined
+def spell_tokens(
+    source: Bytes, start: int, end: int, letters: Alphabet, codes: Int32s, text: Bytes, to: int
+) -> int:
+    """Writes the tokens of the UTF-8 `source[start:end]` at `text[to]`, and returns where they end."""
+    seen = 0
+    for offset in range(end - start):
+        byte = PLAIN_BYTES[source[np.uint64(start + offset)]]
+        text[np.uint64(to + offset)] = byte
+        seen |= byte
+    if seen < NOT_PLAIN:
+        return to + end - start
+    return _spell_codes(codes, _fold(source, start, end, letters, codes), letters, text, to)
+
+
+@inlined
+def _fold(source: Bytes, at: int, end: int, letters: Alphabet, codes: Int32s) -> int:
+    """Fills `codes` with the text's folded code points, and returns how many there are."""
+    count = 0
+    while at < end:
+        code, at = _read_utf8(source, at)
+        code = code if code < TABLED else 0
+        replacement = letters.folding[code]
+        while True:
+            if replacement:
+                code, replacement = letters.folded[replacement], replacement + 1
+            count = _append_in_order(codes, count, code, letters)
+            if letters.folded[replacement] == 0:
+                break
+    return count
+
+
+@inlined
+def _append_in_order(codes: Int32s, count: int, code: int, letters: Alphabet) -> int:
+    """Marks go in Unicode's canonical order, so that every normal form gives the same token."""
+    place, order = count, letters.mark_order[code]
+    while order and place > max(count - MAX_MARKS, 0) and letters.mark_order[codes[place - 1]] > order:
+        codes[place], place = codes[place - 1], place - 1
+    codes[place] = code
+    return count + 1
+
+
+@inlined
+def _spell_codes(codes: Int32s, count: int, letters: Alphabet, text: Bytes, to: int) -> int:
+    open_role = GAP  # of the token that is being written
+    start = to
+    before, before_size = 0, 0  # the unspaced character right before that token
+    for index in range(count + 1):
+        code = codes[index] if index < count else 0
+        role = letters.roles[code]
+        if role == INVISIBLE:
+            continue
+        if not ((role == MARK and open_role != GAP) or (role == LETTER and open_role == LETTER)):
+            size = to - start
+            text[to], to = 0, to + 1
+            if open_role == UNSPACED and before_size:
+                to = copy_bytes(text, copy_bytes(text, to, text, before, before_size), text, start, size)
+                text[to], to = 0, to + 1
+            before, before_size = start, size if open_role == UNSPACED else 0
+            start, open_role = to, LETTER if role == MARK else role
+        if role != GAP:
+            to = _write_utf8(text, to, code)
+    return to
+
+
+@inlined
+def _read_utf8(source: Bytes, at: int) -> tuple[int, int]:
+    lead = int(np.int64(source[at]))
+    if lead < 0x80:
+        return lead, at + 1
+    following = 1 + (lead >= 0xE0) + (lead >= 0xF0)
+    code = lead & (0x3F >> following)
+    for offset in range(1, following + 1):
+        code = code << 6 | source[at + offset] & 0x3F
+    return code, at + 1 + following
+
+
+@inlined
+def _write_utf8(text: Bytes, to: int, code: int) -> int:
+    if code < 0x80:
+        text[to] = code
+        return to + 1
+    following = 1 + (code >= 0x800) + (code >= 0x10000)
+    text[to] = (0xFF80 >> following) & 0xFF | code >> 6 * following
+    for offset in range(1, following + 1):
+        text[to + offset] = 0x80 | code >> 6 * (following - offset) & 0x3F
+    return to + 1 + following
