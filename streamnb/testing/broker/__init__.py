@@ -32,6 +32,7 @@ class Broker:
 
     A partition keeps its newest 256 MiB unless the topic sets `retention.bytes`. With `auto_create`,
     as on Apache Kafka, a topic of one partition appears when a client first asks for it.
+    Unlike Apache Kafka it accepts a session timeout under six seconds, so that tests can be quick.
     """
 
     def __init__(self, port: int = 0, *, auto_create: bool = True) -> None:
@@ -103,9 +104,7 @@ class Broker:
     def compact(self, topic: str, *, keep_tombstones: bool = True) -> None:
         """Only each key's last record stays, at its old offset."""
         before = 0 if keep_tombstones else now_ms() + 1
-        self._call(
-            lambda cluster: [log.compact(tombstones_before=before) for log in cluster.topic(topic).logs]
-        )
+        self._call(lambda cluster: cluster.topic(topic).compact(tombstones_before=before))
 
     def recreate_topic(self, name: str) -> None:
         """The same name, partitions and settings, but empty and under a new id."""

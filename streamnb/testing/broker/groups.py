@@ -37,7 +37,7 @@ class Member:
     session_timeout: float
     rebalance_timeout: float
     assignment: bytes = b""
-    joined: bool = False
+    waiting: bool = False  # Its join or sync has arrived, and has no response yet.
     heard: float = field(default_factory=time.monotonic)
 
 
@@ -48,9 +48,9 @@ class Group:
         self.protocol_type = ""
         self.protocol = ""
         self.members: dict[str, Member] = {}
-        self.invited: set[str] = set()
         self.offsets: dict[Partition, Commit] = {}
         self.pending: dict[int, dict[Partition, Commit]] = {}  # by producer id, until its transaction ends
+        self._invited: set[str] = set()
         self._phase_began = time.monotonic()
         self._phase_over = asyncio.Event()
 
@@ -58,10 +58,14 @@ class Group:
     def leader(self) -> str:
         return next(iter(self.members))
 
+    def invite(self, member: Member, protocol_type: str) -> None:
+        self._check_protocols(member, protocol_type)
+        self._invited.add(member.id)
+
     async def join(self, member: Member, protocol_type: str) -> None:
         self._admit(member, protocol_type)
         self._rebalance()
-        member.joined = True
+        member.waiting = True
         self._complete_if_all_joined()
         if self.phase is Phase.PREPARING:
             await self._phase_over.wait()
@@ -72,7 +76,7 @@ class Group:
         if self.phase is Phase.COMPLETING and member_id == self.leader:
             self._assign(assignments)
         elif self.phase is Phase.COMPLETING:
-            member.joined = True
+            member.waiting = True
             await self._phase_over.wait()
         if self.phase is not Phase.STABLE:
             raise errors.RebalanceInProgressError
@@ -114,7 +118,7 @@ class Group:
         rebalancing = self.phase in (Phase.PREPARING, Phase.COMPLETING)
         patience = max((member.rebalance_timeout for member in self.members.values()), default=0)
         overdue = rebalancing and now > self._phase_began + patience
-        absent = [member for member in self.members.values() if not member.joined]
+        absent = [member for member in self.members.values() if not member.waiting]
         if silent := [m for m in absent if overdue or now > m.heard + m.session_timeout]:
             self._expel(silent)
 
@@ -130,13 +134,16 @@ class Group:
         return self.members[member_id]
 
     def _admit(self, member: Member, protocol_type: str) -> None:
-        if member.id not in self.invited and member.id not in self.members:
+        if member.id not in self._invited and member.id not in self.members:
             raise errors.UnknownMemberIdError
-        members = self.members | {member.id: member}
-        if not _common_protocols(members) or (self.members and protocol_type != self.protocol_type):
+        self._check_protocols(member, protocol_type)
+        self._invited.discard(member.id)
+        self.members[member.id], self.protocol_type = member, protocol_type
+
+    def _check_protocols(self, member: Member, protocol_type: str) -> None:
+        shared = _common_protocols(self.members | {member.id: member})
+        if not shared or (self.members and protocol_type != self.protocol_type):
             raise errors.InconsistentGroupProtocolError
-        self.invited.discard(member.id)
-        self.members, self.protocol_type = members, protocol_type
 
     def _expel(self, members: list[Member]) -> None:
         for member in members:
@@ -149,7 +156,7 @@ class Group:
             self._enter(Phase.PREPARING)
 
     def _complete_if_all_joined(self) -> None:
-        if all(member.joined for member in self.members.values()):
+        if all(member.waiting for member in self.members.values()):
             self.generation += 1
             self.protocol = _common_protocols(self.members)[0] if self.members else ""
             self._enter(Phase.COMPLETING if self.members else Phase.EMPTY)
@@ -162,8 +169,8 @@ class Group:
     def _enter(self, phase: Phase) -> None:
         self.phase, self._phase_began = phase, time.monotonic()
         for member in self.members.values():
-            if member.joined:
-                member.joined, member.heard = False, self._phase_began
+            if member.waiting:
+                member.waiting, member.heard = False, self._phase_began
         self._phase_over.set()
         self._phase_over = asyncio.Event()
 

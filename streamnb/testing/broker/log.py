@@ -83,7 +83,7 @@ class Log:
 
     def trim(self, before: int) -> None:
         if not 0 <= before <= self.end:
-            raise errors.OffsetOutOfRangeError
+            raise errors.OffsetOutOfRangeError(f"Choose an offset from 0 to {self.end}.")
         self.start = max(self.start, before)
         self._aborted = self.aborted_from(self.start)
         self._hold(self._batches[self._index_of(self.start) :])

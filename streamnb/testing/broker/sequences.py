@@ -19,22 +19,20 @@ class Sequence:
 
     def original_of(self, batch: Batch) -> Batch | None:
         """The batch that this one repeats, if any. Raises unless it is a repeat or the next in line."""
-        self.enter(batch.producer_epoch)
+        if batch.producer_epoch < self.epoch:
+            raise errors.InvalidProducerEpochError
         for earlier in self.recent:
-            if (earlier.base_sequence, earlier.record_count) == (batch.base_sequence, batch.record_count):
+            if _identity(earlier) == _identity(batch):
                 return earlier
-        if batch.base_sequence != self.expected:
+        if batch.base_sequence != (self.expected if batch.producer_epoch == self.epoch else 0):
             raise errors.OutOfOrderSequenceNumberError
         return None
 
-    def enter(self, epoch: int) -> None:
-        if epoch < self.epoch:
-            raise errors.InvalidProducerEpochError
-        if epoch > self.epoch:
-            self.epoch, self.expected = epoch, 0
-            self.recent.clear()
-
     def note(self, batch: Batch) -> None:
-        self.expected = (batch.base_sequence + batch.record_count) % 2**31
+        self.epoch, self.expected = batch.producer_epoch, (batch.base_sequence + batch.record_count) % 2**31
         self.recent.append(batch._replace(body=b""))
         self.written_ms = now_ms()
+
+
+def _identity(batch: Batch) -> tuple[int, int, int]:
+    return batch.producer_epoch, batch.base_sequence, batch.record_count

@@ -69,8 +69,12 @@ class Topic:
             log.forget_producers(now - DAY_MS)
             if self.has_policy("delete") and retention >= 0:
                 log.trim_to_time(now - retention)
-            if self.has_policy("compact"):
-                log.compact(tombstones_before=now - int(self.config["delete.retention.ms"]))
+        if self.has_policy("compact"):
+            self.compact(tombstones_before=now - int(self.config["delete.retention.ms"]))
+
+    def compact(self, *, tombstones_before: int) -> None:
+        for log in self.logs:
+            log.compact(tombstones_before=tombstones_before)
 
     def _check(self, batch: Batch) -> None:
         if batch.size > int(self.config["max.message.bytes"]):

@@ -19,7 +19,7 @@ async def join_group(cluster: Cluster, request: Request) -> Reply:
     group, member = cluster.groups[request.group_id], _applicant(request)
     with reply_with(member_id=member.id) as reply:
         if not request.member_id:
-            group.invited.add(member.id)
+            group.invite(member, request.protocol_type)
             if request.API_VERSION >= 4:  # It learns its id first, so that a retry adds no second member.
                 raise errors.MemberIdRequiredError
         await group.join(member, request.protocol_type)
@@ -34,7 +34,10 @@ def _applicant(request: Request) -> Member:
         client_id=client_id,
         protocols={protocol.name: bytes(protocol.metadata) for protocol in request.protocols},
         session_timeout=request.session_timeout_ms / 1000,
-        rebalance_timeout=max(request.rebalance_timeout_ms, request.session_timeout_ms) / 1000,
+        rebalance_timeout=(
+            request.rebalance_timeout_ms if request.API_VERSION else request.session_timeout_ms
+        )
+        / 1000,
     )
 
 
