@@ -1,9 +1,11 @@
 """The worker's own settings, and the whole that holds every section."""
 
+import re
 from typing import Annotated, Any, Literal
 
 from msgspec import Meta, field
 
+from streamnb.errors import SettingsError
 from streamnb.settings.learning import Count, ModelSettings, PredictionSettings, SampleSettings
 from streamnb.settings.values import Section, seconds, size
 
@@ -16,6 +18,10 @@ class KafkaSettings(Section, frozen=True):
 
     def __post_init__(self) -> None:
         size(self.max_batch_size, "kafka.max_batch_size")
+
+    @property
+    def max_batch_bytes(self) -> int:
+        return size(self.max_batch_size, "kafka.max_batch_size")
 
 
 class TopicSettings(Section, frozen=True):
@@ -37,8 +43,8 @@ class SnapshotSettings(Section, frozen=True):
     keep_hourly: Count = 6
     keep_daily: Count = 3
     seed: str = ""
-    accept_gap: bool = False
-    accept_new_topic: bool = False
+    accept_gap: str = ""
+    accept_new_topic: str = ""
 
     def __post_init__(self) -> None:
         seconds(self.every, "snapshots.every")
@@ -47,6 +53,19 @@ class SnapshotSettings(Section, frozen=True):
 
 class MetricSettings(Section, frozen=True):
     listen: str = "127.0.0.1:9464"
+    watchdog: str = "2m"
+
+    def __post_init__(self) -> None:
+        seconds(self.watchdog, "metrics.watchdog")
+        if self.listen and not (re.fullmatch(r".*:\d{1,5}", self.listen) and self.address[1] < 2**16):
+            raise SettingsError(
+                f'metrics.listen must be like "127.0.0.1:9464", or "" for none, not {self.listen!r}'
+            )
+
+    @property
+    def address(self) -> tuple[str, int]:
+        host, _, port = self.listen.rpartition(":")
+        return host.strip("[]"), int(port)
 
 
 class LogSettings(Section, frozen=True):

@@ -1,0 +1,32 @@
+"""Whole record batches in and out of Kafka: the only user of kafka-python's clients."""
+
+from streamnb.transport.cluster import Cluster, Topic
+from streamnb.transport.faults import OutOfRange, Refused
+from streamnb.transport.headers import Header, HeaderFilter
+from streamnb.transport.options import client_options
+from streamnb.transport.reader import Commit, GroupReader, Member, Reader, Replaced
+from streamnb.transport.records import Messages, Offsets, Records
+from streamnb.transport.unpacking import Fetched
+from streamnb.transport.writer import Aborted, TransactionalWriter, Writer
+
+__all__ = [
+    "Aborted",
+    "Cluster",
+    "Commit",
+    "Fetched",
+    "GroupReader",
+    "Header",
+    "HeaderFilter",
+    "Member",
+    "Messages",
+    "Offsets",
+    "OutOfRange",
+    "Reader",
+    "Records",
+    "Refused",
+    "Replaced",
+    "Topic",
+    "TransactionalWriter",
+    "Writer",
+    "client_options",
+]

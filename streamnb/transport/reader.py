@@ -1,0 +1,182 @@
+"""Reading a topic a whole poll at a time, alone or as a member of a group."""
+
+import random
+import time
+from collections.abc import Iterator
+from contextlib import AbstractContextManager
+from typing import Any, NamedTuple, Self
+
+from kafka import errors
+from kafka.structs import TopicPartition
+
+from streamnb.errors import StreamnbError, Unavailable
+from streamnb.settings.service import KafkaSettings
+from streamnb.transport.cluster import Topic
+from streamnb.transport.faults import OutOfRange, translate, translated
+from streamnb.transport.options import client_options
+from streamnb.transport.records import Offsets, Records
+from streamnb.transport.seams import BatchConsumer
+from streamnb.transport.unpacking import Damaged, Fetch, Fetched, Unpacker
+
+_PATIENCE = 30
+_CALL_SECONDS = 3
+
+
+class Replaced(StreamnbError):
+    """The topic was deleted and made again."""
+
+
+class Reader(AbstractContextManager["Reader"]):
+    """Reads committed records from given offsets. One thread at a time may use it, and any may wake it."""
+
+    def __init__(
+        self, settings: KafkaSettings, topic: Topic, offsets: Offsets, group: str | None = None
+    ) -> None:
+        self.topic, self.positions = topic, Offsets()
+        self._unpacker = Unpacker(settings.max_batch_bytes)
+        self._nothing = self._unpacker.unpack([])
+        with translated(f"reach Kafka at {settings.bootstrap} (kafka.bootstrap)"):
+            self._consumer = BatchConsumer(client_options(settings), topic.name, group)
+        if offsets:
+            self.assign(offsets)
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self.close()
+
+    def close(self) -> None:
+        self._consumer.public.close(autocommit=False, timeout_ms=1000 * _CALL_SECONDS)
+
+    def assign(self, offsets: Offsets) -> None:
+        """Reads just these partitions, from these offsets."""
+        self._consumer.public.assign([TopicPartition(self.topic.name, partition) for partition in offsets])
+        self.positions = {}
+        self.seek(offsets)
+
+    def seek(self, offsets: Offsets) -> None:
+        for partition, offset in offsets.items():
+            self._consumer.public.seek(TopicPartition(self.topic.name, partition), offset)
+        self.positions = self.positions | offsets
+
+    def partition_count(self) -> int:
+        """As of the last few seconds; 0 while unknown."""
+        return self._consumer.partition_count()
+
+    def poll(self, timeout: float = 0.25) -> Fetched:
+        """Whatever arrives first, without waiting for more."""
+        fetches = self._fetches(time.monotonic() + timeout)
+        if not fetches:
+            return self._nothing
+        if self._consumer.topic_id() not in (None, self.topic.id):
+            raise Replaced(f"the topic {self.topic.name!r} was deleted and made again")
+        fetched = self._unpack(fetches)
+        self.positions = self.positions | fetched.next_offsets
+        if self._consumer.advance(fetched.next_offsets, fetched.epochs):
+            self._consumer.request_fetches()  # The broker can be sending while the caller works.
+        return fetched
+
+    def read_to(self, ends: Offsets) -> Iterator[Records]:
+        """Polls until each partition has reached its end. The last records may lie past it."""
+        deadline = time.monotonic() + _PATIENCE
+        while any(offset < ends.get(partition, 0) for partition, offset in self.positions.items()):
+            fetched = self.poll()
+            if fetched.next_offsets:
+                yield fetched.records
+                deadline = time.monotonic() + _PATIENCE
+            elif time.monotonic() > deadline:
+                raise Unavailable(f"the topic {self.topic.name!r} gave nothing for {_PATIENCE} seconds")
+
+    def idle(self, timeout: float) -> None:
+        """Keeps up connections and membership for a while, and starts no fetch."""
+        self._consumer.wait(timeout)
+
+    def wake(self) -> None:
+        """Cuts short the `idle` under way, or else the next."""
+        self._consumer.wake()
+
+    def _fetches(self, deadline: float) -> list[Fetch]:
+        try:
+            while (
+                not (fetches := self._consumer.take_fetches()) and (left := deadline - time.monotonic()) > 0
+            ):
+                self._consumer.await_fetches(left)
+        except errors.OffsetOutOfRangeError as error:
+            raise self._out_of_range(error.args[0]) from None
+        except errors.LogTruncationError as error:
+            raise self._out_of_range(error.divergent_offsets) from None
+        except errors.KafkaError as error:
+            raise translate(error, f"read the topic {self.topic.name!r}") from error
+        return fetches
+
+    def _out_of_range(self, places: dict[Any, Any]) -> OutOfRange:
+        partition = next(iter(places)).partition
+        return OutOfRange(self.topic.name, partition, self.positions[partition])
+
+    def _unpack(self, fetches: list[Fetch]) -> Fetched:
+        random.shuffle(fetches)  # No partition is always the one that a spent budget leaves out.
+        try:
+            return self._unpacker.unpack(fetches)
+        except Damaged as error:
+            places = " or ".join(f"{fetch.partition}:{fetch.offset}" for fetch in sorted(fetches))
+            raise Damaged(
+                f"in the topic {self.topic.name!r}, soon after {places}, {error}: "
+                "if a restart fails too, check the broker's log segments"
+            ) from None
+
+
+class Member(NamedTuple):
+    """A reader's place in one generation of its group."""
+
+    topic: str
+    identity: Any
+
+
+class GroupReader(Reader):
+    """Reads the partitions that its group gives it. After each join the caller must `seek` in them all."""
+
+    def __init__(self, settings: KafkaSettings, topic: Topic, group: str) -> None:
+        super().__init__(settings, topic, {}, group)
+        self.group = group
+        self._consumer.public.subscribe([topic.name])
+
+    def must_join(self) -> bool:
+        return self._consumer.must_join()
+
+    def join(self, timeout: float) -> bool:
+        """Says whether it has joined; if not, the next call carries on."""
+        self.positions = {}
+        with translated(f"join the group {self.group!r}"):
+            return self._consumer.join(timeout)
+
+    def partitions(self) -> list[int]:
+        return sorted(place.partition for place in self._consumer.public.assignment())
+
+    def member(self) -> Member:
+        return Member(self.topic.name, self._consumer.public.group_metadata())
+
+    def committed(self) -> Offsets:
+        """The group's offsets in this member's partitions, once no transaction can change them."""
+        with translated(f"read the offsets of the group {self.group!r}"):
+            return self._consumer.committed(self.partitions(), _CALL_SECONDS)
+
+    def commit(self, offsets: Offsets) -> "Commit":
+        return Commit(self.group, offsets, self._consumer.commit(offsets))
+
+
+class Commit(NamedTuple):
+    """An attempt that goes on while its reader polls or idles."""
+
+    group: str
+    offsets: Offsets
+    outcome: Any
+
+    def done(self) -> bool:
+        return bool(self.outcome.is_done)
+
+    def succeeded(self) -> bool:
+        """An outage or a rebalance is only a failure, but a missing permission raises."""
+        if isinstance(self.outcome.exception, errors.AuthorizationError):
+            raise translate(self.outcome.exception, f"commit offsets for the group {self.group!r}")
+        return bool(self.outcome.succeeded())

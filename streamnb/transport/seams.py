@@ -1,0 +1,290 @@
+"""Every private name of kafka-python that streamnb relies on.
+
+The client has no public way to take or give whole batches. These classes reach below its record
+layer, and leave connections, TLS, SASL, metadata, groups, sequences and retries to it.
+
+A consumer here has no I/O thread: the thread that polls it also runs its event loop. That saves
+three hand-overs a poll, and means that nothing about the group changes between two calls.
+"""
+
+import ssl
+import time
+from collections.abc import Callable, Iterable
+from functools import partial
+from typing import Any
+
+from kafka import KafkaAdminClient, KafkaConsumer, KafkaProducer, errors
+from kafka.coordinator.assignors.range import RangePartitionAssignor
+from kafka.net.compat import KafkaNetClient
+from kafka.net.manager import KafkaConnectionManager
+from kafka.net.selector import NetworkSelector
+from kafka.producer.future import FutureRecordMetadata
+from kafka.producer.producer_batch import ProducerBatch
+from kafka.structs import OffsetAndMetadata, TopicPartition
+
+from streamnb.transport.faults import Refused, connection_refusal
+from streamnb.transport.packing import Batch
+from streamnb.transport.records import Offsets
+from streamnb.transport.unpacking import Fetch
+
+_RECEIVE_SIZE = 2**20
+_TLS_RECORD_SIZE = 2**14
+_RETRY_SECONDS = 0.02
+
+
+class _Connections(KafkaConnectionManager):  # type: ignore[misc]
+    """Receives in large pieces, and remembers a refused sign-in, which the client retries in silence."""
+
+    def __init__(self, net: Any, **options: Any) -> None:
+        self.refusal: Refused | None = None
+        self._inbox = memoryview(bytearray(_RECEIVE_SIZE))
+        super().__init__(net, **options)
+
+    def bootstrap(self, timeout_ms: int | None = None, refresh: bool = True) -> None:
+        try:
+            super().bootstrap(timeout_ms, refresh)
+        except BaseException:
+            self.close()
+            self._net.close()
+            raise
+
+    def get_connection(self, node_id: Any, **options: Any) -> Any:
+        if self.refusal and not self.bootstrapped:
+            raise self.refusal
+        is_new = node_id not in self._conns
+        connection = super().get_connection(node_id, **options)
+        if is_new:
+            connection.init_future.add_both(self._note_outcome)
+        return connection
+
+    def _note_outcome(self, outcome: object) -> None:
+        self.refusal = connection_refusal(outcome) if isinstance(outcome, Exception) else None
+
+    async def _build_transport(self, node: Any, timeout_at: float | None = None) -> Any:
+        transport = await super()._build_transport(node, timeout_at)
+        transport._sock_recv = partial(self._receive, transport._sock)
+        return transport
+
+    def _receive(self, socket: Any) -> tuple[memoryview, Exception | None]:
+        """The client's own reads 4 KB a call, and must win the GIL back after each."""
+        size = 0
+        try:
+            while size + _TLS_RECORD_SIZE <= _RECEIVE_SIZE:
+                if not (received := socket.recv_into(self._inbox[size:])):
+                    return self._inbox[:size], None if size else errors.KafkaConnectionError("disconnected")
+                size += received
+        except (BlockingIOError, ssl.SSLWantReadError, ssl.SSLWantWriteError):
+            pass
+        except OSError as error:
+            return self._inbox[:size], errors.KafkaConnectionError(error)
+        return self._inbox[:size], None
+
+
+class _ThreadlessLoop(NetworkSelector):  # type: ignore[misc]
+    def start(self) -> None:
+        """Whoever polls runs the loop."""
+
+
+class _Client(KafkaNetClient):  # type: ignore[misc]
+    def __init__(self, loop: Any, **options: Any) -> None:
+        # A thread that waits for the GIL would be logged as a slow task.
+        net = loop(**options, slow_task_threshold_secs=0)
+        super().__init__(net, _Connections(net, **options))
+
+    def connection_delay(self, node_id: Any) -> float:
+        """In milliseconds, as the sender expects. Given seconds, it spins through an outage."""
+        return 1000 * float(super().connection_delay(node_id))
+
+
+def _open(kind: Any, loop: Any, options: dict[str, Any]) -> Any:
+    known = {key: value for key, value in options.items() if key in kind.DEFAULT_CONFIG}
+    return kind(**known, kafka_client=partial(_Client, loop))
+
+
+def open_admin(options: dict[str, Any]) -> Any:
+    return _open(KafkaAdminClient, NetworkSelector, options)
+
+
+def describe(admin: Any, topics: list[str] | None) -> dict[str, Any]:
+    """The cluster's id and these topics, or all, in one request."""
+    return dict(admin._manager.run(admin._get_cluster_metadata, topics))
+
+
+def refusal_of(admin: Any) -> Refused | None:
+    refusal: Refused | None = admin._manager.refusal
+    return refusal
+
+
+def forget_coordinators(admin: Any) -> None:
+    """The admin client would go on asking a coordinator that has moved."""
+    admin._manager.cluster._coordinators.clear()
+
+
+def commits(topic: str, offsets: Offsets) -> dict[Any, Any]:
+    return {TopicPartition(topic, partition): OffsetAndMetadata(at) for partition, at in offsets.items()}
+
+
+class BatchConsumer:
+    """A consumer of one topic that hands over fetches whole. Only `wake` is for other threads."""
+
+    def __init__(self, options: dict[str, Any], topic: str, group: str | None) -> None:
+        own = {"group_id": group, "partition_assignment_strategy": (RangePartitionAssignor,)}
+        self.public = _open(KafkaConsumer, _ThreadlessLoop, options | own)
+        self._topic, self._net, self._cluster = topic, self.public._net, self.public._cluster
+        self._fetcher, self._coordinator = self.public._fetcher, self.public._coordinator
+        self._fetcher.PartitionRecords = _whole_fetch
+        self._joining: Any = None
+
+    def wait(self, seconds: float) -> None:
+        """Serves the connections until something happens. Heartbeats need this to be called."""
+        self._net.poll(timeout_ms=1000 * seconds)
+        self._net.drain()
+        self._coordinator.poll_heartbeat()
+
+    def wake(self) -> None:
+        self._net.wakeup()
+
+    def request_fetches(self) -> None:
+        self._net.call_soon(self._fetcher._send_fetches_async)
+        self._net.drain()
+
+    def await_fetches(self, seconds: float) -> None:
+        """Waits for the fetches under way, after starting any that are due."""
+        self._fetcher.maybe_validate_positions()
+        self._fetcher.validate_offsets_if_needed()
+        self.request_fetches()
+        under_way = set(self._fetcher._nodes_with_pending_fetch_requests)
+        deadline = time.monotonic() + (seconds if under_way else min(seconds, _RETRY_SECONDS))
+        while not self._fetcher._completed_fetches and (left := deadline - time.monotonic()) > 0:
+            self.wait(left)
+            if under_way != self._fetcher._nodes_with_pending_fetch_requests:
+                break
+
+    def take_fetches(self) -> list[Fetch]:
+        """What has arrived. Positions do not move, so whatever an error loses is fetched again."""
+        arrived = self._fetcher._completed_fetches
+        parsed = [self._fetcher._parse_fetched_data(arrived.popleft()) for _ in range(len(arrived))]
+        return [fetch for fetch in parsed if fetch is not None and fetch.batches]
+
+    def advance(self, offsets: Offsets, epochs: dict[int, int]) -> bool:
+        """Moves the positions on, and says whether more records are known to wait."""
+        behind = False
+        for partition, offset in offsets.items():
+            state = self.public._subscription.assignment[TopicPartition(self._topic, partition)]
+            state.position = OffsetAndMetadata(offset, "", epochs[partition])
+            behind |= offset < (state.highwater or 0)
+        return behind
+
+    def topic_id(self) -> str | None:
+        known = self._cluster.topic_id(self._topic)
+        return None if known is None else str(known)
+
+    def partition_count(self) -> int:
+        return len(self._cluster.partitions_for_topic(self._topic) or ())
+
+    def must_join(self) -> bool:
+        return self._joining is not None or bool(self._coordinator.need_rejoin())
+
+    def join(self, seconds: float) -> bool:
+        """Works at joining for a while. The client's own timeout would throw a finished join away."""
+        if self._joining is None:
+            self._coordinator.request_rejoin()
+            self._joining = self.public._manager.call_soon(self._coordinator.ensure_active_group_async)
+        self._net.poll(timeout_ms=1000 * seconds, future=self._joining)
+        if not self._joining.is_done:
+            return False
+        joined, self._joining = self._joining, None
+        if joined.failed():
+            raise joined.exception
+        return True
+
+    def committed(self, partitions: Iterable[int], seconds: float) -> Offsets:
+        wanted = [TopicPartition(self._topic, partition) for partition in partitions]
+        found = self._coordinator.fetch_committed_offsets(wanted, timeout_ms=1000 * seconds)
+        return {place.partition: commit.offset for place, commit in found.items()}
+
+    def commit(self, offsets: Offsets) -> Any:
+        """One attempt in the background, as kafka-python's future."""
+        send = self._coordinator._send_offset_commit_request
+        return self.public._manager.call_soon(send, commits(self._topic, offsets))
+
+
+def _whole_fetch(offset: int, place: Any, records: Any, aborted_transactions: Any, **_: Any) -> Fetch:
+    aborted = [(aborted.producer_id, aborted.first_offset) for aborted in aborted_transactions or ()]
+    return Fetch(place.partition, offset, records._buffer, aborted)
+
+
+class BatchProducer:
+    """A producer that takes finished batches."""
+
+    def __init__(self, options: dict[str, Any], transactional_id: str | None) -> None:
+        self.public = _open(KafkaProducer, NetworkSelector, options | {"transactional_id": transactional_id})
+        self._accumulator, self._transactions = self.public._accumulator, self.public._transaction_manager
+        self.public._sender._can_split = lambda *_: False
+
+    def track(self, topic: str) -> None:
+        self.public._sender.add_topic(topic)
+
+    def partitions(self, topic: str) -> tuple[int, list[int]]:
+        """How many there are, and those that have a leader, as far as is known."""
+        metadata = self.public._metadata
+        count = len(metadata.partitions_for_topic(topic) or ())
+        return count, sorted(metadata.available_partitions_for_topic(topic) or ())
+
+    def enqueue(self, topic: str, batch: Batch, done: Callable[[Exception | None], None]) -> None:
+        place = TopicPartition(topic, batch.partition)
+        if self._transactions.is_transactional():
+            self._transactions.maybe_add_partition_to_transaction(place)
+        queued = ProducerBatch(place, _FinishedRecords(batch))
+        # The batch's own future succeeds even when the send fails.
+        outcome = FutureRecordMetadata(queued.produce_future, 0, None, None, -1, -1, -1)
+        outcome.add_callback(lambda _: done(None)).add_errback(done)
+        with self._accumulator._tp_lock(place):
+            self._accumulator._incomplete.add(queued)
+            self._accumulator._batches[place].append(queued)
+
+    def wake(self) -> None:
+        self.public._sender.wakeup()
+
+    def commit_transaction(self, topic: str, offsets: Offsets, member: Any, seconds: float) -> None:
+        """The public calls can wait for ever."""
+        self._await(self._transactions.send_offsets_to_transaction(commits(topic, offsets), member), seconds)
+        self._await(self._transactions.begin_commit(), seconds)
+
+    def _await(self, result: Any, seconds: float) -> None:
+        self.wake()
+        if not result.wait(timeout_ms=1000 * seconds):
+            raise errors.KafkaTimeoutError("the transaction coordinator did not answer")
+
+    def abandon(self) -> None:
+        """Closes at once, failing what is unsent. The public call raises instead if anything is."""
+        self.public._closed = True
+        self.public._unregister_cleanup()
+        self.public._sender.force_close()
+
+
+class _FinishedRecords:
+    """Stands in for kafka-python's `MemoryRecordsBuilder`."""
+
+    def __init__(self, batch: Batch) -> None:
+        self._batch, self._timestamp = batch, time.time_ns() // 10**6
+        self.producer_id = self.producer_epoch = self.base_sequence = -1
+
+    def set_producer_state(self, producer_id: int, epoch: int, sequence: int, transactional: bool) -> None:
+        self.producer_id, self.producer_epoch, self.base_sequence = producer_id, epoch, sequence
+        self._batch.seal(self._timestamp, producer_id, epoch, sequence, transactional)
+
+    def close(self) -> None:
+        """The batch was sealed when it got its sequence number."""
+
+    def buffer(self) -> memoryview:
+        return self._batch.data
+
+    def size_in_bytes(self) -> int:
+        return len(self._batch.data)
+
+    def next_offset(self) -> int:
+        return self._batch.size
+
+    def is_full(self) -> bool:
+        return True

@@ -1,0 +1,174 @@
+"""Writing whole batches, plainly or in transactions."""
+
+import itertools
+import threading
+from collections.abc import Sequence
+from concurrent.futures import Future
+from contextlib import AbstractContextManager
+from functools import partial
+from typing import NamedTuple, Self
+
+import numpy as np
+from kafka import errors
+
+from streamnb.errors import StreamnbError, Unavailable
+from streamnb.transport.cluster import Cluster
+from streamnb.transport.faults import Refused, is_lasting, translate, translated
+from streamnb.transport.options import client_options
+from streamnb.transport.packing import ANY_PARTITION, RECORD_OVERHEAD, Batch, pack, partitions_of
+from streamnb.transport.reader import Member
+from streamnb.transport.records import Messages, Offsets
+from streamnb.transport.scanning import HEADER_SIZE
+from streamnb.transport.seams import BatchProducer
+
+DEFAULT_LIMIT = 1_000_000
+"""Just under Kafka's default for max.message.bytes, for a topic that does not tell its own."""
+
+_BATCH_SIZE = 2**20
+_TRANSACTION_SECONDS = 10
+_LOST_SEQUENCE = (
+    errors.RetriableError,
+    errors.OutOfOrderSequenceNumberError,
+    errors.UnknownProducerIdError,
+    errors.InvalidProducerEpochError,
+)
+
+
+class _Destination(NamedTuple):
+    partitions: int
+    limit: int
+
+
+class _Delivery(Future[None]):
+    """Done when all of its batches are acknowledged, or one has failed."""
+
+    def __init__(self, batches: int) -> None:
+        super().__init__()
+        self._left, self._settling = batches, threading.Lock()
+        if batches == 0:
+            self.set_result(None)
+
+    def settle(self, error: Exception | None) -> None:
+        with self._settling:
+            self._left -= 1
+            if error and not self.done():
+                self.set_exception(error)
+            elif self._left == 0 and not self.done():
+                self.set_result(None)
+
+
+class Writer(AbstractContextManager["Writer"]):
+    """An idempotent producer that any thread may use. It retries through outages for ever."""
+
+    def __init__(self, cluster: Cluster, transactional_id: str | None = None) -> None:
+        self._cluster, self._closed = cluster, False
+        self._destinations: dict[str, _Destination] = {}
+        self._turns = itertools.count()
+        with translated(f"reach Kafka at {cluster.settings.bootstrap} (kafka.bootstrap)"):
+            self._producer = BatchProducer(client_options(cluster.settings), transactional_id)
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self.close()
+
+    def close(self) -> None:
+        """Fails whatever is not yet acknowledged."""
+        self._closed = True
+        self._producer.abandon()
+
+    def room(self, topic: str) -> int:
+        """The most that one message may measure by `Messages.sizes`. Only a first call asks the cluster."""
+        return self._destination(topic).limit - HEADER_SIZE - RECORD_OVERHEAD
+
+    def send(self, topic: str, messages: Messages, partition: int | None = None) -> Future[None]:
+        """Queues without bound: callers limit their memory by waiting for earlier sends."""
+        if (largest := messages.sizes().max(initial=0)) > self.room(topic):
+            raise Refused(
+                f"a message of {largest:,} bytes is too large for the topic {topic!r}: raise its max.message.bytes"
+            )
+        batches = self._batches(topic, messages, partition)
+        delivery = _Delivery(len(batches))
+        with translated(f"write to the topic {topic!r}"):
+            for batch in batches:
+                self._enqueue(topic, batch, delivery)
+        self._producer.wake()
+        return delivery
+
+    def _destination(self, name: str) -> _Destination:
+        if name not in self._destinations:
+            topic = self._cluster.require(name, "its name in [topics]")
+            limit = int(self._cluster.config(name).get("max.message.bytes", DEFAULT_LIMIT))
+            self._destinations[name] = _Destination(topic.partitions, limit)
+            self._producer.track(name)
+        return self._destinations[name]
+
+    def _batches(self, topic: str, messages: Messages, partition: int | None) -> list[Batch]:
+        destination = self._destination(topic)
+        count, led = self._producer.partitions(topic)
+        count = count or destination.partitions
+        if partition is None and messages.keys is not None:
+            partitions = partitions_of(messages.keys, count)
+        else:
+            partitions = np.full(messages.size, ANY_PARTITION if partition is None else partition)
+        batches = pack(messages, partitions, min(destination.limit, _BATCH_SIZE))
+        return [self._placed(batch, led or range(count)) for batch in batches]
+
+    def _placed(self, batch: Batch, choices: Sequence[int]) -> Batch:
+        """Keyless batches take turns, since a partition has only one batch in flight."""
+        if batch.partition != ANY_PARTITION:
+            return batch
+        return Batch(choices[next(self._turns) % len(choices)], batch.size, batch.data)
+
+    def _enqueue(self, topic: str, batch: Batch, delivery: _Delivery) -> None:
+        self._producer.enqueue(topic, batch, partial(self._settle, topic, batch, delivery))
+
+    def _settle(self, topic: str, batch: Batch, delivery: _Delivery, error: Exception | None) -> None:
+        if error is None:
+            delivery.settle(None)
+        elif self._may_resend(error):
+            self._enqueue(topic, batch, delivery)
+        else:
+            delivery.settle(translate(error, f"write to the topic {topic!r}"))
+
+    def _may_resend(self, error: Exception) -> bool:
+        """The client gives a batch up when a broker has lost its sequence, and starts a new one."""
+        return isinstance(error, _LOST_SEQUENCE) and not self._closed
+
+
+class Aborted(StreamnbError):
+    """A transaction failed or its outcome is unknown. Its writer must be replaced."""
+
+
+class TransactionalWriter(Writer):
+    """Making one ends whatever transaction an earlier writer with the same id left open."""
+
+    def __init__(self, cluster: Cluster, transactional_id: str) -> None:
+        super().__init__(cluster, transactional_id)
+        try:
+            with translated(f"start transactions as {transactional_id!r}"):
+                self._producer.public.init_transactions()
+        except StreamnbError:
+            self.close()
+            raise
+
+    def transact(self, sends: Sequence[tuple[str, Messages]], member: Member, offsets: Offsets) -> None:
+        """Writes messages to their topics and commits the member's offsets, all or none."""
+        try:
+            with translated("commit a transaction"):
+                self._producer.public.begin_transaction()
+                for delivery in [self.send(*send) for send in sends]:
+                    delivery.result(_TRANSACTION_SECONDS)  # The client would commit after a failed send.
+                self._producer.commit_transaction(
+                    member.topic, offsets, member.identity, _TRANSACTION_SECONDS
+                )
+        except TimeoutError:
+            raise Aborted("the answers were not acknowledged in time") from None
+        except (Refused, Unavailable) as error:
+            if is_lasting(error):
+                raise
+            raise Aborted(str(error)) from error
+
+    def _may_resend(self, error: Exception) -> bool:
+        return False
