@@ -1,0 +1,70 @@
+"""`streamnb demo`."""
+
+from __future__ import annotations
+
+import sys
+import threading
+import time
+from typing import TYPE_CHECKING, Any
+
+import click
+
+from streamnb.cli.options import Options, common_options
+from streamnb.cli.signals import on_stop
+from streamnb.cli.terminal import note, print_json
+
+if TYPE_CHECKING:
+    from streamnb.testing.story import Story
+
+_DEFAULTS = {"metrics": {"listen": "127.0.0.1:0"}, "log": {"level": "warning"}}
+_PACE = 0.03
+
+
+@click.command()
+@click.option(
+    "--seconds", type=click.FloatRange(min=1), default=25, show_default=True, help="How long to run."
+)
+@common_options
+def demo(seconds: float, options: Options) -> None:
+    """Watch a worker route generated support tickets, on an embedded broker."""
+    note("Starting a broker and a worker. The first start compiles the kernels, which takes a while.")
+    from streamnb.cli.demo_view import live_view, plain_view
+    from streamnb.testing.local import LocalWorker
+    from streamnb.testing.story import Story
+    from streamnb.worker.logs import start_logging
+
+    settings = options.settings(_DEFAULTS)
+    start_logging(settings.log)
+    with LocalWorker(settings, repeatable=False) as worker:
+        addresses = {"broker": worker.broker.address}
+        if worker.metrics_address:
+            addresses["metrics"] = f"http://{worker.metrics_address}/metrics"
+        for name, address in addresses.items():
+            click.echo(f"{name + ':':<9}{address}", err=options.as_json)
+        story, stopped = Story(worker, seconds), threading.Event()
+        on_stop(stopped.set)
+        live = sys.stdout.isatty() and not options.as_json
+        with live_view(story, seconds) if live else plain_view(story, err=options.as_json) as show:
+            start = time.monotonic()
+            while story.now.seconds < seconds and not stopped.wait(_PACE):
+                story.advance(time.monotonic() - start)
+                show()
+    _conclude(story, addresses, options)
+
+
+def _conclude(story: Story, addresses: dict[str, str], options: Options) -> None:
+    now = story.now
+    summary: dict[str, Any] = {
+        "seconds": round(now.seconds, 1),
+        "learned": now.learned,
+        "predictions": now.predictions,
+        "accuracy": now.right / now.scored if now.scored else None,
+        "events": [event._asdict() for event in story.events],
+    }
+    if options.as_json:
+        print_json(addresses | summary)
+    elif now.scored:
+        click.echo(
+            f"Learned {now.learned:,} labels and answered {now.predictions:,} requests, "
+            f"{summary['accuracy']:.1%} of them rightly.\nNext, try your own data: streamnb evaluate FILE"
+        )

@@ -1,0 +1,44 @@
+"""`streamnb send`."""
+
+from pathlib import Path
+
+import click
+
+from streamnb.cli.options import INPUT, FileOptions, Options, common_options, file_options
+from streamnb.cli.terminal import note, print_json, progress
+
+
+@click.command()
+@click.argument("file", type=INPUT)
+@click.option(
+    "--to",
+    "role",
+    type=click.Choice(["labeled", "unlabeled", "feedback"]),
+    required=True,
+    help="The topic's job.",
+)
+@file_options
+@common_options
+def send(file: Path, role: str, layout: FileOptions, options: Options) -> None:
+    """Publish a file's rows to one of the worker's topics."""
+    from streamnb.cli.reading import report_bad_rows
+    from streamnb.testing.sending import Sender
+    from streamnb.transport import Cluster
+
+    settings = options.settings()
+    topic = getattr(settings.topics, role)
+    if not topic:
+        raise click.UsageError(f"topics.{role} is not set")
+    with layout.open(file, settings, labeled=role == "labeled") as rows, Cluster(settings.kafka) as cluster:
+        sender = Sender(cluster, settings, role)
+        if cluster.topic(topic) is None:
+            note(f"Creating the topic {topic}.")
+            cluster.ensure(topic)
+        with progress(f"Sending {rows.name}", rows.size) as show:
+            for _ in sender.send(rows):
+                show(rows.position)
+        report_bad_rows(rows)
+    if options.as_json:
+        print_json({"topic": topic, "sent": sender.sent, "bad_rows": rows.bad_rows.count})
+    else:
+        note(f"Sent {sender.sent:,} rows to {topic}.")

@@ -1,0 +1,151 @@
+"""The real worker on an embedded broker, driven step by step."""
+
+import tempfile
+import time
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from contextlib import ExitStack
+from typing import Any, Self
+
+import msgspec
+from msgspec.structs import replace
+
+from streamnb.errors import StreamnbError
+from streamnb.samples.decoding import Decoder
+from streamnb.samples.reader import Reader as SampleReader
+from streamnb.samples.slices import Slices
+from streamnb.settings import Settings
+from streamnb.settings.service import KafkaSettings, TopicSettings
+from streamnb.testing.broker import Broker, Record
+from streamnb.testing.sending import encoder
+from streamnb.transport import Cluster, Messages, Reader, Writer
+from streamnb.worker import Worker
+from streamnb.worker.saver import in_background
+
+Sample = Mapping[str, Any] | bytes
+"""A dict, or a message exactly as it would be sent."""
+
+TOPICS = TopicSettings(dead_letters="dead-letters", snapshots="")
+_PATIENCE = 300.0
+_ROOM = 2**26
+
+
+class LocalWorker:
+    """Runs under the given settings, but with a cluster, topics and state folder of its own.
+
+    While `repeatable`, the model fits its weights in step with the samples, as `evaluate` does.
+    """
+
+    def __init__(self, settings: Settings, *, repeatable: bool = True) -> None:
+        self.settings, self._repeatable = settings, repeatable
+        self.broker = Broker()
+        self._labels_sent = self._requests_sent = 0
+
+    def __enter__(self) -> Self:
+        with ExitStack() as stack:
+            self._start_broker(stack)
+            self._start_worker(stack)
+            cluster = stack.enter_context(Cluster(self.settings.kafka))
+            predictions = cluster.require(TOPICS.predictions, "topics.predictions")
+            self._writer = stack.enter_context(Writer(cluster))
+            self._answers = stack.enter_context(Reader(self.settings.kafka, predictions, {0: 0}))
+            self._stack = stack.pop_all()
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self._stack.close()
+
+    def _start_broker(self, stack: ExitStack) -> None:
+        stack.enter_context(self.broker)
+        for topic in (TOPICS.labeled, TOPICS.unlabeled, TOPICS.predictions, TOPICS.dead_letters):
+            self.broker.create_topic(topic, max_message_bytes=_ROOM)
+        folder = stack.enter_context(tempfile.TemporaryDirectory(prefix="streamnb-"))
+        self.settings = replace(
+            self.settings,
+            kafka=KafkaSettings(bootstrap=self.broker.address, delivery=self.settings.kafka.delivery),
+            topics=TOPICS,
+            snapshots=replace(self.settings.snapshots, dir=folder),
+        )
+
+    def _start_worker(self, stack: ExitStack) -> None:
+        self._worker = Worker(self.settings, repeatable=self._repeatable)
+        self._running = in_background(self._worker.run)
+        stack.callback(self._running.result)
+        stack.callback(self._worker.stop)
+        self._until(self._worker.ready.is_set, "start")
+
+    @property
+    def metrics_address(self) -> str:
+        return self._worker.metrics_address
+
+    def learn(self, samples: Sequence[Sample] | Slices) -> None:
+        """Returns once the worker has learned the samples, or made dead letters of them."""
+        self.send_labels(samples)
+        self._until(lambda: self._worker.labeled_offsets.get(0, 0) >= self._labels_sent, "learn")
+
+    def predict(self, samples: Sequence[Sample] | Slices) -> list[dict[str, Any] | None]:
+        """Each sample's prediction, or None if the settings' filters pass it over."""
+        values, first = self._encode(samples), self._requests_sent
+        tape = Decoder(self.settings.samples).decode(values)
+        skipped = SampleReader(self.settings).read(tape, labeled=False).skipped
+        refs = [f"0:{first + row}" for row in range(values.size)]
+        awaited = {ref for ref, skip in zip(refs, skipped, strict=True) if not skip}
+        answers: dict[str, dict[str, Any]] = {}
+
+        def answered() -> bool:
+            answers.update((answer["_ref"], answer) for answer in self.answers(timeout=0.25))
+            return awaited <= answers.keys()
+
+        self.send_requests(values)
+        if awaited:
+            self._until(answered, "answer")
+        return [answers.get(ref) for ref in refs]
+
+    def dead_letters(self) -> list[Record]:
+        """Those of the labels that `learn` and the requests that `predict` has returned for."""
+        self._until(self._has_committed, "commit")
+        return self.broker.records(TOPICS.dead_letters)
+
+    def _has_committed(self) -> bool:
+        sent = self._requests_sent
+        return not sent or self.broker.committed(self.settings.name, TOPICS.unlabeled).get(0, 0) >= sent
+
+    def send_labels(self, samples: Sequence[Sample] | Slices) -> None:
+        self._labels_sent += self._send(TOPICS.labeled, samples)
+
+    def send_requests(self, samples: Sequence[Sample] | Slices) -> None:
+        self._requests_sent += self._send(TOPICS.unlabeled, samples)
+
+    def answers(self, timeout: float) -> Iterator[dict[str, Any]]:
+        """The predictions that have arrived since the last call."""
+        self._require_running()
+        values = self._answers.poll(timeout).records.values
+        return (msgspec.json.decode(value) for value in values.items() if value)
+
+    def _send(self, topic: str, samples: Sequence[Sample] | Slices) -> int:
+        values = self._encode(samples)
+        if values.size:
+            self._writer.send(topic, Messages(values), 0).result(_PATIENCE)
+        return values.size
+
+    def _encode(self, samples: Sequence[Sample] | Slices) -> Slices:
+        if isinstance(samples, Slices):
+            return samples
+        encode = (
+            encoder(self.settings.samples.format)
+            if any(isinstance(sample, Mapping) for sample in samples)
+            else bytes
+        )
+        return Slices.of([sample if isinstance(sample, bytes) else encode(sample) for sample in samples])
+
+    def _until(self, condition: Callable[[], bool], task: str) -> None:
+        deadline = time.monotonic() + _PATIENCE
+        while not condition():
+            self._require_running()
+            if time.monotonic() > deadline:
+                raise TimeoutError(f"the worker did not {task} within {_PATIENCE:.0f} s")
+            time.sleep(0.0005)
+
+    def _require_running(self) -> None:
+        if self._running.done():
+            self._running.result()
+            raise StreamnbError("the worker has stopped")

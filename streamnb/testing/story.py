@@ -1,0 +1,136 @@
+"""What the demo does to its worker: steady traffic, a wrong label and its correction, then drift."""
+
+from collections import deque
+from collections.abc import Callable
+from typing import Any, NamedTuple
+
+from streamnb.testing.local import LocalWorker
+from streamnb.testing.traffic import Tickets
+
+LONGEST = 24.0
+"""The seconds that the story takes when it has time."""
+
+_LABELS_IN_STORY = 12_000
+_REQUESTS_PER_SECOND = 2000
+_MOMENT = 0.25
+_LARGEST_SEND = 2000
+_ODD_TICKET = {"text": "webhook signature mismatch"}
+_PROBE = "probe"
+
+
+class Event(NamedTuple):
+    seconds: float
+    kind: str
+    message: str
+
+
+class Answer(NamedTuple):
+    text: str
+    label: str | None
+    confidence: float
+    truth: str
+
+
+class Moment(NamedTuple):
+    """The running totals at one time."""
+
+    seconds: float = 0.0
+    learned: int = 0
+    predictions: int = 0
+    scored: int = 0
+    right: int = 0
+
+    def accuracy_since(self, earlier: "Moment") -> float | None:
+        scored = self.scored - earlier.scored
+        return (self.right - earlier.right) / scored if scored else None
+
+
+class Story:
+    def __init__(self, worker: LocalWorker, seconds: float) -> None:
+        self._worker, self._tickets = worker, Tickets()
+        self._length = min(seconds, LONGEST)
+        self._labels_sent = self._requests_sent = 0
+        self._asked: dict[str, dict[str, Any]] = {}
+        self._script: deque[tuple[float, Callable[[], None]]] = deque(
+            [(0.15, self._mislabel), (0.3, self._correct), (0.5, self._drift)]
+        )
+        self._probing_for: str | None = None
+        self._before_drift: float | None = None
+        self._lowest = 1.0
+        self.now = Moment()
+        self.moments = deque([self.now], maxlen=400)
+        self.latest: deque[Answer] = deque(maxlen=6)
+        self.events: list[Event] = []
+
+    def advance(self, seconds: float) -> None:
+        """Sends what is due by then, and takes the answers that come within a moment."""
+        self.now = self.now._replace(seconds=seconds)
+        if self._script and seconds >= self._script[0][0] * self._length and not self._probing_for:
+            self._script.popleft()[1]()
+        self._send_labels(int(seconds / self._length * _LABELS_IN_STORY) - self._labels_sent)
+        self._send_requests(int(seconds * _REQUESTS_PER_SECOND) - self._requests_sent)
+        for answer in self._worker.answers(timeout=0.05):
+            self._take(answer)
+        if seconds >= self.moments[-1].seconds + _MOMENT:
+            self.moments.append(self.now)
+            self._watch_recovery()
+
+    def lately(self) -> Moment:
+        """The totals of about a second ago."""
+        return self.moments[max(0, len(self.moments) - 5)]
+
+    def _send_labels(self, count: int) -> None:
+        self._labels_sent += count
+        self._worker.send_labels(self._tickets.take(min(count, _LARGEST_SEND)))
+
+    def _send_requests(self, count: int) -> None:
+        self._requests_sent += count
+        tickets = self._tickets.take(max(0, min(count, 5 * _LARGEST_SEND - len(self._asked), _LARGEST_SEND)))
+        self._asked |= {ticket["id"]: ticket for ticket in tickets}
+        requests = [{key: value for key, value in ticket.items() if key != "label"} for ticket in tickets]
+        self._worker.send_requests(requests + [_ODD_TICKET | {"id": _PROBE}] * bool(self._probing_for))
+
+    def _take(self, answer: dict[str, Any]) -> None:
+        seconds, learned, predictions, scored, right = self.now
+        id, label = str(answer.get("id")), answer["label"]
+        if ticket := self._asked.pop(id, None):  # Anyone may send requests to the demo's broker.
+            scored, right = scored + 1, right + (label == ticket["label"])
+            if scored % 331 == 1:
+                self.latest.appendleft(
+                    Answer(ticket["text"], label, answer["confidence"] or 0, ticket["label"])
+                )
+        elif id == _PROBE and label and label == self._probing_for:
+            kind = "corrected" if label == "bug" else "mistaken"
+            self._tell(kind, f"Asked the same, the worker now answers {label} ({answer['confidence']:.0%}).")
+            self._probing_for = None
+        self.now = Moment(seconds, max(learned, answer["learned"]), predictions + 1, scored, right)
+
+    def _mislabel(self) -> None:
+        self._tell("mislabel", f'Someone files "{_ODD_TICKET["text"]}" under sales, by mistake.')
+        self._teach_odd_ticket("sales")
+
+    def _correct(self) -> None:
+        self._tell("correction", "They send it again as bug, under the same _key.")
+        self._teach_odd_ticket("bug")
+
+    def _teach_odd_ticket(self, label: str) -> None:
+        self._worker.send_labels([_ODD_TICKET | {"_key": "t-odd", "label": label}])
+        self._probing_for = label
+
+    def _drift(self) -> None:
+        self._tell("drift", "The teams reorganise: renewals go to sales, and logins to account.")
+        self._tickets.drifted, self._before_drift = True, self.now.accuracy_since(self.lately())
+
+    def _watch_recovery(self) -> None:
+        accuracy = self.now.accuracy_since(self.moments[-2])
+        if self._before_drift is None or accuracy is None:
+            return
+        self._lowest = min(self._lowest, accuracy)
+        if self._lowest < self._before_drift - 0.1 and accuracy > self._before_drift - 0.03:
+            self._tell(
+                "recovered", f"Accuracy fell to {self._lowest:.0%} and is back at {accuracy:.0%}, unaided."
+            )
+            self._before_drift = None
+
+    def _tell(self, kind: str, message: str) -> None:
+        self.events.append(Event(round(self.now.seconds, 1), kind, message))
