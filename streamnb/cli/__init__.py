@@ -9,8 +9,8 @@ from typing import Any
 
 import click
 
-from streamnb.cli.terminal import printable
 from streamnb.errors import StreamnbError
+from streamnb.text import printable
 
 BLAS_THREADS = ("OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS", "OMP_NUM_THREADS", "VECLIB_MAXIMUM_THREADS")
 

@@ -1,6 +1,5 @@
 """Results go to stdout, and notes and progress to stderr. Users' text never steers the terminal."""
 
-import re
 import sys
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
@@ -8,13 +7,11 @@ from typing import Any
 
 import click
 
-# Control characters, line separators, the marks that reorder text, and lone surrogates.
-_UNPRINTABLE = re.compile(r"[\x00-\x1f\x7f-\x9f\u2028-\u202e\u2066-\u2069\ud800-\udfff]")
+from streamnb.text import printable
 
 
-def printable(text: str) -> str:
-    """The text on one line, with whatever a terminal would obey spelled out as an escape."""
-    return _UNPRINTABLE.sub(lambda match: ascii(match[0])[1:-1], text)
+def counted(count: int, noun: str) -> str:
+    return f"{count:,} {noun}" + ("" if count == 1 else "es" if noun.endswith("s") else "s")
 
 
 def note(message: str) -> None:
@@ -27,10 +24,15 @@ def print_json(result: Any) -> None:
     click.echo(msgspec.json.encode(result))
 
 
+def write_out(data: bytes | memoryview) -> None:
+    sys.stdout.buffer.write(data)
+    sys.stdout.buffer.flush()
+
+
 @contextmanager
-def progress(task: str, total: int | None) -> Iterator[Callable[[int], None]]:
+def progress(task: str, total: int | None, *, shown: bool = True) -> Iterator[Callable[[int], None]]:
     """Shows a bar if stderr is a terminal. Call what it yields with how much of `total` is done."""
-    if not sys.stderr.isatty():
+    if not shown or not sys.stderr.isatty():
         yield lambda _: None
         return
     from rich import progress as bars

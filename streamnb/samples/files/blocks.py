@@ -1,8 +1,6 @@
 """What every format is read into: blocks of JSON values, and a record of the rows that were refused."""
 
-from bisect import insort
-from collections.abc import Iterable, Sequence
-from threading import Lock
+from collections.abc import Iterable, Mapping, Sequence
 from typing import Any, NamedTuple, Self
 
 import msgspec
@@ -11,6 +9,7 @@ import numpy as np
 from streamnb.errors import StreamnbError
 from streamnb.jit import Flags, Ints
 from streamnb.samples.slices import Slices
+from streamnb.samples.tape import Problem
 
 BLOCK_BYTES = 2**20
 BLOCK_ROWS = 2000
@@ -27,6 +26,8 @@ class Block(NamedTuple):
     values: Slices
     lines: Ints
     """Where each row starts in its file, from 1."""
+    refused: Mapping[int, Problem] = {}
+    """By line, the rows that do not fit their table. They keep their place, so that each gets an answer."""
 
     @classmethod
     def of(cls, rows: Iterable[Any], lines: Sequence[int]) -> Self:
@@ -37,7 +38,15 @@ class Block(NamedTuple):
         return self.lines.size
 
     def take(self, rows: Ints | Flags | slice) -> Self:
-        return type(self)(self.values.take(rows), self.lines[rows])
+        return type(self)(self.values.take(rows), self.lines[rows], self.refused)
+
+    def problems(self) -> dict[int, Problem]:
+        """What is `refused`, by row."""
+        lines = self.lines.tolist() if self.refused else []
+        return {row: self.refused[line] for row, line in enumerate(lines) if line in self.refused}
+
+    def without(self, rows: Iterable[int]) -> Self:
+        return self.take(np.delete(np.arange(self.size), list(rows)))
 
     def row(self, index: int) -> Any:
         """One row as Python values, or None if it is not JSON."""
@@ -55,10 +64,8 @@ class BadRows:
     def __init__(self) -> None:
         self.count = 0
         self.first: list[tuple[int, str]] = []
-        self._lock = Lock()
 
-    def add(self, line: int, message: str) -> None:
-        with self._lock:
-            self.count += 1
-            insort(self.first, (int(line), message))
-            del self.first[self.SHOWN :]
+    def add(self, block: Block, problems: Mapping[int, Problem]) -> None:
+        self.count += len(problems)
+        causes = [(int(block.lines[row]), problem.message) for row, problem in problems.items()]
+        self.first = sorted(self.first + causes)[: self.SHOWN]

@@ -35,7 +35,7 @@ def _without_blanks(block: Block) -> Block:
     data, starts, lengths = block.values
     doubtful = np.flatnonzero((data[starts] <= SPACE) & (data[starts + np.maximum(lengths - 1, 0)] <= SPACE))
     blank = [row for row in doubtful if not (block.values.item(row) or b"").strip()]
-    return block.take(np.delete(np.arange(block.size), blank)) if blank else block
+    return block.without(blank) if blank else block
 
 
 def json_items(stream: BufferedIOBase, *, array: bool) -> Iterator[Block]:

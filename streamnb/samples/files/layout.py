@@ -6,7 +6,8 @@ from typing import NamedTuple
 from msgspec.structs import replace
 
 from streamnb.samples.files.blocks import Unreadable
-from streamnb.samples.files.names import covers, find, listed, respelled
+from streamnb.samples.files.names import find, listed, respelled
+from streamnb.samples.routing import matcher
 from streamnb.settings import SampleSettings
 
 
@@ -40,11 +41,11 @@ class Layout(NamedTuple):
     def applied(self, settings: SampleSettings, columns: list[str], *, complete: bool) -> SampleSettings:
         """The settings with this label and these ignored columns. A table's columns are `complete`."""
         label = self._label(settings.label, columns)
-        if self.labeled and complete and columns and label not in columns:
+        if self.labeled and (complete or self.label) and columns and label not in columns:
             raise Unreadable(missing_label(label, columns))
         ignore = [find(name, columns) or name for name in self.ignore]
         for name in ignore if self.labeled and complete else ():
-            if not any(covers([name], column) for column in columns):
+            if not any(map(matcher([name]), columns)):
                 raise Unreadable(f"there is no column {name!r} to ignore. The columns are {listed(columns)}")
         return replace(settings, label=label, ignore=list(dict.fromkeys([*settings.ignore, *ignore])))
 

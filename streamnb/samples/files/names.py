@@ -3,8 +3,7 @@
 import re
 import unicodedata
 from collections import Counter
-from collections.abc import Iterable, Iterator, Sequence
-from fnmatch import fnmatchcase
+from collections.abc import Iterator, Sequence
 from typing import Any
 
 from streamnb.samples.files.blocks import Unreadable
@@ -28,12 +27,6 @@ def respelled(columns: Sequence[str], known: Sequence[str]) -> list[str]:
 
 def find(name: str, columns: Sequence[str]) -> str | None:
     return name if name in columns else next((each for each in columns if plain(each) == plain(name)), None)
-
-
-def covers(patterns: Iterable[str], name: str) -> bool:
-    """Whether a list such as `samples.ignore` holds the name, a parent of it, or a `*` pattern for it."""
-    globs = (re.sub(r"[?\[]", r"[\g<0>]", pattern) for pattern in patterns)
-    return any(fnmatchcase(name, glob) or fnmatchcase(name, f"{glob}.*") for glob in globs)
 
 
 def inside(row: Any, root: str) -> dict[str, Any]:

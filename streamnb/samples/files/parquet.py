@@ -8,7 +8,7 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 
 from streamnb.samples.files.blocks import BLOCK_BYTES, BLOCK_ROWS, Block, Unreadable
-from streamnb.samples.files.names import covers
+from streamnb.samples.routing import matcher
 from streamnb.settings import SampleSettings
 
 
@@ -40,7 +40,7 @@ def _as_json(name: str, column: Any, settings: SampleSettings) -> Any:
         # Through its shortest spelling, so that 0.1 does not become 0.10000000149.
         return column.cast(pa.string()).cast(pa.float64())
     if pa.types.is_binary(kind) or pa.types.is_large_binary(kind):
-        return pa.nulls(len(column)) if covers(settings.ignore, name) else _as_text(name, column)
+        return pa.nulls(len(column)) if matcher(settings.ignore)(name) else _as_text(name, column)
     return column.cast(pa.string()) if pa.types.is_temporal(kind) else column
 
 

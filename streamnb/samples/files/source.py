@@ -11,6 +11,7 @@ from typing import Self
 from msgspec.structs import replace
 
 from streamnb.errors import StreamnbError
+from streamnb.samples.decoding import Decoder
 from streamnb.samples.files.blocks import BadRows, Block, Unreadable
 from streamnb.samples.files.documents import json_items, json_lines
 from streamnb.samples.files.layout import Layout
@@ -18,7 +19,10 @@ from streamnb.samples.files.names import flattened, inside
 from streamnb.samples.files.opening import Opened
 from streamnb.samples.files.rewriting import rewritten
 from streamnb.samples.files.text_table import TextTable
+from streamnb.samples.routing import matcher
+from streamnb.samples.tape import Tape
 from streamnb.settings import Settings
+from streamnb.text import printable
 
 UNITS = {"lines": "line", "table": "line", "array": "item", "objects": "item", "parquet": "row"}
 
@@ -27,7 +31,7 @@ class SampleFile:
     """Reads a file once, from start to end, in constant memory. The path `-` is standard input."""
 
     def __init__(self, path: Path, settings: Settings, layout: Layout) -> None:
-        self.name = "standard input" if str(path) == "-" else str(path)
+        self.name = "standard input" if str(path) == "-" else printable(str(path))
         self.bad_rows = BadRows()
         self.notes: list[str] = []
         self.columns: list[str] = []
@@ -41,6 +45,7 @@ class SampleFile:
         self.is_table = self._opened.format in ("table", "parquet")
         self.settings = replace(settings, samples=self._samples)
         """The given settings, with the layout's label and ignored columns."""
+        self._decoder = Decoder(replace(self._samples, format="json"))
 
     def __enter__(self) -> Self:
         return self
@@ -56,11 +61,18 @@ class SampleFile:
         with self._explained():
             yield from (block for block in self._blocks if block.size)
 
+    def decode(self, block: Block) -> Tape:
+        tape = self._decoder.decode(block.values)
+        tape.problems |= block.problems()
+        return tape
+
     def messages(self) -> Iterator[Block]:
         """The blocks as a worker with the given settings needs them, since it knows nothing of the layout."""
-        if self._samples == self._given:
-            return self.blocks()
-        return (rewritten(block, self._samples, self._given) for block in self.blocks())
+        for block in self.blocks():
+            problems = block.problems()
+            self.bad_rows.add(block, problems)
+            rows = block.without(problems)
+            yield rows if self._samples == self._given else rewritten(rows, self._samples, self._given)
 
     def _start(self) -> Iterator[Block]:
         opened = self._opened
@@ -86,7 +98,7 @@ class SampleFile:
             table.check_header(self.columns.index(self._samples.label))
         if table.title_lines:
             self.notes.append(f"{self.name}: the table starts below line {table.title_lines[-1]}.")
-        return table.blocks(self.columns, self._samples, self.bad_rows)
+        return table.blocks(self.columns, self._samples)
 
     def _start_parquet(self) -> Iterator[Block]:
         from streamnb.samples.files.parquet import ParquetTable
@@ -100,6 +112,9 @@ class SampleFile:
         samples = (inside(block.row(row), self._given.root) for block in first for row in range(block.size))
         names = (name for sample in islice(samples, 100) for name, _ in flattened(sample))
         self._resolve(list(dict.fromkeys(names)), complete=False)
+        for name in self._samples.ignore[len(self._given.ignore) :] if self._layout.labeled else ():
+            if not any(map(matcher([name]), self.columns)):
+                self.notes.append(f"{self.name}: the first rows have no field {name!r} to ignore.")
         return chain(first, blocks)
 
     def _resolve(self, columns: list[str], *, complete: bool) -> None:

@@ -7,9 +7,10 @@ from statistics import mode
 from typing import IO
 
 from streamnb.samples.files import cells
-from streamnb.samples.files.blocks import BLOCK_BYTES, BLOCK_ROWS, BadRows, Block, Unreadable
+from streamnb.samples.files.blocks import BLOCK_BYTES, BLOCK_ROWS, Block, Unreadable
 from streamnb.samples.files.dialects import ONE_COLUMN, Record, sniff
 from streamnb.samples.files.names import plain
+from streamnb.samples.tape import Problem
 from streamnb.settings import SampleSettings
 
 HEAD_ROWS = 1000
@@ -22,7 +23,8 @@ class TextTable:
         lines = _lines(stream)
         first = list(islice(lines, HEAD_ROWS))
         names = set(map(plain, known))
-        self._dialect = ONE_COLUMN if header and plain(first[0]) in names else sniff(first, spaces=spaces)
+        one_column = header and plain(first[0]) in names
+        self._dialect = ONE_COLUMN if one_column else sniff(first, spaces=spaces)
         records = self._dialect.records(chain(first, lines))
         head = [record for record in islice(records, HEAD_ROWS) if "".join(record[1]).strip()]
         width = _usual_width(head)
@@ -39,36 +41,41 @@ class TextTable:
                 f"the first row looks like data, since {name!r} is also a label below it: add --no-header"
             )
 
-    def _first_cells(self) -> list[list[str]]:
-        """The cells of the first rows, column by column."""
-        return _columns(self._fitted(self._head, BadRows())) or [[] for _ in self.header]
-
-    def blocks(self, names: Sequence[str], settings: SampleSettings, bad_rows: BadRows) -> Iterator[Block]:
+    def blocks(self, names: Sequence[str], settings: SampleSettings) -> Iterator[Block]:
         head = dict(zip(names, self._first_cells(), strict=True))
         converters = cells.converters(head, settings, self._dialect.separator)
         size = _rows_per_block(self._head)
         while records := list(islice(self._records, size)):
-            if fitted := self._fitted(records, bad_rows):
-                values = [
-                    convert(column) for convert, column in zip(converters, _columns(fitted), strict=True)
-                ]
-                rows = map(dict, map(zip, repeat(names), zip(*values, strict=True)))
-                yield Block.of(rows, [line for line, _ in fitted])
+            lines, columns, refused = self._split(records)
+            values = [convert(column) for convert, column in zip(converters, columns, strict=True)]
+            rows = map(dict, map(zip, repeat(names), zip(*values, strict=True)))
+            yield Block.of(rows, lines)._replace(refused=refused)
 
-    def _fitted(self, records: Iterable[Record], bad_rows: BadRows) -> list[Record]:
-        fitted, width = [], len(self.header)
+    def _first_cells(self) -> list[list[str]]:
+        return self._split(self._head)[1]
+
+    def _split(self, records: Iterable[Record]) -> tuple[list[int], list[list[str]], dict[int, Problem]]:
+        """The rows' lines, their cells column by column, and the lines refused, whose cells are empty."""
+        lines, rows, refused, width = [], [], {}, len(self.header)
         for line, row in records:
             if not any(map(str.strip, row)):
                 continue
-            if len(row) != width and (len(row) < width or any(map(str.strip, row[width:]))):
-                bad_rows.add(
-                    line, f"it has {len(row)} cells where the table has {width}: check separators and quotes"
-                )
-            elif row == self.header:
-                bad_rows.add(line, "it repeats the header")
-            else:
-                fitted.append((line, row[:width]))
-        return fitted
+            if (len(row) != width or row == self.header) and (problem := self._misfit(row)):
+                refused[line], row = problem, [""] * width
+            lines.append(line)
+            rows.append(row)
+        columns = [list(map(str.strip, column)) for column in islice(zip(*rows, strict=False), width)]
+        return lines, columns or [[] for _ in self.header], refused
+
+    def _misfit(self, row: list[str]) -> Problem | None:
+        width = len(self.header)
+        if not _filled(row) <= width <= len(row):
+            return Problem(
+                "malformed", f"the row has {len(row)} cells, not {width}: check its separators and quotes"
+            )
+        if row[:width] == self.header and any(self.header):
+            return Problem("malformed", "the row repeats the header: remove it")
+        return None
 
 
 def _lines(stream: IO[bytes]) -> Iterator[str]:
@@ -79,10 +86,6 @@ def _lines(stream: IO[bytes]) -> Iterator[str]:
     except UnicodeDecodeError as error:
         line_number = count + 1 + error.object[: error.start].count(b"\n")
         raise Unreadable(f'line {line_number} is not UTF-8 text: save the file as "CSV UTF-8"') from None
-
-
-def _columns(records: Sequence[Record]) -> list[list[str]]:
-    return [list(map(str.strip, column)) for column in zip(*(row for _, row in records), strict=True)]
 
 
 def _filled(row: Sequence[str]) -> int:

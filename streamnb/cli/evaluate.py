@@ -1,0 +1,63 @@
+"""`streamnb evaluate`."""
+
+from pathlib import Path
+
+from streamnb.cli import reading
+from streamnb.cli.display import show_scores
+from streamnb.cli.options import FileOptions, Options
+from streamnb.cli.terminal import note, print_json, progress
+from streamnb.errors import StreamnbError
+from streamnb.evaluation import Scores
+from streamnb.evaluation.details import Details
+from streamnb.evaluation.order import Mixed
+from streamnb.evaluation.trial import outcomes
+from streamnb.model import Model
+from streamnb.samples.files import SampleFile
+from streamnb.samples.files.names import listed
+
+
+def run(path: Path, report: Path | None, layout: FileOptions, options: Options) -> None:
+    if report:
+        reading.check_target(report, [path])
+    with layout.open(path, options.settings(), labeled=True) as file:
+        rows = reading.ordered(file)
+    model, details = Model(file.settings), Details()
+    scores = _score(model, file, rows, details if report else None)
+    warnings = rows.survey.warnings(model)
+    if options.as_json:
+        facts = {"rows": rows.survey.rows, "skipped": rows.survey.skipped, "shuffled": rows.shuffled}
+        print_json(facts | scores.summary() | reading.bad_row_summary([file]) | {"warnings": warnings})
+    else:
+        show_scores(scores.summary())
+    remarks = [*reading.bad_row_notes(file), *warnings]
+    for remark in remarks:
+        note(remark)
+    if report:
+        from streamnb.evaluation.report import page
+
+        _write(report, page(file, model, scores, details, [*reading.order_notes(rows), *remarks]))
+
+
+def _score(model: Model, file: SampleFile, rows: Mixed, details: Details | None) -> Scores:
+    if len(rows.survey.classes) < 2:
+        reading.report_bad_rows(file)
+        raise StreamnbError(
+            f"every label in {file.name} is {listed(list(rows.survey.classes))}, and it takes two classes "
+            "to evaluate: add rows of another, or choose another column with --label"
+        )
+    scores = Scores()
+    with progress("Evaluating", rows.survey.rows) as show:
+        for outcome in outcomes(model, file, rows.blocks):
+            outcome.add_to(scores)
+            if details:
+                details.add(outcome)
+            show(scores.scored)
+    return scores
+
+
+def _write(report: Path, html: str) -> None:
+    try:
+        report.write_text(html, encoding="utf-8")
+    except OSError as error:
+        raise StreamnbError(f"cannot write the report {report}: {error.strerror}") from None
+    note(f"The report is in {report}.")

@@ -1,0 +1,53 @@
+"""`streamnb predict`."""
+
+import sys
+from pathlib import Path
+
+from streamnb.cli import reading
+from streamnb.cli.models import load
+from streamnb.cli.options import FileOptions, Options
+from streamnb.cli.spreadsheet import Spreadsheet
+from streamnb.cli.terminal import note, write_out
+from streamnb.model import Model
+from streamnb.model.encoding import encode_answers
+from streamnb.samples.files import Block, SampleFile
+from streamnb.samples.files.names import listed
+from streamnb.samples.routing import matcher
+from streamnb.samples.slices import NULL, Slices
+from streamnb.samples.tape import Tape
+from streamnb.snapshots import read_snapshot
+
+
+def run(path: Path, model_path: Path, as_csv: bool, layout: FileOptions, options: Options) -> None:
+    model = load(read_snapshot(model_path), options, layout.ignore)
+    model.tune()
+    fields = model.field_names
+    with layout.open(path, model.settings, labeled=False, fields=fields) as file:
+        _note_missing_columns(file, fields)
+        _answer(file, model, Spreadsheet(model, file.unit) if as_csv else None)
+    reading.report_bad_rows(file)
+
+
+def _answer(file: SampleFile, model: Model, sheet: Spreadsheet | None) -> None:
+    def answer(block: Block, tape: Tape) -> None:
+        samples = model.read(tape, labeled=False)
+        predictions = encode_answers(samples, model.predict(samples))
+        file.bad_rows.add(block, samples.problems)
+        write_out(sheet.rows(predictions, block.lines) if sheet else _json_lines(predictions))
+
+    if sheet:
+        write_out(sheet.header())
+    reading.process(file, f"Answering {file.name}", answer, bar=not sys.stdout.isatty())
+
+
+def _json_lines(predictions: Slices) -> memoryview:
+    """They lie in order, each followed by a line feed."""
+    ends = (predictions.starts + predictions.lengths + 1)[predictions.lengths != NULL]
+    return predictions.data.data[: ends[-1] if ends.size else 0]
+
+
+def _note_missing_columns(file: SampleFile, fields: list[str]) -> None:
+    present = matcher(file.columns)
+    missing = [name for name in fields if not present(name)]
+    if file.columns and missing and (file.is_table or len(missing) == len(fields)):
+        note(f"{file.name} lacks the model's {listed(missing, 10)}. It has {listed(file.columns, 10)}.")

@@ -1,0 +1,92 @@
+"""What the commands that read files share: the pace, the progress bar, and telling what went wrong."""
+
+import os
+import sys
+from collections.abc import Callable, Sequence
+from concurrent.futures import Future, ThreadPoolExecutor
+from pathlib import Path
+from typing import Any
+
+from streamnb.cli.terminal import counted, note, progress
+from streamnb.errors import StreamnbError
+from streamnb.evaluation import BLOCK
+from streamnb.evaluation.order import Mixed, mixed
+from streamnb.samples.files import Block, SampleFile
+from streamnb.samples.files.layout import missing_label
+from streamnb.samples.tape import Tape
+
+SHUFFLED = (
+    "The file is sorted by label, which would make these scores meaningless, so its rows were shuffled."
+)
+
+
+def process(file: SampleFile, task: str, work: Callable[[Block, Tape], None], *, bar: bool = True) -> None:
+    """Decodes each block here, while `work` has the one before in a thread whose kernels need no GIL."""
+    sys.setswitchinterval(1e-4)
+    with ThreadPoolExecutor(1) as thread, progress(task, file.size, shown=bar) as show:
+        busy: Future[None] = thread.submit(lambda: None)
+        for block in file.blocks():
+            tape = file.decode(block)
+            busy.result()
+            busy = thread.submit(work, block, tape)
+            show(file.position)
+        busy.result()
+
+
+def ordered(file: SampleFile) -> Mixed:
+    """The file's rows, ready for test-then-train."""
+    with progress(f"Reading {file.name}", file.size) as show:
+        rows = mixed(file, show)
+    require_labels(file, rows.survey.rows, rows.survey.skipped)
+    for remark in order_notes(rows):
+        note(remark)
+    return rows
+
+
+def order_notes(rows: Mixed) -> list[str]:
+    small = (
+        f"With only {rows.survey.rows} rows, the blocks have {rows.block_size} each and the scores are rough."
+    )
+    return [SHUFFLED] * rows.shuffled + [small] * (rows.block_size < BLOCK)
+
+
+def require_labels(file: SampleFile, labeled: int, skipped: int) -> None:
+    if labeled:
+        return
+    label = file.settings.samples.label
+    if file.columns and label not in file.columns and not skipped:
+        raise StreamnbError(f"{file.name}: {missing_label(label, file.columns)}")
+    report_bad_rows(file)
+    remedy = f": samples.labeled_when passed over {skipped:,}" if skipped else ""
+    raise StreamnbError(f"{file.name} has no row to learn from{remedy}")
+
+
+def bad_row_notes(file: SampleFile) -> list[str]:
+    bad = file.bad_rows
+    causes = [f"  {file.unit} {line}: {message}" for line, message in bad.first]
+    more = [f"  and {bad.count - len(causes):,} more"] * (bad.count > len(causes))
+    return file.notes + [f"{file.name} has {counted(bad.count, 'bad row')}:", *causes, *more] * (
+        bad.count > 0
+    )
+
+
+def report_bad_rows(file: SampleFile) -> None:
+    for remark in bad_row_notes(file):
+        note(remark)
+
+
+def bad_row_summary(files: Sequence[SampleFile]) -> dict[str, Any]:
+    first = [
+        {"file": file.name, "line": line, "cause": cause}
+        for file in files
+        for line, cause in file.bad_rows.first
+    ]
+    return {"bad_rows": sum(file.bad_rows.count for file in files), "first_bad_rows": first}
+
+
+def check_target(target: Path, inputs: Sequence[Path] = ()) -> None:
+    """Finds out before the work that its result could not be kept, or would replace an input."""
+    if not target.parent.is_dir() or not os.access(target.parent, os.W_OK):
+        raise StreamnbError(f"cannot write {target}: the folder {target.parent} is missing or read-only")
+    if target.exists() and any(source.exists() and target.samefile(source) for source in inputs):
+        raise StreamnbError(f"{target} is also an input, and would be overwritten: choose another name")

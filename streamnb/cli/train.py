@@ -1,0 +1,47 @@
+"""`streamnb train`."""
+
+from collections.abc import Sequence
+from pathlib import Path
+
+from streamnb.cli import reading
+from streamnb.cli.models import save
+from streamnb.cli.options import FileOptions, Options
+from streamnb.cli.terminal import note
+from streamnb.evaluation.survey import Survey
+from streamnb.model import Model
+from streamnb.samples.files import Block, SampleFile
+from streamnb.samples.tape import Tape
+
+
+def run(
+    paths: Sequence[Path], target: Path, keep_samples: bool, layout: FileOptions, options: Options
+) -> None:
+    reading.check_target(target, paths)
+    first = layout.open(paths[0], options.settings(), labeled=True)
+    model, survey = Model(first.settings), Survey(first.settings)
+    files = [_learn(first, model, survey)]
+    # The first file has settled what the columns are called.
+    settled = FileOptions(None, layout.no_header, ())
+    for path in paths[1:]:
+        file = settled.open(path, first.settings, labeled=True, fields=first.columns)
+        files.append(_learn(file, model, survey))
+    warnings = survey.warnings(model)
+    for warning in warnings:
+        note(warning)
+    facts = {"skipped": survey.skipped, "warnings": warnings} | reading.bad_row_summary(files)
+    save(model, target, keep_samples, options, facts)
+
+
+def _learn(file: SampleFile, model: Model, survey: Survey) -> SampleFile:
+    def learn(block: Block, tape: Tape) -> None:
+        samples = model.read(tape, labeled=True)
+        survey.add(block, samples)
+        file.bad_rows.add(block, model.learn(samples).problems)
+
+    rows, skipped = survey.rows, survey.skipped
+    with file:
+        reading.process(file, f"Learning {file.name}", learn)
+    if not survey.rows or (survey.rows == rows and file.bad_rows.count):
+        reading.require_labels(file, 0, survey.skipped - skipped)
+    reading.report_bad_rows(file)
+    return file

@@ -1,0 +1,113 @@
+"""An evaluation as one HTML page that needs no other file, no network and no script."""
+
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Any, NamedTuple
+
+import jinja2
+
+from streamnb.evaluation import charts
+from streamnb.evaluation.details import STEPS, Curve, Details
+from streamnb.evaluation.scores import Scores, ratio
+from streamnb.model import Model
+from streamnb.samples.files import SampleFile
+from streamnb.samples.files.names import flattened, inside
+from streamnb.samples.routing import matcher
+from streamnb.text import printable
+
+MAX_CLASSES = 100
+"""The matrix and the cards show the commonest so many."""
+
+CONFUSIONS = 15
+MIN_CONFIDENCES = (0, 0.5, 0.6, 0.7, 0.8, 0.9, 0.95, 0.99)
+THRESHOLDS = (0.05, 0.1, 0.25, 0.5, 0.75, 0.9)
+
+
+class Card(NamedTuple):
+    name: str
+    scores: dict[str, float]
+    chart: str
+    thresholds: list[Curve]
+    telling: Sequence[Any]
+
+
+def page(file: SampleFile, model: Model, scores: Scores, details: Details, notes: Sequence[str]) -> str:
+    summary, description = scores.summary(), model.describe()
+    classes = dict(list(summary["classes"].items())[:MAX_CLASSES])
+    confidence = details.confidence_curve()
+    return _template().render(
+        file=file,
+        title=Path(file.name).name,
+        notes=notes,
+        summary=summary,
+        learned=model.learned,
+        learning=charts.learning(*details.learning(), summary["baseline"]),
+        calibration=charts.calibration(*scores.calibration),
+        coverage=charts.coverage(confidence),
+        min_confidences=_at(confidence, MIN_CONFIDENCES),
+        classes=classes,
+        matrix=_matrix(scores, classes),
+        confusions=_confusions(scores),
+        cards=[
+            _card(name, each, details, description.telling.get(name, [])) for name, each in classes.items()
+        ],
+        fields=sorted(description.fields, key=lambda field: -field.worth),
+        mistakes=[(mistake, _fields_of(mistake.row, file)) for mistake in details.mistakes],
+    )
+
+
+def _template() -> jinja2.Template:
+    environment = jinja2.Environment(
+        loader=jinja2.PackageLoader("streamnb.evaluation", "."),
+        autoescape=True,
+        undefined=jinja2.StrictUndefined,
+        finalize=lambda value: printable(value) if type(value) is str else value,
+        trim_blocks=True,
+        lstrip_blocks=True,
+    )
+    environment.filters |= {"percent": "{:.1%}".format, "count": "{:,.0f}".format}
+    return environment.get_template("report.html")
+
+
+def _at(curve: Curve, thresholds: Sequence[float]) -> list[Any]:
+    """The curve's points at those thresholds that it reaches."""
+    steps = (round(threshold * STEPS) for threshold in thresholds)
+    return [Curve(*(column[step] for column in curve)) for step in steps if step < curve.thresholds.size]
+
+
+def _card(name: str, scores: dict[str, float], details: Details, telling: Sequence[Any]) -> Card:
+    curve = details.class_curve(name, scores["support"])
+    return Card(name, scores, charts.precision_recall(curve), _at(curve, THRESHOLDS), telling)
+
+
+def _matrix(
+    scores: Scores, classes: dict[str, dict[str, float]]
+) -> dict[str, list[tuple[str, float, float]]]:
+    """For each true class: every answer with its weight and its share of the class."""
+    return {
+        truth: [
+            (answer, weight := scores.confusion.get((truth, answer), 0), ratio(weight, each["support"]))
+            for answer in classes
+        ]
+        for truth, each in classes.items()
+    }
+
+
+def _confusions(scores: Scores) -> list[tuple[str, str | None, float]]:
+    wrong = [
+        (truth, answer, weight) for (truth, answer), weight in scores.confusion.items() if truth != answer
+    ]
+    return sorted(wrong, key=lambda entry: -entry[2])[:CONFUSIONS]
+
+
+def _fields_of(row: Any, file: SampleFile) -> list[tuple[str, Any]]:
+    """Only what the model saw: an ignored field may be one that should not be passed around."""
+    settings = file.settings.samples
+    hidden, chosen = (
+        matcher([settings.label, *settings.ignore]),
+        matcher([settings.id, *(settings.only or "*")]),
+    )
+    fields = flattened(inside(row, settings.root))
+    return [
+        (name, value) for name, value in fields if value is not None and chosen(name) and not hidden(name)
+    ]

@@ -1,0 +1,124 @@
+"""What one pass over a file's labels shows: their order, odd classes, and columns that give them away."""
+
+import shlex
+from collections import defaultdict
+from dataclasses import dataclass
+
+import numpy as np
+
+from streamnb.evaluation.leaks import giveaways
+from streamnb.jit import Ints
+from streamnb.model import Model
+from streamnb.samples.files import Block
+from streamnb.samples.files.cells import MISSING
+from streamnb.samples.files.names import listed, plain
+from streamnb.samples.reader import Samples
+from streamnb.settings import Settings
+
+SAMPLE_ROWS = 1000
+SAMPLE_ROW_BYTES = 2**15
+
+
+@dataclass(slots=True)
+class Tally:
+    rows: int = 0
+    places: float = 0
+    """The sum of its rows' places among all labeled rows."""
+
+
+class Survey:
+    def __init__(self, settings: Settings) -> None:
+        self.rows = 0
+        """Those that have a label."""
+        self.skipped = 0
+        self.classes: dict[str, Tally] = {}
+        self._settings = settings
+        self._runs = 0
+        self._last: str | None = None
+        self._random = np.random.default_rng(0)
+        self._sample: list[tuple[float, str, bytes]] = []
+        """The rows that drew the lowest lots, with their labels."""
+
+    def add(self, block: Block, samples: Samples) -> None:
+        self.skipped += int(samples.skipped.sum())
+        rows = np.flatnonzero(samples.labels >= 0)
+        if rows.size:
+            labels, names = samples.labels[rows].astype(np.int64), samples.label_names
+            self._count(labels, names)
+            self._draw(block.take(rows), labels, names)
+
+    def _count(self, labels: Ints, names: list[str]) -> None:
+        counts = np.bincount(labels)
+        places = np.bincount(labels, np.arange(self.rows, self.rows + labels.size))
+        for label in np.flatnonzero(counts).tolist():
+            if names[label] in self.classes or len(self.classes) < self._settings.model.max_classes:
+                tally = self.classes.setdefault(names[label], Tally())
+                tally.rows += int(counts[label])
+                tally.places += float(places[label])
+        self._runs += int(np.count_nonzero(np.diff(labels))) + (names[labels[0]] != self._last)
+        self._last = names[labels[-1]]
+        self.rows += labels.size
+
+    def _draw(self, block: Block, labels: Ints, names: list[str]) -> None:
+        lots = self._random.random(block.size)
+        highest = self._sample[-1][0] if len(self._sample) == SAMPLE_ROWS else 1
+        drawn = np.flatnonzero((lots < highest) & (block.values.lengths <= SAMPLE_ROW_BYTES))
+        drawn = drawn[np.argsort(lots[drawn])[:SAMPLE_ROWS]].tolist()
+        self._sample += [
+            (float(lots[row]), names[labels[row]], block.values.item(row) or b"") for row in drawn
+        ]
+        self._sample.sort()
+        del self._sample[SAMPLE_ROWS:]
+
+    @property
+    def sorted_by_label(self) -> bool:
+        """Whether each class has a stretch of the file to itself, or two, as when sorted files are joined.
+
+        Drift and streaks move the classes' mean places apart only a little, and sorting as far as they go.
+        """
+        counts, places = (
+            np.array([(each.rows, each.places) for each in self.classes.values()]).reshape(-1, 2).T
+        )
+        shares = counts / max(self.rows, 1)
+        runs_by_chance = 1 + self.rows * (1 - shares @ shares)
+        if counts.size < 2 or self._runs > runs_by_chance / 3:
+            return False
+        # The variance of the mean places, as a share of what it would be after sorting.
+        spread = 12 * shares @ ((places / counts + 0.5) / self.rows - 0.5) ** 2 / (1 - (shares**3).sum())
+        return bool(spread > 0.9 or self._runs <= 2 * counts.size)
+
+    def warnings(self, model: Model) -> list[str]:
+        return [*self._giveaways(model), *self._lookalike_classes(), *self._stray_classes()]
+
+    def _giveaways(self, model: Model) -> list[str]:
+        suspects = giveaways([(label, row) for _, label, row in self._sample], self._settings.samples)
+        fields = {field.name for field in model.describe(tokens=0).fields} if suspects else set()
+        return [
+            f"The column {name!r} alone gives the label away. If it is a row number, a copy of the label or "
+            "known only afterwards, the model will fail on new rows: "
+            f"leave it out with --ignore {shlex.quote(name)}"
+            for name in suspects
+            if name in fields
+        ]
+
+    def _lookalike_classes(self) -> list[str]:
+        spellings = defaultdict(list)
+        for name in self.classes:
+            spellings[plain(name).rstrip(".")].append(name)
+        return [
+            f"The labels {listed(names)} are separate classes: if they mean the same, spell them alike."
+            for names in spellings.values()
+            if len(names) > 1
+        ]
+
+    def _stray_classes(self) -> list[str]:
+        common = self.rows >= 20 * len(self.classes)
+        strays = [
+            name for name, each in self.classes.items() if (each.rows == 1 and common) or name in MISSING
+        ]
+        if not strays:
+            return []
+        return [
+            f"{listed(strays, 10)} may be no class, but a typo, a missing label, a header or a total: "
+            "if so, remove those rows."
+        ]

@@ -1,0 +1,75 @@
+"""Test-then-train: each block is answered by a model that has learned only the blocks before it."""
+
+from collections.abc import Iterable, Iterator
+from pathlib import Path
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from streamnb.evaluation.order import mixed
+from streamnb.evaluation.scores import Scores
+from streamnb.jit import Floats, Ints
+from streamnb.model import Answers, Model
+from streamnb.samples.files import Block, Layout, SampleFile
+from streamnb.samples.reader import Samples
+from streamnb.settings import Settings
+
+
+class Outcome(NamedTuple):
+    """The rows of one block that were scored."""
+
+    block: Block
+    truths: list[str]
+    answers: list[str | None]
+    confidences: Floats
+    chances: Floats
+    """The probability that each row's true class was given."""
+    weights: Floats
+    classes: list[str]
+    probabilities: Floats
+    """[rows, classes]"""
+
+    def add_to(self, scores: Scores) -> None:
+        scores.add(self.truths, self.answers, self.confidences, self.chances, self.weights)
+
+
+def outcomes(model: Model, file: SampleFile, blocks: Iterable[Block]) -> Iterator[Outcome]:
+    """Teaches `model` every block, and scores all but the first."""
+    for number, block in enumerate(blocks):
+        samples = model.read(file.decode(block), labeled=True)
+        model.tune()
+        answers = model.predict(samples, top=None)
+        problems = model.learn(samples).problems
+        file.bad_rows.add(block, problems)
+        rows = np.setdiff1d(np.flatnonzero(samples.labels >= 0), list(problems)).astype(np.int64)
+        if number and rows.size:
+            yield _outcome(block, samples, answers, rows)
+
+
+def evaluate(path: Path, settings: Settings, layout: Layout | None = None) -> dict[str, Any]:
+    """The scores that `streamnb evaluate` prints."""
+    scores = Scores()
+    with SampleFile(path, settings, layout or Layout()) as file:
+        for outcome in outcomes(Model(file.settings), file, mixed(file).blocks):
+            outcome.add_to(scores)
+    return scores.summary()
+
+
+def _outcome(block: Block, samples: Samples, answers: Answers, rows: Ints) -> Outcome:
+    classes = list(answers.classes)
+    # The last column takes what belongs to no class: it is 0.
+    probabilities = np.zeros((rows.size, len(classes) + 1))
+    np.put_along_axis(probabilities, answers.ranked[rows].astype(np.int64), answers.shares[rows], axis=1)
+    probabilities[:, -1] = 0
+    columns = {name: column for column, name in enumerate(classes)}
+    truths = [samples.label_names[label] for label in samples.labels[rows].tolist()]
+    return Outcome(
+        block.take(rows),
+        truths,
+        [classes[label] if label >= 0 else None for label in answers.labels[rows].tolist()],
+        answers.confidence[rows],
+        probabilities[np.arange(rows.size), [columns.get(truth, -1) for truth in truths]],
+        samples.weights[rows],
+        classes,
+        probabilities[:, :-1],
+    )
