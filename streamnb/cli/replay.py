@@ -5,7 +5,7 @@ from pathlib import Path
 import click
 
 from streamnb.cli.options import INPUT, FileOptions, Options, common_options, file_options
-from streamnb.cli.terminal import note, print_json
+from streamnb.cli.terminal import print_json, progress
 
 
 @click.command()
@@ -14,18 +14,20 @@ from streamnb.cli.terminal import note, print_json
 @common_options
 def replay(file: Path, layout: FileOptions, options: Options) -> None:
     """Evaluate a file through the embedded broker and the real worker."""
+    from streamnb.cli import reading
     from streamnb.cli.display import show_scores
-    from streamnb.cli.reading import SHUFFLED, report_bad_rows
-    from streamnb.evaluation.order import mixed
     from streamnb.testing.replay import replay
     from streamnb.worker.logs import start_logging
 
     settings = options.settings({"log": {"level": "warning"}})
     start_logging(settings.log)
-    with layout.open(file, settings, labeled=True) as rows:
-        order = mixed(rows)
-        if order.shuffled:
-            note(SHUFFLED)
-        summary = replay(rows, order.blocks)
-        report_bad_rows(rows)
-    (print_json if options.as_json else show_scores)(summary)
+    with layout.open(file, settings, labeled=True) as source:
+        rows = reading.ordered(source)
+    with progress("Replaying", rows.survey.rows) as show:
+        summary = replay(source, rows.blocks, show)
+    if options.as_json:
+        facts = {"rows": rows.survey.rows, "skipped": rows.survey.skipped, "shuffled": rows.shuffled}
+        print_json(facts | summary | reading.bad_row_summary([source]))
+    else:
+        show_scores(summary)
+    reading.report_bad_rows(source)

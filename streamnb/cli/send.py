@@ -5,7 +5,7 @@ from pathlib import Path
 import click
 
 from streamnb.cli.options import INPUT, FileOptions, Options, common_options, file_options
-from streamnb.cli.terminal import note, print_json, progress
+from streamnb.cli.terminal import counted, note, print_json, progress
 
 
 @click.command()
@@ -21,7 +21,7 @@ from streamnb.cli.terminal import note, print_json, progress
 @common_options
 def send(file: Path, role: str, layout: FileOptions, options: Options) -> None:
     """Publish a file's rows to one of the worker's topics."""
-    from streamnb.cli.reading import report_bad_rows
+    from streamnb.cli.reading import bad_row_summary, report_bad_rows
     from streamnb.testing.sending import Sender
     from streamnb.transport import Cluster
 
@@ -39,6 +39,6 @@ def send(file: Path, role: str, layout: FileOptions, options: Options) -> None:
                 show(rows.position)
         report_bad_rows(rows)
     if options.as_json:
-        print_json({"topic": topic, "sent": sender.sent, "bad_rows": rows.bad_rows.count})
+        print_json({"topic": topic, "sent": sender.sent} | bad_row_summary([rows]))
     else:
-        note(f"Sent {sender.sent:,} rows to {topic}.")
+        note(f"Sent {counted(sender.sent, 'row')} to {topic}.")

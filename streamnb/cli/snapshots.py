@@ -69,10 +69,9 @@ def rewind_to(to: str, skips: list[Skip], unskip: bool, options: Options) -> Non
     if options.as_json:
         print_json({"id": progress.id} | _facts(progress))
         return
-    note(
-        f"Lineage {progress.lineage.name} starts with {progress.learned:,} samples, from {_offsets(progress)}."
-    )
-    note(f"It skips {', '.join(map(str, progress.lineage.skips)) or 'nothing'}.")
+    note(f"Lineage {progress.lineage.name} starts with {progress.learned:,} samples.")
+    skipped = ", ".join(map(str, progress.lineage.skips)) or "nothing"
+    note(f"It reads on from {_offsets(progress)}, and skips {skipped}.")
     note("Restart every worker. Once the answers are right, run `streamnb snapshots purge`.")
 
 

@@ -145,7 +145,7 @@ def _require_newest_lineage(start: Start, damaged: list[Entry]) -> None:
         if entry.progress and entry.progress.lineage.generation > start.progress.lineage.generation:
             raise SnapshotError(
                 f"{entry.store.describe(entry.id)} is damaged and its lineage has no other snapshot. An "
-                "older lineage could bring back labels that were undone: run `streamnb snapshots rewind` again"
+                "older one could bring back labels that were undone: run `streamnb snapshots rewind` again"
             )
 
 

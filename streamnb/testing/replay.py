@@ -1,6 +1,6 @@
 """Test-then-train through a broker and the real worker."""
 
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from typing import Any
 
 import numpy as np
@@ -13,7 +13,7 @@ from streamnb.settings import Settings
 from streamnb.testing.local import LocalWorker
 
 
-def replay(file: SampleFile, blocks: Iterable[Block]) -> dict[str, Any]:
+def replay(file: SampleFile, blocks: Iterable[Block], progress: Callable[[int], None]) -> dict[str, Any]:
     """Asks for each block's answers before teaching it, and scores all but the first block."""
     scores, reader = Scores(), Reader(file.settings)
     with LocalWorker(_for_scoring(file.settings)) as worker:
@@ -25,6 +25,7 @@ def replay(file: SampleFile, blocks: Iterable[Block]) -> dict[str, Any]:
             if number and rows.size:
                 truths = [samples.label_names[label] for label in samples.labels[rows]]
                 _score(scores, truths, answers, samples.weights[rows].tolist())
+            progress(scores.scored)
     return scores.summary()
 
 

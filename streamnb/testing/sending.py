@@ -10,6 +10,7 @@ import msgspec
 from streamnb.errors import StreamnbError, Unavailable
 from streamnb.samples.files import BadRows, Block, SampleFile
 from streamnb.samples.slices import Slices
+from streamnb.samples.tape import Problem
 from streamnb.settings import Settings
 from streamnb.transport import Cluster, Messages, Writer
 
@@ -49,12 +50,14 @@ class Sender:
             self._settle(leave=0)
 
     def _values(self, block: Block, room: int, bad_rows: BadRows) -> Slices:
-        values = []
-        for line, text in zip(block.lines, block.values.items(), strict=True):
+        values, problems = [], block.problems()
+        for row, text in enumerate(block.values.items()):
             try:
-                values.append(self._value(text or b"", room))
+                if row not in problems:
+                    values.append(self._value(text or b"", room))
             except (ValueError, OverflowError, RecursionError) as error:
-                bad_rows.add(line, f"not sent: {error}")
+                problems[row] = Problem("malformed", f"not sent: {error}")
+        bad_rows.add(block, problems)
         return Slices.of(values)
 
     def _value(self, text: bytes, room: int) -> bytes:

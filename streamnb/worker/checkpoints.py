@@ -77,11 +77,6 @@ class Checkpoints:
         held = [entry.progress for entry in store.entries() if entry.progress]
         return max((p for p in held if p.lineage == self.lineage), key=lambda p: p.rank, default=None)
 
-    def recover(self, model: Model, offsets: Offsets) -> tuple[Model, Offsets]:
-        """After the labeled topic changed under the worker: goes on as a restart would, or stops."""
-        self.save(model, offsets, publisher=False)
-        return self.restore()
-
     def skipped(self, partitions: Ints, offsets: Ints) -> Flags | None:
         """The rows that a rewind excluded, or None if there is none."""
         if not self.lineage.skips:

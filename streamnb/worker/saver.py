@@ -8,7 +8,7 @@ from concurrent.futures import Future, wait
 from typing import NamedTuple, TypeVar
 
 from streamnb.errors import StreamnbError
-from streamnb.snapshots import Progress
+from streamnb.snapshots import Offsets, Progress
 
 logger = logging.getLogger(__name__)
 
@@ -23,6 +23,8 @@ class Standing(NamedTuple):
     size: int
     written: int
     failures: int
+    offsets: Offsets
+    """The next offsets of the last snapshot."""
 
 
 class Saver:
@@ -82,9 +84,9 @@ class Saver:
         return True
 
     def standing(self) -> Standing:
-        since = self._unsaved_since
+        since, saved = self._unsaved_since, self._saved
         age = 0.0 if since is None else time.monotonic() - since
-        return Standing(age, self._size, self._written, self._failures)
+        return Standing(age, self._size, self._written, self._failures, saved.next if saved else {})
 
 
 def in_background(work: Callable[[], Result]) -> Future[Result]:
