@@ -36,7 +36,9 @@ def vector_kernel(function: Function) -> Function:
 
 def inlined(function: Function) -> Function:
     """Compiles a function that only kernels call."""
-    return cast(Function, numba.njit(forceinline=True, no_cpython_wrapper=True, **_OPTIONS)(function))
+    return cast(
+        Function, numba.njit(forceinline=True, fastmath=False, no_cpython_wrapper=True, **_OPTIONS)(function)
+    )
 
 
 def _address(context: Any, builder: Any, kind: Any, array: Any, at: Any, size: Any) -> Any:

@@ -7,7 +7,7 @@ import msgspec
 import numpy as np
 
 from streamnb.jit import Bytes, Hashes, Int32s, bits_float, copy_bytes, inlined, kernel
-from streamnb.samples.hashing import EMPTY, GOLDEN, ONE, U64, empty_slots, find_slot, hash_bytes, mix
+from streamnb.samples.hashing import GOLDEN, ONE, U64, HashIndex, hash_bytes, mix
 from streamnb.samples.leaves import FLOAT, INTEGER, STRING, Leaves
 from streamnb.samples.numerals import is_digit
 from streamnb.samples.slices import NULL, Slices
@@ -36,14 +36,15 @@ class Capture(NamedTuple):
 
     def distinct(self, interpret: Callable[[Any], Meaning]) -> tuple[Int32s, list[Meaning]]:
         """Interprets each distinct value once. Returns each row's index into the results."""
-        hashes, rows = self.hashes(), self.found.size
-        codes, firsts = np.empty(rows, np.int32), np.empty(rows, np.int32)
-        leaves = self.found[firsts[: _number_distinct(hashes, empty_slots(rows), codes, firsts)]]
-        return codes, [interpret(value) for value in self._values(leaves)]
+        codes, firsts = HashIndex().number(self.hashes())
+        return codes, [interpret(value) for value in self._values(self.found[firsts])]
+
+    def values(self) -> list[Any]:
+        return self._values(self.found)
 
     def json(self) -> Slices:
         """Each row's value as JSON text, or NULL."""
-        values = Slices.lines(_encode_lines(self._values(self.found)))
+        values = Slices.lines(_encode_lines(self.values()))
         values.lengths[self.found < 0] = NULL
         return values
 
@@ -82,7 +83,12 @@ def _hash_values(tape: Bytes, leaves: Leaves, found: Int32s, hashes: Hashes) -> 
         hashes[row] = ABSENT
         if leaf < 0:
             continue
-        kind, whole, start, end = leaves.kinds[leaf], leaves.values[leaf], leaves.starts[leaf], leaves.ends[leaf]
+        kind, whole, start, end = (
+            leaves.kinds[leaf],
+            leaves.values[leaf],
+            leaves.starts[leaf],
+            leaves.ends[leaf],
+        )
         is_whole = kind == INTEGER
         if kind == FLOAT:
             number = bits_float(U64(whole))
@@ -97,18 +103,6 @@ def _hash_values(tape: Bytes, leaves: Leaves, found: Int32s, hashes: Hashes) -> 
             is_whole = whole >= 0
         value = mix(U64(whole) + GOLDEN) if is_whole else hash_bytes(tape, start, end - start, GOLDEN)
         hashes[row] = max(value, ONE)
-
-
-@kernel
-def _number_distinct(hashes: Hashes, slots: Int32s, codes: Int32s, firsts: Int32s) -> int:
-    count = 0
-    for row in range(hashes.size):
-        slot = find_slot(slots, hashes, hashes[row])
-        if slots[slot] == EMPTY:
-            slots[slot], codes[row], firsts[count] = row, count, row
-            count += 1
-        codes[row] = codes[slots[slot]]
-    return count
 
 
 @kernel

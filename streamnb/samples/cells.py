@@ -1,5 +1,6 @@
 """Leaves to evidence: each sample's tokens, as hashes, and its numbers."""
 
+import unicodedata
 from typing import NamedTuple
 
 import numpy as np
@@ -33,7 +34,13 @@ from streamnb.samples.leaves import (
     Flat,
     Leaves,
 )
-from streamnb.samples.numerals import LONGEST_NUMERAL, parse_number, write_decimal, write_digits, write_integer
+from streamnb.samples.numerals import (
+    LONGEST_NUMERAL,
+    parse_number,
+    write_decimal,
+    write_digits,
+    write_integer,
+)
 from streamnb.samples.tape import Tape
 from streamnb.samples.tokens import GROWTH, spell_tokens
 
@@ -53,7 +60,7 @@ MAX_VALUE_BYTES = 64
 CODES = (128, 100_000)
 """Whole numbers in this range may be codes. Below it, the fine histogram tells them apart."""
 
-NO_SPELLING = -1
+NO_SPELLING, MAX_SHOWN = -1, 128
 _BOOLEANS = np.frombuffer(b"falsetrue", np.uint8)
 
 
@@ -73,11 +80,16 @@ class Spellings(NamedTuple):
     starts: Int32s  # [tokens] in `text`, where a zero byte ends each
     text: Bytes
 
-    def of(self, token: int) -> str | None:
-        start = self.starts[token]
-        if start == NO_SPELLING:
-            return None
-        return self.text[start : start + 256].tobytes().partition(b"\0")[0].decode(errors="replace")
+    def of_each(self, tokens: Ints) -> list[str | None]:
+        """None for the token -1, and for one that stands for a number."""
+        starts = np.full(tokens.size, NO_SPELLING)
+        starts[tokens >= 0] = self.starts[tokens[tokens >= 0]]
+        text = self.text[: starts.max(initial=0) + MAX_SHOWN].tobytes()
+        return [None if at == NO_SPELLING else _shown(text[at : at + MAX_SHOWN]) for at in starts.tolist()]
+
+
+def _shown(text: bytes) -> str:
+    return unicodedata.normalize("NFC", text.partition(b"\0")[0].decode(errors="ignore"))
 
 
 class Routes(NamedTuple):
@@ -96,12 +108,12 @@ class Evidence(NamedTuple):
     captured: Int32s  # [slots, rows] a leaf, or -1
     field_counts: Int32s  # [rows] how many fields have a value
     faulty_fields: Int32s  # [rows]
+    last_rows: Int32s  # [fields] one more than the last row that has the field, or 0
 
 
 class _Scratch(NamedTuple):
     seen: Int32s  # a hash table of token numbers plus one; those before the current field are stale
     codes: Int32s
-    last_rows: Int32s  # [fields] one more than the last row that had the field
 
 
 class Extractor:
@@ -117,11 +129,12 @@ class Extractor:
         size, longest = tape.data.size, flat.longest_row
         tokens, text = int(self._tokens_per_byte * size), int(self._text_per_byte * size)
         while True:
-            found = _empty_evidence(flat, slots, tokens + 2 * longest + 64, text + GROWTH * longest + 256)
+            found = _empty_evidence(
+                flat, routes, slots, tokens + 2 * longest + 64, text + GROWTH * longest + 256
+            )
             scratch = _Scratch(
                 np.zeros(max(512, 2 << longest.bit_length()), np.int32),
                 np.empty(2 * longest, np.int32),
-                np.zeros(routes.seeds.size, np.int32),
             )
             used = _extract(
                 tape.data, flat.leaves, routes, self._alphabet, *self._options, scratch, found, flat.faults
@@ -133,7 +146,7 @@ class Extractor:
             tokens, text = 3 * tokens + 64, 3 * text + 64
 
 
-def _empty_evidence(flat: Flat, slots: int, tokens: int, text: int) -> Evidence:
+def _empty_evidence(flat: Flat, routes: Routes, slots: int, tokens: int, text: int) -> Evidence:
     rows, leaves = flat.faults.size, flat.leaves.row_starts[-1]
     return Evidence(
         Tokens(np.empty(rows + 1, np.int64), np.empty(tokens, np.int32), np.empty(tokens, np.uint64)),
@@ -142,6 +155,7 @@ def _empty_evidence(flat: Flat, slots: int, tokens: int, text: int) -> Evidence:
         np.empty((slots, rows), np.int32),
         np.empty(rows, np.int32),
         np.empty(rows, np.int32),
+        np.zeros(routes.seeds.size, np.int32),
     )
 
 
@@ -174,10 +188,13 @@ def _extract(
                 continue
 
             size = value if kind >= STRING else LONGEST_NUMERAL
-            if tokens + 2 * size + 4 > out.tokens.hashes.size or to + GROWTH * size + 200 > out.spellings.text.size:
+            if (
+                tokens + 2 * size + 4 > out.tokens.hashes.size
+                or to + GROWTH * size + 200 > out.spellings.text.size
+            ):
                 return -1
-            if scratch.last_rows[field] <= row:
-                scratch.last_rows[field], field_count, run = row + 1, field_count + 1, tokens
+            if out.last_rows[field] <= row:
+                out.last_rows[field], field_count, run = row + 1, field_count + 1, tokens
             elif kind != ITEM or role == NUMBER:
                 faults[row], out.faulty_fields[row] = REPEATED_FIELD, field
                 continue
@@ -195,15 +212,27 @@ def _extract(
                 text, is_text = out.spellings.text, role == TEXT or (role == UNDECLARED and kind == STRING)
                 if kind == STRING or (kind == ITEM and is_text):
                     end = leaves.ends[leaf]
-                    words_end = spell_tokens(tape, end - value, end, letters, scratch.codes, text, to) if is_text else to
+                    words_end = (
+                        spell_tokens(tape, end - value, end, letters, scratch.codes, text, to)
+                        if is_text
+                        else to
+                    )
                     tokens = _add_words(out, tokens, run, distinct, scratch.seen, column, seed, to, words_end)
                     to = words_end + 1
                     if role == TEXT or (is_text and not (blended and size <= MAX_VALUE_BYTES)):
                         continue
                 is_word = role == TEXT or (role == UNDECLARED and kind == ITEM)
                 channel, end = WORD if is_word else VALUE, _spell_whole(tape, leaves, leaf, text, to)
-                token = hash_spelling(text, to, seed + U64(channel) * GOLDEN) if end > to else mix(seed ^ U64(value))
-                if (is_word and not distinct) or kind != ITEM or _is_new(scratch.seen, out.tokens, run, tokens, token):
+                token = (
+                    hash_spelling(text, to, seed + U64(channel) * GOLDEN)
+                    if end > to
+                    else mix(seed ^ U64(value))
+                )
+                if (
+                    (is_word and not distinct)
+                    or kind != ITEM
+                    or _is_new(scratch.seen, out.tokens, run, tokens, token)
+                ):
                     tokens = _add(out, tokens, column + channel, token, to)
                 to = end + 1
         out.field_counts[row] = field_count
@@ -215,7 +244,11 @@ def _extract(
 
 @inlined
 def _is_missing(kind: int, value: int) -> bool:
-    return kind >= NOTHING or (kind >= STRING and value == 0) or (kind == FLOAT and np.isnan(bits_float(U64(value))))
+    return (
+        kind >= NOTHING
+        or (kind >= STRING and value == 0)
+        or (kind == FLOAT and np.isnan(bits_float(U64(value))))
+    )
 
 
 @inlined
@@ -242,7 +275,9 @@ def _add(out: Evidence, count: int, column: int, token: U64, spelling: int) -> i
 def _add_histograms(out: Evidence, count: int, column: int, seed: U64, number: float) -> int:
     """A bucket is a float's sign, exponent and first 2 or 6 bits: it has no edges to choose."""
     bits = float_bits(number + 0.0)  # Makes -0.0 the same as 0.0.
-    count = _add(out, count, column + COARSE, mix(seed + U64(COARSE) * GOLDEN + (bits >> U64(50))), NO_SPELLING)
+    count = _add(
+        out, count, column + COARSE, mix(seed + U64(COARSE) * GOLDEN + (bits >> U64(50))), NO_SPELLING
+    )
     count = _add(out, count, column + FINE, mix(seed + U64(FINE) * GOLDEN + (bits >> U64(46))), NO_SPELLING)
     if (CODES[0] <= number) & (number < CODES[1]) & (number == np.floor(number)):
         count = _add(out, count, column + VALUE, mix(seed ^ bits), NO_SPELLING)
@@ -264,7 +299,15 @@ def _is_new(seen: Int32s, tokens: Tokens, run: int, count: int, token: U64) -> b
 
 @inlined
 def _add_words(
-    out: Evidence, count: int, run: int, distinct: bool, seen: Int32s, column: int, seed: U64, start: int, end: int
+    out: Evidence,
+    count: int,
+    run: int,
+    distinct: bool,
+    seen: Int32s,
+    column: int,
+    seed: U64,
+    start: int,
+    end: int,
 ) -> int:
     """Adds each run of non-zero bytes in the text from `start` to `end`, finding 64 bytes' at once."""
     text, carry = out.spellings.text, U64(0)

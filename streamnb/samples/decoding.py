@@ -46,6 +46,13 @@ class Decoder:
             self._decode_apart(values, writer)
         return writer.finish((values.lengths == NULL).nonzero()[0].tolist())
 
+    def parse(self, value: bytes) -> Any:
+        """One message as Python objects. Raises ValueError if it cannot be decoded."""
+        found = self._one(memoryview(value))
+        if type(found) is Problem:
+            raise ValueError(found.message)
+        return found
+
     def _decode_apart(self, values: Slices, writer: TapeWriter) -> None:
         for first in range(0, values.size, CHUNK):
             writer.extend(self._each(values, range(first, min(first + CHUNK, values.size)), writer))
@@ -66,7 +73,9 @@ class Decoder:
     def _each(self, values: Slices, rows: range, writer: TapeWriter) -> list[Any]:
         data, span = values.data.data, slice(rows.start, rows.stop)
         objects = []
-        for row, start, size in zip(rows, values.starts[span].tolist(), values.lengths[span].tolist(), strict=True):
+        for row, start, size in zip(
+            rows, values.starts[span].tolist(), values.lengths[span].tolist(), strict=True
+        ):
             found = None if size == NULL else self._one(data[start : start + size])
             if type(found) is Problem:
                 writer.problems[row], found = found, None
@@ -91,7 +100,8 @@ def _single_decoder(settings: SampleSettings) -> Callable[[memoryview], Any]:
         from streamnb.samples.registry import avro_reader
 
         read = avro_reader(settings)
-        return lambda value: read(bytes(value))
+        # The worker itself writes late labels as JSON, since it cannot speak in the sender's schema.
+        return lambda value: _ANY_JSON.decode(value) if value[:1] == b"{" else read(bytes(value))
     if settings.format == "msgpack":
         return msgspec.msgpack.Decoder().decode
     return lambda value: _ANY_JSON.decode(value[CONFLUENT_HEADER:] if value[:1] == b"\0" else value)

@@ -6,6 +6,7 @@ Snapshots hold them, so a change to any of these functions is a change of the sn
 import numpy as np
 
 from streamnb.jit import Bytes, Hashes, Int32s, Ints, inlined, kernel, load_word
+from streamnb.samples.arrays import grown
 from streamnb.samples.slices import Slices
 
 U64 = np.uint64
@@ -77,6 +78,43 @@ def slots_for(hashes: Hashes, room: int = 0) -> Int32s:
 def _index(hashes: Hashes, slots: Int32s) -> None:
     for position in range(hashes.size):
         slots[find_slot(slots, hashes, hashes[position])] = position
+
+
+class HashIndex:
+    """Numbers hashes in the order in which they first appear."""
+
+    def __init__(self, hashes: Hashes | None = None) -> None:
+        self.size = 0 if hashes is None else hashes.size
+        self._hashes = np.empty(32, np.uint64) if hashes is None else hashes
+        self._slots = slots_for(self._hashes[: self.size], self._hashes.size)
+
+    @property
+    def hashes(self) -> Hashes:
+        return self._hashes[: self.size]
+
+    def number(self, wanted: Hashes) -> tuple[Int32s, Ints]:
+        """Each hash's number, and where in `wanted` the new ones first appear."""
+        numbers, firsts = np.empty(wanted.size, np.int32), np.empty(wanted.size, np.int64)
+        while (size := _number(self._slots, self._hashes, self.size, wanted, numbers, firsts)) < 0:
+            self._hashes = grown(self.hashes, 2 * (self.size + wanted.size))
+            self._slots = slots_for(self.hashes, self._hashes.size)
+        new, self.size = size - self.size, size
+        return numbers, firsts[:new]
+
+
+@kernel
+def _number(slots: Int32s, hashes: Hashes, size: int, wanted: Hashes, numbers: Int32s, firsts: Ints) -> int:
+    """Returns the new size, or -1 for lack of room."""
+    known = size
+    for row in range(wanted.size):
+        slot = find_slot(slots, hashes, wanted[row])
+        if slots[slot] == EMPTY:
+            if size == hashes.size:
+                return -1
+            slots[slot], hashes[size], firsts[size - known] = size, wanted[row], row
+            size += 1
+        numbers[row] = slots[slot]
+    return size
 
 
 def hash_names(names: list[str]) -> Hashes:

@@ -204,7 +204,12 @@ def _flatten(
             if left == 0:
                 leaves.ends[holder] = at
                 depth -= 1
-                holder, parent, left, in_map = stack[depth, 0], stack[depth, 1], stack[depth, 2], stack[depth, 3] != 0
+                holder, parent, left, in_map = (
+                    stack[depth, 0],
+                    stack[depth, 1],
+                    stack[depth, 2],
+                    stack[depth, 3] != 0,
+                )
                 continue
             if count == leaves.paths.size:
                 return _OUT_OF_LEAVES, 0
@@ -232,7 +237,10 @@ def _flatten(
                     wanted = mix(paths.hashes[parent] - U64(key_size + 1))
                 slot = find_slot(paths.slots, paths.hashes, wanted)
                 if paths.slots[slot] == EMPTY:
-                    if path_count == paths.hashes.size or paths.name_starts[path_count] + MAX_NAME >= paths.names.size:
+                    if (
+                        path_count == paths.hashes.size
+                        or paths.name_starts[path_count] + MAX_NAME >= paths.names.size
+                    ):
                         return _OUT_OF_PATHS, 0
                     if _add_path(paths, path_count, parent, tape, key_end, key_size):
                         paths.slots[slot], paths.hashes[path_count] = path_count, wanted
@@ -243,7 +251,12 @@ def _flatten(
             leaves.paths[count], leaves.kinds[count], leaves.values[count] = path, kind, value
             leaves.starts[count], leaves.ends[count] = start, at
             if kind >= MAP:
-                stack[depth, 0], stack[depth, 1], stack[depth, 2], stack[depth, 3] = holder, parent, left, in_map
+                stack[depth, 0], stack[depth, 1], stack[depth, 2], stack[depth, 3] = (
+                    holder,
+                    parent,
+                    left,
+                    in_map,
+                )
                 holder, parent, left, in_map, depth = count, path, value, kind == MAP, depth + 1
                 fault = TOO_DEEP if depth == stack.shape[0] else fault
             count += 0 if fault else 1

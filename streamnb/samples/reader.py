@@ -122,6 +122,9 @@ class Reader:
             self._read_request(samples)
         return samples
 
+    def is_field(self, name: str) -> bool:
+        return self._router.is_field(name)
+
     def _extract(self, tape: Tape) -> tuple[Samples, Any]:
         flat = self._flattener.flatten(tape)
         plan = self._router.plan(flat.names)
@@ -129,7 +132,9 @@ class Reader:
         skipped = np.zeros(tape.size, np.bool_)
         if tape.tombstones:
             skipped[tape.tombstones] = True
-        samples = Samples(tape.size, evidence, dict(tape.problems), skipped, self._settings, tape, flat.leaves, plan)
+        samples = Samples(
+            tape.size, evidence, dict(tape.problems), skipped, self._settings, tape, flat.leaves, plan
+        )
         return samples, flat.faults
 
     def _apply_filters(self, samples: Samples, labeled: bool) -> Flags | None:
@@ -159,10 +164,11 @@ class Reader:
                 starts, columns, hashes = samples.evidence.tokens
                 column = samples.plan.fields.index(name) * CHANNELS + VALUE
                 tokens = (columns[: starts[-1]] == column).nonzero()[0]
-                for token in tokens[~np.isin(hashes[tokens], allowed)].tolist():
-                    row = int(starts.searchsorted(token, "right")) - 1
+                tokens = tokens[~np.isin(hashes[tokens], allowed)]
+                rows = (starts.searchsorted(tokens, "right") - 1).tolist()
+                for row, value in zip(rows, samples.evidence.spellings.of_each(tokens), strict=True):
                     if not samples.skipped[row]:
-                        samples.problems.setdefault(row, _unlisted(name, samples.evidence.spellings.of(token)))
+                        samples.problems.setdefault(row, _unlisted(name, value))
 
     def _refuse_rootless(self, samples: Samples, expected: Flags) -> None:
         if self._samples.root:
@@ -204,12 +210,17 @@ class Reader:
         return keys
 
     def _read_labels(self, samples: Samples, teaches: Flags) -> None:
-        codes, names = samples.interpret(self._samples.label, _label) or (np.zeros(samples.size, np.int32), [None])
+        codes, names = samples.interpret(self._samples.label, _label) or (
+            np.zeros(samples.size, np.int32),
+            [None],
+        )
         samples.label_names = [name for name in dict.fromkeys(names) if name]
         numbers = {name: number for number, name in enumerate(samples.label_names)}
         samples.labels = np.array([numbers.get(name, -1) for name in names], np.int32)[codes]
         if None in names:
-            message = f"the sample has no {self._samples.label!r}: add it, or name the right field in samples.label"
+            message = (
+                f"the sample has no {self._samples.label!r}: add it, or name the right field in samples.label"
+            )
             samples.refuse(teaches & (samples.labels < 0), Problem("no_label", message))
 
 
@@ -258,7 +269,9 @@ def _weight(value: Any) -> float | Problem | None:
     weight = _number(value)
     if weight is None or 0 <= weight <= MAX_WEIGHT:
         return weight
-    return Problem("bad_weight", f"{WEIGHT} is {reprlib.repr(value)}: send a number from 0 to {MAX_WEIGHT:,.0f}")
+    return Problem(
+        "bad_weight", f"{WEIGHT} is {reprlib.repr(value)}: send a number from 0 to {MAX_WEIGHT:,.0f}"
+    )
 
 
 def _explain(value: Any) -> float | Problem | None:

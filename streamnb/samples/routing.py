@@ -36,7 +36,9 @@ class Router:
     def __init__(self, settings: SampleSettings, echo: list[str]) -> None:
         self._settings = settings
         self._prefix = f"{settings.root}." if settings.root else ""
-        self.keys = list(dict.fromkeys([KEY, *([settings.key] if isinstance(settings.key, str) else settings.key)]))
+        self.keys = list(
+            dict.fromkeys([KEY, *([settings.key] if isinstance(settings.key, str) else settings.key)])
+        )
         self.root = FROM_TOP + settings.root
         steering = [settings.label, settings.id, settings.time, *self.keys, *RESERVED]
         filtered = [*settings.labeled_when, *settings.unlabeled_when, *settings.retract_when]
@@ -48,6 +50,9 @@ class Router:
 
     def plan(self, names: bytes) -> Plan:
         return self._cached_plan(names) if len(names) < _CACHED_NAME_BYTES else self._plan(names)
+
+    def is_field(self, name: str) -> bool:
+        return self._field(self._prefix + name) is not None
 
     def _path(self, name: str) -> str:
         return name.removeprefix(FROM_TOP) if name.startswith(FROM_TOP) else self._prefix + name
@@ -64,7 +69,9 @@ class Router:
             np.array([-1, *(slots.get(path, -1) for path in paths[1:])], np.int32),
             hash_names(list(fields)),
         )
-        return Plan(routes, tuple(fields), {name: slots[path] for name, path in self._wanted.items() if path in slots})
+        return Plan(
+            routes, tuple(fields), {name: slots[path] for name, path in self._wanted.items() if path in slots}
+        )
 
     def _field(self, path: str) -> str | None:
         if path.startswith(self._prefix) and self._is_chosen(path):

@@ -17,6 +17,17 @@ Filter = dict[str, Scalar | list[Scalar]]
 
 MIN_MEMORY = 64 * 2**10
 MAX_EXPLAIN = 100
+ANSWER_FIELDS = (
+    "id",
+    "label",
+    "confidence",
+    "probabilities",
+    "learned",
+    "_ref",
+    "reason",
+    "error",
+    "explanation",
+)
 
 
 class SampleSettings(Section, frozen=True):
@@ -41,7 +52,9 @@ class SampleSettings(Section, frozen=True):
     def __post_init__(self) -> None:
         size(self.max_size, "samples.max_size")
         if self.format == "avro" and not self.registry:
-            raise SettingsError('samples.format = "avro" needs the Schema Registry\'s URL in samples.registry')
+            raise SettingsError(
+                'samples.format = "avro" needs the Schema Registry\'s URL in samples.registry'
+            )
 
     @property
     def max_bytes(self) -> int:
@@ -86,6 +99,12 @@ class PredictionSettings(Section, frozen=True):
     explain: Annotated[int, Meta(ge=0, le=MAX_EXPLAIN)] = 0
     echo: list[str] = []
     headers: list[str] = []
+
+    def __post_init__(self) -> None:
+        if taken := [name for name in self.echo if name.removeprefix("$.") in ANSWER_FIELDS]:
+            raise SettingsError(
+                f"a prediction has a {taken[0]!r} of its own: remove it from predictions.echo"
+            )
 
 
 def teaching(samples: SampleSettings, model: ModelSettings) -> dict[str, Any]:

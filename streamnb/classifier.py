@@ -1,0 +1,179 @@
+"""The library: the worker's own model, for dicts and data frames."""
+
+import time
+from collections.abc import Iterable, Iterator, Mapping
+from itertools import islice, repeat
+from os import PathLike
+from pathlib import Path
+from typing import Any, Self
+
+import msgspec
+import numpy as np
+
+from streamnb.errors import BadSample
+from streamnb.model import REASONS, Answers, Description, Model
+from streamnb.samples.reader import Positions, Samples
+from streamnb.samples.tape import Problem, tape_of
+from streamnb.settings import Settings, settings_from
+from streamnb.settings.loading import TYPES
+from streamnb.snapshots import load_model, save_model
+
+BATCH = 20_000
+"""Larger inputs are read in parts, to bound the memory that reading takes."""
+
+_SECTIONS = {
+    key.partition(".")[2]: key for key in TYPES if key.startswith(("samples.", "model.", "predictions."))
+}
+
+
+class Prediction(msgspec.Struct, gc=False):
+    label: str | None
+    confidence: float
+    probabilities: dict[str, float]
+    """The likeliest classes, best first."""
+    reason: str | None = None
+    explanation: list[dict[str, Any]] | None = None
+    error: str | None = None
+    """What is wrong with the sample, when the reason is "invalid"."""
+
+
+class Classifier:
+    """Takes the keys of the settings' [model], [samples] and [predictions] sections as keywords."""
+
+    def __init__(self, **settings: Any) -> None:
+        self._model = Model(_settings(settings))
+        self._last_time = 0
+
+    @property
+    def classes(self) -> list[str]:
+        """The classes that have samples, the commonest first."""
+        return list(self._model.class_weights())
+
+    @property
+    def learned(self) -> int:
+        return self._model.learned
+
+    def learn(self, samples: Any, *, skip_bad: bool = False) -> dict[int, str]:
+        """Learns a dict, dicts, or a pandas or polars frame.
+
+        A bad sample raises BadSample, and then none of the call's samples is learned. With `skip_bad`
+        the others are learned, and what was wrong with each bad one is returned by its index.
+        """
+        batches: Iterable[tuple[int, Samples]] = self._read(samples, labeled=True)
+        if not skip_bad:
+            batches = list(batches)
+            self._refuse_bad(batches)
+        problems = {}
+        for first, batch in batches:
+            lesson = self._model.learn(batch, self._positions(batch))
+            problems |= {first + row: problem.message for row, problem in sorted(lesson.problems.items())}
+        return problems
+
+    def predict(self, samples: Any, top: int | None = ...) -> list[Prediction]:  # type: ignore[assignment]
+        """One prediction for each sample. `top` is how many probabilities to give; None gives all."""
+        if isinstance(top, int) and top < 0:
+            raise ValueError("top must be None, or a number from 0 on")
+        self._model.tune()
+        predictions = []
+        for _, batch in self._read(samples, labeled=False):
+            predictions += _predictions(batch, self._model.predict(batch, top))
+        return predictions
+
+    def merge(self, other: "Classifier") -> Self:
+        """Adds all that `other` has learned."""
+        self._model.merge(other._model)
+        return self
+
+    def describe(self, tokens: int = 10) -> Description:
+        """The classes, the fields with their worth, and each class's most telling tokens."""
+        return self._model.describe(tokens)
+
+    def save(self, path: str | PathLike[str], *, keep_samples: bool = False) -> None:
+        self._model.tune()
+        save_model(self._model, Path(path), keep_samples=keep_samples)
+
+    @classmethod
+    def load(cls, path: str | PathLike[str], **settings: Any) -> Self:
+        """Keywords replace the saved settings, if they do not change what was learned."""
+        classifier, model = cls.__new__(cls), load_model(Path(path))
+        if settings:
+            model = Model.restore(model.state(keep_samples=True), _settings(settings, model.settings))
+        classifier._model, classifier._last_time = model, 0
+        return classifier
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return _restored, (self._model.state(keep_samples=True),)
+
+    def _read(self, samples: Any, *, labeled: bool) -> Iterator[tuple[int, Samples]]:
+        rows, first = iter(_rows(samples)), 0
+        while batch := list(islice(rows, BATCH)):
+            yield first, self._model.read(tape_of(batch), labeled=labeled)
+            first += len(batch)
+
+    def _refuse_bad(self, batches: list[tuple[int, Samples]]) -> None:
+        problems: dict[int, Problem] = {
+            first + row: problem for first, batch in batches for row, problem in batch.problems.items()
+        }
+        if problems:
+            more = f" ({len(problems) - 1:,} more are bad too)" if len(problems) > 1 else ""
+            raise BadSample(
+                f"nothing was learned, because of sample {min(problems)}{more}: {problems[min(problems)].message}"
+            )
+        if problem := self._model.class_problem(name for _, batch in batches for name in batch.label_names):
+            raise BadSample(f"nothing was learned, because {problem.message}")
+
+    def _positions(self, batch: Samples) -> Positions | None:
+        """Samples that do not tell their time get the present, if anything depends on it."""
+        if not isinstance(self._model.settings.model.half_life, str):
+            return None
+        self._last_time = max(self._last_time, time.time_ns() // 10**6)
+        zeros = np.zeros(batch.size, np.int64)
+        return Positions(zeros, self._model.learned + np.arange(batch.size), zeros + self._last_time)
+
+
+def _restored(state: dict[str, Any]) -> Classifier:
+    classifier = Classifier.__new__(Classifier)
+    classifier._model, classifier._last_time = Model.restore(state), 0
+    return classifier
+
+
+def _settings(keywords: dict[str, Any], base: Settings | None = None) -> Settings:
+    tables = msgspec.to_builtins(base or Settings())
+    for keyword, value in keywords.items():
+        section, _, key = _SECTIONS.get(keyword, f"model.{keyword}").partition(".")
+        tables[section][key] = value
+    return settings_from(tables)
+
+
+def _rows(samples: Any) -> Iterable[Any]:
+    if isinstance(samples, list):
+        return samples
+    if isinstance(samples, Mapping):
+        return [samples]
+    if hasattr(samples, "columns"):  # pandas or polars
+        names = [str(name) for name in samples.columns]
+        if len(set(names)) < len(names):
+            raise BadSample("two columns of the frame have the same name: rename one")
+        columns = [samples[name].to_list() for name in samples.columns]
+        return map(dict, map(zip, repeat(names), zip(*columns, strict=True)))
+    if isinstance(samples, str | bytes) or not isinstance(samples, Iterable):
+        raise BadSample(
+            f'samples are dicts such as {{"text": "win cash"}} or a data frame, not {type(samples).__name__}'
+        )
+    return samples
+
+
+def _predictions(samples: Samples, answers: Answers) -> list[Prediction]:
+    names = np.array([*answers.classes, None], object)
+    probabilities = map(dict, map(zip, names[answers.ranked].tolist(), answers.shares.tolist()))
+    predictions = list(
+        map(Prediction, names[answers.labels].tolist(), answers.confidence.tolist(), probabilities)
+    )
+    for row in answers.reasons.nonzero()[0].tolist():
+        predictions[row].reason = REASONS[answers.reasons[row]]
+        predictions[row].probabilities.pop(None, None)  # type: ignore[call-overload]
+    for row, explanation in answers.explanations.items():
+        predictions[row].explanation = explanation
+    for row, problem in samples.problems.items():
+        predictions[row].error = problem.message
+    return predictions

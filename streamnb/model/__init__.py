@@ -1,0 +1,19 @@
+"""Statistics, likelihoods and their blend: no I/O, and no clock."""
+
+from streamnb.model.answers import REASONS, Answers
+from streamnb.model.description import Description, FieldSummary, TellingToken
+from streamnb.model.knowledge import Lesson
+from streamnb.model.model import Gauges, Model
+from streamnb.model.warming import compile_kernels
+
+__all__ = [
+    "REASONS",
+    "Answers",
+    "Description",
+    "FieldSummary",
+    "Gauges",
+    "Lesson",
+    "Model",
+    "TellingToken",
+    "compile_kernels",
+]

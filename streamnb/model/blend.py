@@ -1,0 +1,77 @@
+"""The weights that blend the likelihoods under auto scoring."""
+
+from dataclasses import dataclass
+from typing import Self
+
+import numpy as np
+
+from streamnb.jit import Flags, Floats, Int32s
+from streamnb.model.number_scores import NumberWeights
+from streamnb.model.rows import NOWHERE, State
+from streamnb.model.scorer import Lens, Scorer
+from streamnb.model.token_scores import SOFT, WORD_VIEWS
+from streamnb.samples.arrays import padded
+from streamnb.samples.cells import CHANNELS, WORD
+
+NUMBER = CHANNELS
+"""A field's weights have a row for each of its channels, and then one for its number."""
+
+START_JOINT = 0.1
+
+
+def starting_weights(texts: float, categories: float, numbers: float) -> Floats:
+    """One field's weights before any fit, given how many of each kind of evidence a sample has."""
+    weights = np.zeros((CHANNELS + 1, WORD_VIEWS))
+    weights[:, 0] = 0.5 / np.sqrt(max(categories, 1))
+    weights[NUMBER, 0] = 0.5 / np.sqrt(max(numbers, 1))
+    weights[WORD] = 0
+    weights[WORD, SOFT] = 1 / np.sqrt(max(texts, 1))
+    return weights
+
+
+@dataclass
+class Blend:
+    fields: Floats  # [fields, CHANNELS + 1, WORD_VIEWS]
+    newcomer: Floats  # [CHANNELS + 1, WORD_VIEWS] for a field that appears after the fit
+    joint: float
+    bias: Floats  # [classes]
+
+    @classmethod
+    def unfitted(cls, *, blended: bool) -> Self:
+        """Textbook scoring gives every likelihood the weight 1."""
+        newcomer = starting_weights(1, 1, 1) if blended else np.ones((CHANNELS + 1, WORD_VIEWS))
+        return cls(np.zeros((0, *newcomer.shape)), newcomer, START_JOINT if blended else 1.0, np.zeros(0))
+
+    def resize(self, classes: int, fields: int) -> None:
+        self.fields = padded(self.fields, (fields, *self.newcomer.shape), self.newcomer)
+        self.bias = padded(self.bias, (classes,))
+
+    def drop_fields(self, dropped: Flags) -> None:
+        self.fields[dropped] = self.newcomer
+
+    def lens(self, scorer: Scorer) -> Lens:
+        """Everything adds to one view, which is the answer."""
+        tokens = np.ascontiguousarray(self.fields[:, :CHANNELS]).reshape(-1, WORD_VIEWS)
+        numbers = NumberWeights(
+            self.fields[:, NUMBER, 0].copy(), np.zeros(len(self.fields), np.int32), self.joint, 0
+        )
+        return scorer.lens(tokens, numbers, np.zeros(len(tokens), np.int32))
+
+    def merge(
+        self, other: "Blend", fields: Int32s, classes: Int32s, share: float, field_shares: Floats
+    ) -> None:
+        """Averages. The other has `share` of all samples, and `field_shares` of those with each of its fields."""
+        kept = fields != NOWHERE
+        self.fields[fields[kept]] += field_shares[kept, None, None] * (
+            other.fields[kept] - self.fields[fields[kept]]
+        )
+        self.newcomer = self.newcomer + share * (other.newcomer - self.newcomer)
+        self.joint += share * (other.joint - self.joint)
+        self.bias *= 1 - share
+        self.bias[classes] += share * other.bias
+
+    def state(self) -> State:
+        return {
+            name: np.copy(value) if isinstance(value, np.ndarray) else value
+            for name, value in vars(self).items()
+        }

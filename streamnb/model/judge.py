@@ -1,0 +1,102 @@
+"""From rows to the probability of each class, for statistics and weights as they stand."""
+
+import math
+from functools import cached_property
+
+import numpy as np
+
+from streamnb.jit import Flags, Floats, Ints, kernel
+from streamnb.model.fitting import Fit
+from streamnb.model.rows import NOWHERE, Rows
+from streamnb.model.scorer import Lens, Scorer
+from streamnb.model.token_scores import Tally
+from streamnb.samples.cells import CHANNELS, Tokens
+
+USUAL = 0.95
+"""A request that lacks a field which this share of samples had is scored with the partial weights."""
+
+
+class Judge:
+    def __init__(self, scorer: Scorer, fit: Fit) -> None:
+        self.scorer, self._fit = scorer, fit
+
+    @cached_property
+    def whole(self) -> Lens:
+        return self._fit.whole.lens(self.scorer)
+
+    @cached_property
+    def partial(self) -> Lens:
+        return self._fit.partial.lens(self.scorer)
+
+    @cached_property
+    def _usual(self) -> Flags | None:
+        statistics = self.scorer.statistics
+        weights = statistics.field_weights()
+        if self._fit.rows == 0 or np.count_nonzero(weights) < 2:
+            return None
+        usual: Flags = weights >= USUAL * statistics.scale * statistics.classes.sum()
+        return usual
+
+    def partial_rows(self, rows: Rows) -> Ints:
+        found = np.empty(rows.size, np.int64)
+        return found[: 0 if self._usual is None else _find_partial(rows.tokens, self._usual, found)]
+
+    def weigh(self, rows: Rows) -> Tally:
+        """The evidence for each class, with the bias and without the prior."""
+        partial = self.partial_rows(rows)
+        if partial.size == rows.size:
+            return self._weigh(rows, self.partial, self._fit.partial.bias)
+        tally = self._weigh(rows, self.whole, self._fit.whole.bias)
+        if partial.size:
+            tally.scores[partial] = self._weigh(
+                rows.take(partial), self.partial, self._fit.partial.bias
+            ).scores
+        return tally
+
+    def _weigh(self, rows: Rows, lens: Lens, bias: Floats) -> Tally:
+        tally = self.scorer.score(rows, lens)
+        _add_bias(tally, bias)
+        return tally
+
+
+def add_shares(tally: Tally, prior: Floats, weight: float, shares: Floats) -> None:
+    """Adds `weight` times the posterior to `shares` [rows, classes]."""
+    _add_softmax(tally.scores, prior, weight, shares, np.empty(prior.size))
+
+
+@kernel
+def _find_partial(tokens: Tokens, usual: Flags, found: Ints) -> int:
+    expected = count = 0
+    for flag in usual:
+        expected += flag
+    for row in range(found.size):
+        present, previous = 0, NOWHERE
+        for cell in range(np.uint64(tokens.starts[row]), np.uint64(tokens.starts[row + 1])):
+            field = tokens.columns[cell] // CHANNELS
+            if field != previous and field != NOWHERE:
+                present, previous = present + usual[np.uint32(field)], field
+        found[count] = row
+        count += present < expected
+    return count
+
+
+@kernel
+def _add_bias(tally: Tally, bias: Floats) -> None:
+    """The bias corrects the evidence, so a row with none gets the prior alone."""
+    for row in range(tally.known.size):
+        for label in range(bias.size if tally.known[row] else 0):
+            tally.scores[row, 0, label] += bias[label]
+
+
+@kernel
+def _add_softmax(scores: Floats, prior: Floats, weight: float, shares: Floats, odds: Floats) -> None:
+    for row in range(shares.shape[0]):
+        best, total = -np.inf, 0.0
+        for label in range(prior.size):
+            odds[label] = scores[row, 0, label] + prior[label]
+            best = odds[label] if odds[label] > best else best
+        for label in range(prior.size):
+            odds[label] = math.exp(odds[label] - best)
+            total += odds[label]
+        for label in range(prior.size):
+            shares[row, label] += odds[label] * (weight / total)

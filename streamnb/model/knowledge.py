@@ -1,0 +1,341 @@
+"""All that a model has learned, kept within its memory: statistics, names and remembered samples."""
+
+from dataclasses import dataclass, field
+
+import numpy as np
+
+from streamnb.jit import Flags, Floats, Hashes, Int32s, Ints
+from streamnb.model.budget import Budget
+from streamnb.model.drift import Window
+from streamnb.model.eviction import evict
+from streamnb.model.forgetting import Clock
+from streamnb.model.keyed import OUTCOMES, KeyedSamples, Stamps, Withdrawn
+from streamnb.model.moments import Moments
+from streamnb.model.names import FieldNames
+from streamnb.model.pool import Pool, fingerprints
+from streamnb.model.ranges import Ranges
+from streamnb.model.rows import NOWHERE, RowLog, Rows, State, translate
+from streamnb.model.statistics import Statistics, empty_moments
+from streamnb.samples.arrays import padded
+from streamnb.samples.cells import CHANNELS, Numbers, Tokens
+from streamnb.samples.reader import Positions, Samples
+from streamnb.samples.tape import Problem
+from streamnb.settings import Settings
+
+CANCELLATION = 1e-6
+"""A subtraction that leaves less than this share of a sum of squares has lost too many of its digits."""
+
+PARTITION_BITS = 46
+"""A partition and an offset pack into one number, with the offset in these low bits."""
+
+
+@dataclass
+class Lesson:
+    """What came of learning a batch."""
+
+    learned: int
+    problems: dict[int, Problem]
+    keys: dict[str, int] = field(default_factory=dict)
+    evicted: int = 0
+
+
+class Knowledge:
+    def __init__(self, settings: Settings) -> None:
+        self.settings, self.budget = settings, Budget.of(settings.model.max_bytes)
+        self.is_blended = settings.model.scoring == "auto"
+        self.learned = 0
+        self.classes: list[str] = []
+        self._class_numbers: dict[str, int] = {}
+        self.fields = FieldNames(self.budget.fields)
+        self.dropped: list[Flags] = []
+        """The fields evicted since this was last emptied, for those who keep weights by field."""
+        self.statistics, self.ranges = Statistics(settings.model), Ranges()
+        self.pool, self.window = Pool(self.budget.pool), Window(self.budget.window)
+        self.keyed = KeyedSamples(self.budget.keys)
+        self.clock = Clock(settings.model.half_life) if settings.model.half_life else None
+        self._settled: Moments | None = None
+        """Once there are keys: the moments of the samples that can no longer be withdrawn."""
+        self._peaks = np.zeros((0, 0))
+
+    @property
+    def nbytes(self) -> int:
+        parts = (self.statistics.counts, self.pool.log, self.window.log, self.keyed)
+        covariances = 3 * self.statistics.moments.together.counts.nbytes
+        return sum(part.nbytes for part in parts) + covariances + self.fields.nbytes(len(self.classes))
+
+    def class_weights(self) -> dict[str, float]:
+        weights = zip(self.classes, (self.statistics.scale * self.statistics.classes).tolist(), strict=True)
+        return {
+            name: weight for name, weight in sorted(weights, key=lambda item: (-item[1], item[0])) if weight
+        }
+
+    def rows_of(self, samples: Samples, labels: Int32s, *, share_columns: bool) -> Rows:
+        """With `share_columns`, the caller promises not to change the tokens' columns."""
+        (starts, columns, hashes), numbers = samples.evidence.tokens, samples.evidence.numbers
+        fields, field_columns, is_same = self.fields.find(samples.plan.fields)
+        if not (share_columns and is_same):
+            columns = translate(columns[: starts[-1]], field_columns)
+        numeric = translate(numbers.fields[: numbers.starts[-1]], fields)
+        return Rows(
+            Tokens(starts, columns, hashes),
+            Numbers(numbers.starts, numeric, numbers.values),
+            labels,
+            samples.weights,
+        )
+
+    def learn(self, samples: Samples, positions: Positions | None) -> Lesson:
+        lesson = Lesson(0, dict(samples.problems))
+        labels, keys = self._number_classes(samples, lesson)
+        lesson.evicted += self._admit_fields(samples, labels)
+        rows = self.rows_of(samples, labels, share_columns=True)
+        lesson.learned = int(np.count_nonzero(labels != NOWHERE))
+        self.ranges.screen(rows, guard=self.is_blended)
+        rows, epochs = self._age(rows, samples, positions)
+        prints = fingerprints(rows, self._origins(samples, keys, positions)) if self.is_blended else None
+
+        withdrawn = None
+        if keys is not None:
+            self._settled = self._settled or self.statistics.moments.copy()
+            sources = prints.sources if prints else keys
+            outcomes, overtaken, withdrawn = self.keyed.resolve(
+                rows, keys, self._stamps(samples, positions), sources, epochs
+            )
+            lesson.keys = dict(zip(OUTCOMES, outcomes.tolist(), strict=True))
+            labels[overtaken] = NOWHERE
+            self.window.withdraw(withdrawn.keys)
+        self.statistics.add(rows, samples.evidence.spellings)
+        self._settle(
+            rows if keys is None else rows._replace(labels=np.where(keys, np.int32(NOWHERE), labels))
+        )
+        if withdrawn:
+            self._withdraw(withdrawn)
+        if prints:
+            self.pool.offer(rows, prints, epochs)
+            self.window.append(rows, np.zeros(rows.size, np.uint64) if keys is None else keys)
+
+        self.learned += lesson.learned
+        lesson.evicted += self._fit_in_memory()
+        return lesson
+
+    def _number_classes(self, samples: Samples, lesson: Lesson) -> tuple[Int32s, Hashes | None]:
+        """Each row's class and key. The rows of a class past the limit are refused."""
+        if any(name not in self._class_numbers for name in samples.label_names):
+            used = dict.fromkeys(samples.labels[samples.labels != NOWHERE].tolist())
+            self._admit_classes([samples.label_names[label] for label in used])
+        numbers = [self._class_numbers.get(name, NOWHERE) for name in samples.label_names]
+        labels, keys = translate(samples.labels, np.array(numbers, np.int32)), samples.keys
+        if NOWHERE in numbers:
+            refused = (labels == NOWHERE) & (samples.labels != NOWHERE)
+            lesson.problems |= dict.fromkeys(refused.nonzero()[0].tolist(), self.too_many_classes())
+            keys = None if keys is None else np.where(refused, np.uint64(0), keys)
+        return labels, keys if keys is not None and keys.any() else None
+
+    def too_many_classes(self) -> Problem:
+        limit = self.settings.model.max_classes
+        return Problem(
+            "too_many_classes",
+            f"there would be over {limit:,} classes: check samples.label, or raise model.max_classes",
+        )
+
+    def _admit_classes(self, names: list[str]) -> None:
+        for name in names:
+            if name not in self._class_numbers and len(self.classes) < self.settings.model.max_classes:
+                self._class_numbers[name] = len(self.classes)
+                self.classes = [*self.classes, name]  # A new list: answers on their way hold the old one.
+        self._resize()
+
+    def _admit_fields(self, samples: Samples, labels: Int32s) -> int:
+        """Returns how many tokens were evicted, with their fields, to make room."""
+        unknown = (self.fields.find(samples.plan.fields).numbers == NOWHERE) & (
+            samples.evidence.last_rows > 0
+        )
+        if not unknown.any() and len(self.fields) <= self.fields.limit(len(self.classes)):
+            return 0
+        return self._make_room(samples.plan.fields, np.where(unknown, _field_weights(samples, labels), 0))
+
+    def _make_room(self, names: tuple[str | None, ...], candidates: Floats) -> int:
+        distinct = self.statistics.counts.totals.distinct
+        before = int(distinct.sum())
+        dropped, admitted = self.fields.choose(self.statistics.field_weights(), candidates, len(self.classes))
+        self.drop_fields(dropped)
+        evicted = before - int(distinct.sum())
+        self.fields.admit([str(names[number]) for number in admitted.nonzero()[0]])
+        self._resize()
+        return evicted
+
+    def drop_fields(self, dropped: Flags) -> None:
+        if dropped.any():
+            self.fields.drop(dropped)
+            self.dropped.append(dropped)
+            for part in (self.statistics, self.ranges, self._settled, *self._logs):
+                if part is not None:
+                    part.drop_fields(dropped)
+            self._peaks = np.full_like(self.statistics.moments.alone.products, self._peaks.max(initial=0))
+
+    @property
+    def _logs(self) -> tuple[RowLog, ...]:
+        return self.pool.log, self.window.log, self.keyed.log
+
+    def _resize(self) -> None:
+        shape = len(self.classes), len(self.fields.names)
+        self.statistics.resize(*shape)
+        self.ranges.resize(shape[1])
+        self.pool.resize(self.classes)
+        if self._settled:
+            self._settled.resize(*shape)
+
+    def _age(self, rows: Rows, samples: Samples, positions: Positions | None) -> tuple[Rows, Floats]:
+        """Gives each row its stored weight, and its epoch."""
+        if self.clock is None:
+            return rows, np.zeros(rows.size)
+        epochs = self.clock.advance(_times(samples, positions), rows.labels != NOWHERE)
+        self._follow(self.clock)
+        return rows._replace(weights=rows.weights * np.exp2(epochs - self.clock.origin)), epochs
+
+    def _follow(self, clock: Clock) -> None:
+        if (factor := clock.rebase()) != 1:
+            self.statistics.multiply(factor)
+            self._peaks *= factor
+            for log in self._logs:
+                log["weights"][:] *= factor
+            if self._settled:
+                self._settled.multiply(factor)
+        self.statistics.scale = clock.scale
+
+    def _origins(self, samples: Samples, keys: Hashes | None, positions: Positions | None) -> Hashes:
+        """What tells equal samples apart: the key, or else the id, or else the position."""
+        places = _places(positions) if positions else self.learned + np.arange(samples.size)
+        origins, ids = places.view(np.uint64), samples.capture(self.settings.samples.id)
+        for hashes in (ids and ids.hashes(), keys):
+            origins = origins if hashes is None else np.where(hashes, hashes, origins)  # type: ignore[arg-type]
+        return origins
+
+    def _stamps(self, samples: Samples, positions: Positions | None) -> Stamps:
+        """A sample with no time is later than all before it."""
+        times = _times(samples, positions)
+        so_far = np.fmax.accumulate(np.fmax(times, self.keyed.newest))
+        places = _places(positions) if positions else np.full(samples.size, np.iinfo(np.int64).max)
+        return Stamps(np.where(np.isnan(times), so_far, times).astype(np.int64), places)
+
+    def _settle(self, rows: Rows | None) -> None:
+        if self._settled and rows is not None:
+            self._settled.add(rows)
+
+    def _withdraw(self, withdrawn: Withdrawn) -> None:
+        if withdrawn.rows.size == 0:
+            return
+        squares = self.statistics.moments.alone.products
+        self._peaks = np.maximum(padded(self._peaks, squares.shape), squares)
+        self.statistics.remove(withdrawn.rows)
+        if self._settled and (squares < CANCELLATION * self._peaks).any():
+            self.statistics.moments, self._peaks = self._settled.copy(), np.zeros((0, 0))
+            self.statistics.moments.add(self.keyed.log.rows)
+        if self.is_blended:
+            self.pool.offer(withdrawn.rows, withdrawn.prints, withdrawn.epochs, -1.0)
+
+    def _fit_in_memory(self) -> int:
+        self._settle(self.keyed.shed())
+        counts = self.statistics.counts
+        return (
+            evict(counts, self.budget.tokens, self.statistics.scale)
+            if counts.nbytes > self.budget.tokens
+            else 0
+        )
+
+    def number_like(self, other: "Knowledge") -> tuple[Int32s, Int32s]:
+        """Admits the other's fields and classes, and returns their numbers here."""
+        self._admit_classes(other.classes)
+        names = tuple(other.fields.names)
+        self._make_room(
+            names, np.where(self.fields.find(names).numbers == NOWHERE, other.statistics.field_weights(), 0)
+        )
+        return self.fields.find(names).numbers, np.array(
+            [self._class_numbers[name] for name in other.classes], np.int32
+        )
+
+    def merge(self, other: "Knowledge", fields: Int32s, classes: Int32s) -> None:
+        """Uses up `other`. Of a key that both remember, the later sample counts; among equals, the other's."""
+        if self.clock and other.clock:
+            self.clock.align(other.clock)
+            self._follow(self.clock)
+            other._follow(other.clock)
+        factor = other.statistics.scale / self.statistics.scale
+        if other.keyed.size or self._settled:
+            self._settled = self._settled or self.statistics.moments.copy()
+            self._settled.merge(other._settled or other.statistics.moments, fields, classes, factor)
+        self.statistics.merge(other.statistics, fields, classes)
+        self.ranges.merge(other.ranges, fields)
+        self.pool.merge(other.pool, fields, classes, factor)
+        self.window = Window(self.budget.window)
+        self.learned += other.learned
+        if other.keyed.size:
+            for withdrawn in self.keyed.merge(other.keyed, fields, classes, factor):
+                self._withdraw(withdrawn)
+        self._fit_in_memory()
+
+    def state(self, keep_samples: bool) -> State:
+        state = {
+            "learned": self.learned,
+            "classes": self.classes,
+            "fields": list(self.fields.names),
+            "statistics": self.statistics.state(compact=not keep_samples),
+            "ranges": self.ranges.state(),
+            "clock": self.clock and self.clock.state(),
+        }
+        if keep_samples:
+            state["samples"] = {
+                "pool": self.pool.state(),
+                "window": self.window.state(),
+                "keyed": self.keyed.state(),
+                "settled": self._settled and self._settled.state(),
+                "peaks": self._peaks.copy(),
+            }
+        return state
+
+    def load(self, state: State) -> None:
+        self.learned, self.classes = state["learned"], list(state["classes"])
+        self._class_numbers = {name: number for number, name in enumerate(self.classes)}
+        self.fields = FieldNames(self.budget.fields, state["fields"])
+        self.statistics.load(state["statistics"])
+        self.ranges.load(state["ranges"])
+        self._resize()
+        if self.clock:
+            self.clock.load(state["clock"])
+        if samples := state.get("samples"):
+            self.pool.load(samples["pool"])
+            self.window.load(samples["window"])
+            self.keyed.load(samples["keyed"])
+            self._peaks = samples["peaks"].copy()
+            if samples["settled"]:
+                self._settled = empty_moments(self.settings.model)
+                self._settled.load(samples["settled"])
+        self._fit_in_memory()
+
+
+def _field_weights(samples: Samples, labels: Int32s) -> Floats:
+    """For each of the samples' fields, the weight of the rows to be learned that have it."""
+    tokens, numbers = samples.evidence.tokens, samples.evidence.numbers
+    weights, size = np.where(labels == NOWHERE, 0, samples.weights), len(samples.plan.fields)
+    fields = tokens.columns[: tokens.starts[-1]] // CHANNELS
+    rows = np.arange(samples.size).repeat(np.diff(tokens.starts))
+    first = (np.diff(fields, prepend=NOWHERE) != 0) | (np.diff(rows, prepend=NOWHERE) != 0)
+    with_tokens = np.bincount(fields[first], weights[rows[first]], size)
+    with_numbers = np.bincount(
+        numbers.fields[: numbers.starts[-1]], weights.repeat(np.diff(numbers.starts)), size
+    )
+    return np.maximum(with_tokens, with_numbers).astype(float)
+
+
+def _times(samples: Samples, positions: Positions | None) -> Floats:
+    """In milliseconds, or NaN."""
+    recorded = (
+        np.where(positions.timestamps < 0, np.nan, positions.timestamps)
+        if positions
+        else np.full(samples.size, np.nan)
+    )
+    return recorded if samples.times is None else np.where(np.isnan(samples.times), recorded, samples.times)
+
+
+def _places(positions: Positions) -> Ints:
+    places: Ints = positions.partitions << PARTITION_BITS | positions.offsets
+    return places

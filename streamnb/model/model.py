@@ -1,0 +1,176 @@
+"""The model as the worker, the commands and the library use it."""
+
+from collections.abc import Iterable, Mapping
+from concurrent.futures import Executor
+from types import EllipsisType
+from typing import Any, NamedTuple, Self
+
+import msgspec
+import numpy as np
+
+from streamnb.errors import SnapshotError, StreamnbError
+from streamnb.model.answers import Answers
+from streamnb.model.description import Description, describe
+from streamnb.model.knowledge import Knowledge, Lesson
+from streamnb.model.predictor import Predictor
+from streamnb.model.rows import State
+from streamnb.model.token_scores import ProfileCache
+from streamnb.model.tuner import Tuner
+from streamnb.samples.reader import Positions, Reader, Samples
+from streamnb.samples.routing import matcher
+from streamnb.samples.tape import Problem, Tape
+from streamnb.settings import Settings, settings_from
+from streamnb.settings.learning import teaching
+
+_UNSAVED = ("registry", "registry_auth")
+"""These may hold secrets."""
+
+
+class Gauges(NamedTuple):
+    classes: int
+    fields: int
+    tokens: int
+    bytes: int
+    keys: int
+    oldest_key_ms: int | None
+    drift: float
+    """The share of each answer that comes from the recent past."""
+
+
+class Model:
+    """Has no clock and does no I/O. Any thread may call `read`, but only one the other methods."""
+
+    def __init__(self, settings: Settings) -> None:
+        self.settings = settings
+        self._reader, self._knowledge = Reader(settings), Knowledge(settings)
+        self._tuner = Tuner(self._knowledge)
+        cache_bytes = self._knowledge.budget.cache
+        self._caches = ProfileCache(cache_bytes * 3 // 4), ProfileCache(cache_bytes // 4)
+        self._predictor: Predictor | None = None
+
+    @property
+    def classes(self) -> list[str]:
+        """Every class that was ever learned. Answers refer to them by their place here."""
+        return self._knowledge.classes
+
+    @property
+    def class_count(self) -> int:
+        """How many classes have samples now."""
+        return int(np.count_nonzero(self._knowledge.statistics.classes))
+
+    @property
+    def learned(self) -> int:
+        return self._knowledge.learned
+
+    def class_weights(self) -> dict[str, float]:
+        """Of the classes that have samples, the commonest first."""
+        return self._knowledge.class_weights()
+
+    def class_problem(self, names: Iterable[str]) -> Problem | None:
+        """Why these classes cannot all be learned, if so."""
+        fits = len({*self.classes, *names}) <= self.settings.model.max_classes
+        return None if fits else self._knowledge.too_many_classes()
+
+    def read(self, tape: Tape, *, labeled: bool) -> Samples:
+        return self._reader.read(tape, labeled=labeled)
+
+    def learn(self, samples: Samples, positions: Positions | None = None) -> Lesson:
+        lesson = self._knowledge.learn(samples, positions)
+        self._tuner.changes += lesson.learned + lesson.keys.get("retracted", 0)
+        self._changed()
+        return lesson
+
+    def tune(self, executor: Executor | None = None) -> None:
+        """Refits the blend and reviews the drift, if that is due.
+
+        With an executor the work runs there, and a later call takes its result. This then waits only
+        when the model has so outgrown its last fit that answering with it would be careless.
+        """
+        if self._tuner.tune(executor):
+            self._predictor = None
+
+    def predict(self, samples: Samples, top: int | EllipsisType | None = ...) -> Answers:
+        """Ranks the `top` classes: by default as many as the settings say, and with None all."""
+        self._predictor = self._predictor or Predictor(self._knowledge, self._tuner, self._caches)
+        return self._predictor.predict(samples, self.settings.predictions.top if top is ... else top)
+
+    def merge(self, other: "Model") -> None:
+        if differences := _differences(_saved(other.settings), self.settings):
+            raise StreamnbError(
+                f"the models learned under different settings ({differences}): train them alike"
+            )
+        if problem := self.class_problem(other.classes):
+            raise StreamnbError(problem.message)
+        self.tune()
+        other.tune()
+        other = Model.restore(other.state(keep_samples=True), self.settings)
+        fields, classes = self._knowledge.number_like(other._knowledge)
+        self._changed()
+        self._tuner.merge(other._tuner, fields, classes)
+        self._knowledge.merge(other._knowledge, fields, classes)
+
+    def forget_positions(self) -> None:
+        """Lets any later record replace a remembered key: for a seed, or after a move to another topic."""
+        self._knowledge.keyed.forget_positions()
+
+    def gauges(self) -> Gauges:
+        knowledge, mix = self._knowledge, self._tuner.mix
+        return Gauges(
+            self.class_count,
+            len(knowledge.fields),
+            int(knowledge.statistics.counts.totals.distinct.sum()),
+            knowledge.nbytes + sum(cache.nbytes for cache in self._caches),
+            knowledge.keyed.size,
+            knowledge.keyed.oldest,
+            1 - float(mix.weights[0]) if mix else 0.0,
+        )
+
+    def describe(self, tokens: int = 10) -> Description:
+        return describe(self._knowledge, tokens)
+
+    def state(self, *, keep_samples: bool) -> State:
+        """Later learning does not change it. Without the samples nothing can be refitted, so it tunes first."""
+        if not keep_samples:
+            self.tune()
+        return {
+            "settings": _saved(self.settings),
+            "knowledge": self._knowledge.state(keep_samples),
+            "tuning": self._tuner.state(keep_samples),
+        }
+
+    @classmethod
+    def restore(cls, state: State, settings: Settings | None = None) -> Self:
+        """Without `settings`, under those that it was saved with."""
+        settings = settings or settings_from(state["settings"])
+        if differences := _differences(state["settings"], settings):
+            raise SnapshotError(f"the model was learned under other settings: {differences}")
+        model = cls(settings)
+        model._knowledge.load(state["knowledge"])
+        model._tuner.load(state["tuning"])
+        ignored = [
+            name is not None and not model._reader.is_field(name) for name in model._knowledge.fields.names
+        ]
+        model._knowledge.drop_fields(np.array(ignored, np.bool_))
+        model._changed()
+        return model
+
+    def _changed(self) -> None:
+        self._predictor = None
+        self._tuner.follow()
+
+
+def _saved(settings: Settings) -> dict[str, Any]:
+    tables = msgspec.to_builtins(
+        {name: getattr(settings, name) for name in ("samples", "model", "predictions")}
+    )
+    tables["samples"] = {key: value for key, value in tables["samples"].items() if key not in _UNSAVED}
+    tables["samples"]["format"] = "json" if settings.samples.format == "avro" else settings.samples.format
+    return dict(tables)
+
+
+def _differences(saved: Mapping[str, Any], settings: Settings) -> str:
+    before = settings_from(saved)
+    old, new = teaching(before.samples, before.model), teaching(settings.samples, settings.model)
+    if not all(map(matcher(settings.samples.ignore), before.samples.ignore)):
+        old["samples.ignore"], new["samples.ignore"] = before.samples.ignore, settings.samples.ignore
+    return ", ".join(f"{key} was {old[key]!r} and is {new[key]!r}" for key in new if old[key] != new[key])

@@ -1,0 +1,81 @@
+"""Minimises a penalised log loss over a few weights and one bias for each class."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from streamnb.jit import Floats, Int32s
+
+MAX_STEPS, TOLERANCE = 50, 1e-7
+
+
+class Examples(NamedTuple):
+    """Each row has some candidate classes, of which the first is the right one."""
+
+    views: Floats  # [rows, candidates, views]
+    offsets: Floats  # [rows, candidates]
+    classes: Int32s  # [rows, candidates]
+    weights: Floats  # [rows]
+
+
+def softmax(scores: Floats) -> Floats:
+    odds = np.exp(scores - scores.max(axis=-1, keepdims=True))
+    shares: Floats = odds / odds.sum(axis=-1, keepdims=True)
+    return shares
+
+
+def minimise(examples: Examples, start: Floats, penalty: float, floor: Floats) -> Floats:
+    """Damped Newton steps from `start` (the weights, then the biases), which the penalty pulls towards."""
+
+    def loss_at(point: Floats) -> tuple[float, Floats]:
+        shares = softmax(_scores(examples, point))
+        misses = -np.log(np.maximum(shares[:, 0], 1e-300))
+        return float(examples.weights @ misses + penalty / 2 * np.sum((point - start) ** 2)), shares
+
+    point, (loss, shares) = start, loss_at(start)
+    for _ in range(MAX_STEPS):
+        gradient, hessian = _derivatives(examples, shares, start.size)
+        gradient += penalty * (point - start)
+        free = (point > floor) | (gradient < 0)
+        step = np.zeros_like(point)
+        step[free] = np.linalg.solve(
+            hessian[np.ix_(free, free)] + penalty * np.eye(free.sum()), gradient[free]
+        )
+        for length in 0.5 ** np.arange(30):
+            trial = np.maximum(point - length * step, floor)
+            trial_loss, shares = loss_at(trial)
+            if trial_loss <= loss:
+                break
+        else:
+            break
+        point, loss, gain = trial, trial_loss, loss - trial_loss
+        if gain < TOLERANCE * len(shares):
+            break
+    return point
+
+
+def _scores(examples: Examples, point: Floats) -> Floats:
+    size = examples.views.shape[2]
+    blended = (examples.views.reshape(-1, size) @ point[:size]).reshape(examples.offsets.shape)
+    scores: Floats = examples.offsets + blended + point[size:][examples.classes]
+    return scores
+
+
+def _derivatives(examples: Examples, shares: Floats, size: int) -> tuple[Floats, Floats]:
+    """The gradient is the expected features less the right class's, and the Hessian their covariance."""
+    views, _, classes, weights = examples
+    rows, count = len(views), views.shape[2]
+    centered = views - shares[:, None, :] @ views
+    mass = weights[:, None] * shares
+    weighted = (centered * mass[:, :, None]).reshape(-1, count)
+    spread = np.zeros((rows, size - count))
+    np.put_along_axis(spread, classes, shares, axis=1)
+    class_mass = weights @ spread
+
+    hessian = np.empty((size, size))
+    hessian[:count, :count] = weighted.T @ centered.reshape(-1, count)
+    hessian[:count, count:] = [np.bincount(classes.ravel(), view, size - count) for view in weighted.T]
+    hessian[count:, :count] = hessian[:count, count:].T
+    hessian[count:, count:] = np.diag(class_mass) - (spread.T * weights) @ spread
+    right_mass = np.bincount(classes[:, 0], weights, size - count)
+    return np.concatenate([-weights @ centered[:, 0], class_mass - right_mass]), hessian

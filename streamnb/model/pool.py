@@ -1,0 +1,144 @@
+"""A small, even sample of what was learned, to fit the blend on.
+
+Each class keeps its samples of the lowest hash, so the pool depends on neither order nor batching,
+and two pools merge.
+"""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from streamnb.jit import Floats, Hashes, Int32s, Ints, float_bits, kernel
+from streamnb.model.counts import RESIDUE
+from streamnb.model.rows import NOWHERE, RowLog, Rows, State
+from streamnb.samples.arrays import padded
+from streamnb.samples.cells import CHANNELS, WORD, Numbers, Tokens
+from streamnb.samples.hashing import GOLDEN, U64, HashIndex, hash_names, mix
+
+POOL_ROWS, LEAST_PER_CLASS = 2000, 16
+
+DISTINCTIVE_WORDS, DISTINCTIVE_FRACTIONS = 6, 3
+"""Equal samples with this much in them are copies, and not two samples that happen to agree.
+
+Copies are one row of the pool, with the weight of all. Otherwise a fold would be scored by statistics
+that still hold its copies, and the blend would learn to trust memory over judgement."""
+
+
+class Fingerprints(NamedTuple):
+    contents: Hashes  # of the evidence
+    sources: Hashes  # of the evidence and, unless that is distinctive, of where the sample came from
+
+
+class Draw(NamedTuple):
+    """The pool's rows, for a fit."""
+
+    rows: Rows
+    contents: Hashes
+    sources: Hashes
+    stand_for: Floats
+    """How much of its class each row represents, in no particular unit."""
+
+
+def fingerprints(rows: Rows, origins: Hashes) -> Fingerprints:
+    found = Fingerprints(np.empty(rows.size, np.uint64), np.empty(rows.size, np.uint64))
+    _fingerprint(rows.tokens, rows.numbers, origins, found)
+    return found
+
+
+class Pool:
+    def __init__(self, max_bytes: int) -> None:
+        self._max_bytes = max_bytes
+        self.log = RowLog(contents=np.uint64, sources=np.uint64, epochs=np.float64)
+        self._index = HashIndex()
+        self._class_hashes = np.empty(0, np.uint64)
+        self._cutoffs = np.empty(0)
+        """A class admits ranks up to this."""
+
+    def resize(self, classes: list[str]) -> None:
+        self._class_hashes = np.append(self._class_hashes, hash_names(classes[self._class_hashes.size :]))
+        self._cutoffs = padded(self._cutoffs, (len(classes),), np.inf)
+
+    def offer(self, rows: Rows, prints: Fingerprints, epochs: Floats, sign: float = 1.0) -> None:
+        """Admits the rows of low rank, or with a negative `sign` takes them out again."""
+        chosen = (
+            (_ranks(prints.sources, epochs) <= self._cutoffs[rows.labels]) & (rows.labels != NOWHERE)
+        ).nonzero()[0]
+        if chosen.size == 0:
+            return
+        places, firsts = self._index.number(prints.sources[chosen] + self._class_hashes[rows.labels[chosen]])
+        if firsts.size:
+            weightless = rows._replace(weights=np.zeros(rows.size))
+            self.log.append(
+                weightless, chosen[firsts], contents=prints.contents, sources=prints.sources, epochs=epochs
+            )
+        weights, change = self.log["weights"], np.bincount(places, rows.weights[chosen], self.log.size)
+        weights += sign * change
+        if sign < 0:
+            weights[weights <= RESIDUE * change] = 0
+        if self.log.size > 2 * self._quota * self._cutoffs.size or self.log.nbytes > self._max_bytes:
+            self._keep(*self._choose())
+
+    def draw(self) -> Draw:
+        chosen, cutoffs = self._choose()
+        log = self.log.only(chosen)
+        # Under a half-life newer rows are likelier to be here, which already gives them their weight.
+        chance = np.exp2(np.minimum(cutoffs[log["labels"]] + log["epochs"], 0))
+        return Draw(log.rows, log["contents"], log["sources"], log["weights"] / np.maximum(chance, 1e-12))
+
+    def merge(self, other: "Pool", fields: Int32s, classes: Int32s, factor: float) -> None:
+        rows = other.log.rows.renumbered(fields, classes)
+        self._cutoffs[classes] = np.minimum(self._cutoffs[classes], other._cutoffs)
+        prints = Fingerprints(other.log["contents"], other.log["sources"])
+        self.offer(rows._replace(weights=factor * rows.weights), prints, other.log["epochs"])
+
+    def state(self) -> State:
+        return {
+            "log": self.log.only(self.log["weights"].nonzero()[0]).state(),
+            "cutoffs": self._cutoffs.copy(),
+        }
+
+    def load(self, state: State) -> None:
+        self.log.load(state["log"])
+        self._keep(np.arange(self.log.size), state["cutoffs"].copy())
+
+    @property
+    def _quota(self) -> int:
+        return max(POOL_ROWS // max(self._cutoffs.size, 1), LEAST_PER_CLASS)
+
+    def _choose(self) -> tuple[Ints, Floats]:
+        """The rows that belong in the pool, and the cutoffs that keep the others out."""
+        ranks, labels = _ranks(self.log["sources"], self.log["epochs"]), self.log["labels"]
+        rows = ((self.log["weights"] > 0) & (ranks <= self._cutoffs[labels])).nonzero()[0]
+        rows = rows[np.lexsort((ranks[rows], labels[rows]))]
+        places = np.arange(rows.size) - np.searchsorted(labels[rows], labels[rows])
+        bytes_up_to = np.cumsum(np.bincount(places, self.log.sizes()[rows]))
+        quota = min(self._quota, int(np.searchsorted(bytes_up_to, 0.6 * self._max_bytes)))
+        cutoffs, first_out = self._cutoffs.copy(), rows[places == quota]
+        cutoffs[labels[first_out]] = np.nextafter(ranks[first_out], -np.inf)
+        return rows[places < quota], cutoffs
+
+    def _keep(self, chosen: Ints, cutoffs: Floats) -> None:
+        self.log, self._cutoffs = self.log.only(chosen), cutoffs
+        self._index = HashIndex(self.log["sources"] + self._class_hashes[self.log["labels"]])
+
+
+def _ranks(sources: Hashes, epochs: Floats) -> Floats:
+    """log2 of a uniform number, lowered by one for each half-life that had passed (priority sampling)."""
+    ranks: Floats = np.log2((sources >> U64(11)).view(np.int64) + 1.0) - 53 - epochs
+    return ranks
+
+
+@kernel
+def _fingerprint(tokens: Tokens, numbers: Numbers, origins: Hashes, out: Fingerprints) -> None:
+    for row in range(origins.size):
+        content, previous, words, fractions = U64(0), NOWHERE, 1, 0
+        for cell in range(U64(tokens.starts[row]), U64(tokens.starts[row + 1])):
+            column = tokens.columns[cell]
+            content += tokens.hashes[cell]
+            words, previous = words + ((column == previous) & (column % CHANNELS == WORD)), column
+        for cell in range(U64(numbers.starts[row]), U64(numbers.starts[row + 1])):
+            content += mix(float_bits(numbers.values[cell]))
+            fractions += numbers.values[cell] != np.floor(numbers.values[cell])
+        distinctive = words >= DISTINCTIVE_WORDS or fractions >= DISTINCTIVE_FRACTIONS
+        out.contents[row] = mix(content)
+        out.sources[row] = out.contents[row] if distinctive else mix(content + mix(origins[row] + GOLDEN))

@@ -1,0 +1,142 @@
+"""Scores rows against statistics as they stand. A change to the statistics needs a new Scorer."""
+
+from collections.abc import Iterator
+from functools import cached_property
+from typing import NamedTuple
+
+import numpy as np
+
+from streamnb.jit import Floats, Int32s, Ints
+from streamnb.model.blocks import blocks_of
+from streamnb.model.number_scores import (
+    Densities,
+    NumberWeights,
+    Units,
+    densities_of,
+    score_numbers,
+    units_of,
+)
+from streamnb.model.rows import NOWHERE, Rows
+from streamnb.model.statistics import Statistics
+from streamnb.model.token_scores import (
+    BERNOULLI,
+    BLENDED,
+    COMPLEMENT,
+    MULTINOMIAL,
+    Formula,
+    ProfileCache,
+    Tally,
+    bernoulli_absence,
+    lanes,
+    score_tokens,
+    token_effects,
+)
+from streamnb.samples.cells import CHANNELS, COARSE
+
+HISTOGRAMS_FROM = 20
+"""With fewer samples, a histogram is only noise."""
+
+MAX_SCORES = 2**18
+"""How many scores to hold at once, whatever the number of classes."""
+
+_KINDS = {"multinomial": MULTINOMIAL, "binary": MULTINOMIAL, "bernoulli": BERNOULLI, "complement": COMPLEMENT}
+_NO_ABSENCE = np.empty((0, 0))
+
+
+class Lens(NamedTuple):
+    """One way to read the statistics: each likelihood's weight, and the view that it adds to."""
+
+    formula: Formula
+    column_views: Int32s
+    numbers: NumberWeights
+    views: int
+
+
+class Scorer:
+    def __init__(
+        self,
+        statistics: Statistics,
+        cache: ProfileCache,
+        units: Units | None = None,
+        values: Ints | None = None,
+    ) -> None:
+        """`values` is how many categories each column was declared to have, or 0."""
+        self.statistics, self._cache, self._units, self._values = statistics, cache, units, values
+        self._blended = statistics.settings.scoring == "auto"
+
+    @cached_property
+    def units(self) -> Units:
+        return self._units or units_of(self.statistics.moments)
+
+    @cached_property
+    def densities(self) -> Densities:
+        return densities_of(self.statistics.moments, self.units, self.statistics.scale, self._blended)
+
+    def lens(
+        self, token_weights: Floats, numbers: NumberWeights, column_views: Int32s, views: int = 1
+    ) -> Lens:
+        statistics, settings = self.statistics, self.statistics.settings
+        kind, distinct = (
+            BLENDED if self._blended else _KINDS[settings.text],
+            statistics.counts.totals.distinct,
+        )
+        formula = Formula(
+            kind,
+            settings.alpha,
+            statistics.scale,
+            max(int(np.count_nonzero(statistics.classes)), 2),
+            token_weights,
+            distinct if self._values is None else np.maximum(distinct, self._values),
+            bernoulli_absence(statistics.counts, settings.alpha, statistics.scale)
+            if kind == BERNOULLI
+            else _NO_ABSENCE,
+        )
+        if statistics.scale * statistics.classes.sum() < HISTOGRAMS_FROM:
+            column_views = np.where(
+                np.arange(column_views.size) % CHANNELS < COARSE, column_views, np.int32(NOWHERE)
+            )
+        return Lens(formula, column_views, numbers, views)
+
+    def chunks(self, rows: Rows, views: int = 1) -> Iterator[tuple[slice, Rows]]:
+        step = max(MAX_SCORES // (views * lanes(self.statistics.classes.size)), 1)
+        if rows.size <= step:
+            yield slice(None), rows
+            return
+        for first in range(0, rows.size, step):
+            yield slice(first, first + step), rows.between(first, first + step)
+
+    def empty_tally(self, rows: int, views: int = 1) -> Tally:
+        scores = np.zeros((rows, views, lanes(self.statistics.classes.size)))
+        return Tally(scores, np.zeros(rows, np.int32), np.zeros(2, np.int64))
+
+    def score(self, rows: Rows, lens: Lens) -> Tally:
+        tally = self.empty_tally(rows.size, lens.views)
+        self.add_tokens(rows, lens, tally)
+        self.add_numbers(rows, lens.numbers, tally)
+        return tally
+
+    def add_tokens(self, rows: Rows, lens: Lens, tally: Tally) -> None:
+        if cells := int(rows.tokens.starts[-1] - rows.tokens.starts[0]):
+            scratch = np.empty(cells, np.int32), np.zeros(tally.scores.shape[2])
+            score_tokens(*self._tables(lens), rows.tokens, lens.column_views, tally, *scratch)
+
+    def add_numbers(self, rows: Rows, weights: NumberWeights, tally: Tally) -> None:
+        if rows.numbers.starts[-1] > rows.numbers.starts[0] and (size := self.densities.fields.size):
+            blocks = blocks_of(rows.numbers, self.densities.dims, size, np.zeros(rows.size, np.int32))
+            scratch = np.zeros((size + 1, blocks.values.shape[1])), np.empty(self.densities.factors.shape[1:])
+            score_numbers(self.densities, weights, blocks, rows.numbers, tally, *scratch)
+
+    def token_effects(self, rows: Rows, lens: Lens, rivals: Int32s) -> Floats:
+        effects = np.zeros(rows.tokens.starts[-1])
+        token_effects(*self._tables(lens), rows.tokens, lens.column_views, rivals, effects)
+        return effects
+
+    def _tables(self, lens: Lens):  # type: ignore[no-untyped-def]
+        counts = self.statistics.counts
+        return (
+            counts.vocabulary,
+            counts.pairs,
+            counts.totals,
+            lens.formula,
+            self._cache.profiles(counts, lens.formula),
+        )

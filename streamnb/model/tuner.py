@@ -1,0 +1,166 @@
+"""Decides when to refit the blend and review the drift, and holds what they last gave."""
+
+from collections.abc import Callable
+from concurrent.futures import Executor, Future
+from functools import partial
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from streamnb.jit import Floats, Int32s
+from streamnb.model.blend import Blend
+from streamnb.model.drift import BLOCK, MAX_BLOCKS, Mix, Review
+from streamnb.model.fitting import Fit, fit
+from streamnb.model.knowledge import Knowledge
+from streamnb.model.pool import POOL_ROWS
+from streamnb.model.rows import State
+from streamnb.model.statistics import Statistics
+from streamnb.samples.arrays import padded
+
+YOUNG = 100
+"""A model of fewer samples is refitted after every change."""
+
+GROWTH, LATE_GROWTH, OUTGROWN = 0.1, 0.25, 3
+"""Changes, as a share of the samples at the last fit: that call for a refit before and after the pool is
+full, and that make the last fit too stale to answer with meanwhile."""
+
+
+class _Job(NamedTuple):
+    future: Future[Any]
+    adopt: Callable[[Any], None]
+
+
+class Tuner:
+    def __init__(self, knowledge: Knowledge) -> None:
+        self._knowledge = knowledge
+        self.fit = Fit(*(Blend.unfitted(blended=knowledge.is_blended) for _ in range(2)), 0)
+        self.mix: Mix | None = None
+        self.changes = 0
+        """Samples learned or withdrawn since the last fit began."""
+        self._fitted_size = 0.0
+        self._fitted_classes = np.zeros(0)
+        self._is_inherited = False
+        """The weights came without their pool, and stay until a new one is large enough to do better."""
+        self._job: _Job | None = None
+
+    def tune(self, executor: Executor | None) -> bool:
+        """Returns whether the weights or the mix changed."""
+        knowledge = self._knowledge
+        if not knowledge.is_blended or (not self._job and not self.changes and not knowledge.window.untested):
+            return False
+        hurry = executor is None or self.changes > OUTGROWN * self._fitted_size
+        changed = self._collect(wait=hurry)
+        if not self._job and self._fit_is_due():
+            changed |= self._start(self._begin_fit(), self._adopt_fit, None if hurry else executor)
+        if not self._job and self._review_is_due():
+            review = knowledge.window.review(knowledge.statistics, self.fit.copy(), knowledge.classes)
+            changed |= self._start(review, self._adopt_review, None if hurry else executor)
+        return changed
+
+    def follow(self) -> None:
+        """Keeps up with the fields and classes that learning has added or evicted."""
+        while self._knowledge.dropped:
+            dropped = self._knowledge.dropped.pop()
+            self.mix = self._job = None
+            self.changes += 1
+            for blend in self.fit[:2]:
+                blend.drop_fields(dropped)
+        shape = self._knowledge.statistics.shape
+        self.fit.whole.resize(*shape)
+        self.fit.partial.resize(*shape)
+        if self.mix:
+            self.mix.latest.resize(*shape)
+            self.mix = self.mix._replace(
+                class_weights=padded(self.mix.class_weights, (self.mix.weights.size, shape[0]))
+            )
+
+    def merge(self, other: "Tuner", fields: Int32s, classes: Int32s) -> None:
+        """Averages the weights by sample count. To be called before the statistics merge."""
+        mine, theirs = self._knowledge.statistics, other._knowledge.statistics
+        share = _share(theirs.scale * theirs.classes.sum(), mine.scale * mine.classes.sum())
+        field_shares = _share(theirs.field_weights(), np.append(mine.field_weights(), 0)[fields])
+        for blend, other_blend in zip(self.fit[:2], other.fit[:2], strict=True):
+            blend.merge(other_blend, fields, classes, float(share), field_shares)
+        self.fit = self.fit._replace(rows=max(self.fit.rows, other.fit.rows))
+        self._is_inherited |= other._is_inherited
+        self.changes += other._knowledge.learned
+        self._fitted_size, self.mix = 0, None
+
+    def state(self, keep_samples: bool) -> State:
+        mix = self.mix and self.mix._replace(latest=self.mix.latest.state(compact=True))._asdict()  # type: ignore[arg-type]
+        return {
+            "whole": self.fit.whole.state(),
+            "partial": self.fit.partial.state(),
+            "rows": self.fit.rows,
+            "mix": mix,
+            "changes": self.changes + (self._fitted_size if self._job else 0),
+            "size": self._fitted_size,
+            "classes": self._fitted_classes,
+            "inherited": self._is_inherited or not keep_samples,
+        }
+
+    def load(self, state: State) -> None:
+        self.fit = Fit(Blend(**state["whole"]), Blend(**state["partial"]), state["rows"]).copy()
+        self.changes, self._is_inherited = state["changes"], state["inherited"]
+        self._fitted_size, self._fitted_classes = state["size"], state["classes"]
+        if mix := state["mix"]:
+            self.mix = Mix(mix["weights"], mix["class_weights"], Statistics(self._knowledge.settings.model))
+            self.mix.latest.load(mix["latest"])
+        self.follow()
+
+    def _fit_is_due(self) -> bool:
+        knowledge, size = self._knowledge, self._fitted_size
+        if not self.changes or not knowledge.statistics.classes.any():
+            return False
+        if self._is_inherited and 2 * knowledge.pool.log.size < max(self.fit.rows, 1):
+            return False
+        if size < YOUNG or self.changes >= size * (GROWTH if size < POOL_ROWS else LATE_GROWTH):
+            return True
+        weights = self._class_weights()
+        return self.changes >= size / 100 and bool(
+            (weights > 2 * padded(self._fitted_classes, weights.shape)).any()
+        )
+
+    def _review_is_due(self) -> bool:
+        window = self._knowledge.window
+        if self.mix:
+            return window.untested >= BLOCK or window.is_amended
+        return window.untested >= BLOCK * MAX_BLOCKS
+
+    def _class_weights(self) -> Floats:
+        return self._knowledge.statistics.scale * self._knowledge.statistics.classes
+
+    def _begin_fit(self) -> Callable[[], Fit]:
+        knowledge, draw = self._knowledge, self._knowledge.pool.draw()
+        self.changes, self._fitted_classes, self._is_inherited = 0, self._class_weights(), False
+        remembered = (
+            max(float(self._fitted_classes.sum()), POOL_ROWS) if knowledge.clock else knowledge.learned
+        )
+        self._fitted_size = min(knowledge.learned, remembered)
+        return partial(fit, knowledge.statistics.restricted_to(draw.rows), draw)
+
+    def _adopt_fit(self, found: Fit) -> None:
+        self.fit = found
+
+    def _adopt_review(self, review: Review) -> None:
+        self._knowledge.window.chances, self.mix = review
+
+    def _start(
+        self, work: Callable[[], Any], adopt: Callable[[Any], None], executor: Executor | None
+    ) -> bool:
+        if executor:
+            self._job = _Job(executor.submit(work), adopt)
+        else:
+            adopt(work())
+            self.follow()
+        return executor is None
+
+    def _collect(self, *, wait: bool) -> bool:
+        if not self._job or not (wait or self._job.future.done()):
+            return False
+        job, self._job = self._job, None
+        return self._start(job.future.result, job.adopt, None)
+
+
+def _share(part: Any, rest: Any) -> Any:
+    return part / np.maximum(part + rest, np.finfo(float).tiny)
