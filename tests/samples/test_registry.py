@@ -1,0 +1,201 @@
+"""Confluent's own serializers send, and a small registry on loopback keeps their schemas."""
+
+import base64
+import json
+import socket
+import threading
+from datetime import UTC, datetime
+from decimal import Decimal
+from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
+
+import msgpack
+import pytest
+from confluent_kafka.schema_registry import Schema, SchemaReference, SchemaRegistryClient
+from confluent_kafka.schema_registry.avro import AvroSerializer
+from confluent_kafka.schema_registry.json_schema import JSONSerializer
+from confluent_kafka.serialization import MessageField, SerializationContext
+
+from streamnb.errors import SettingsError, StreamnbError, Unavailable
+from streamnb.model import Model
+from streamnb.samples.decoding import Decoder
+from streamnb.samples.registry import avro_reader
+from streamnb.samples.slices import Slices
+from streamnb.settings import settings_from
+
+CONTEXT = SerializationContext("tickets", MessageField.VALUE)
+TICKET = {"label": "billing", "text": "charged twice", "seats": 12}
+
+
+def record(name, **types):
+    fields = [{"name": field, "type": kind} for field, kind in types.items()]
+    return json.dumps({"type": "record", "name": name, "fields": fields})
+
+
+SCHEMA = record("Ticket", label="string", text=["null", "string"], seats="int")
+
+
+class Handler(BaseHTTPRequestHandler):
+    def do_POST(self):
+        subject = self.path.split("?")[0].split("/")[2]
+        schema = json.loads(self.rfile.read(int(self.headers["Content-Length"])))
+        number = len(self.server.pages) + 1
+        entry = schema | {"id": number, "subject": subject, "version": 1}
+        self.server.pages |= {f"/schemas/ids/{number}": entry, f"/subjects/{subject}/versions/1": entry}
+        self.answer(200, entry)
+
+    def do_GET(self):
+        self.server.authorizations.append(self.headers["Authorization"])
+        path = self.path.split("?")[0]
+        if self.server.fault:
+            self.answer(self.server.fault, {"error_code": self.server.fault})
+        elif path in self.server.pages:
+            self.answer(200, self.server.pages[path])
+        else:
+            self.answer(404, {"error_code": 40403 if path.startswith("/schemas/") else 404, "message": ""})
+
+    def answer(self, status, body):
+        self.send_response(status)
+        self.end_headers()
+        self.wfile.write(json.dumps(body).encode())
+
+    def log_message(self, *_):
+        pass
+
+
+class Registry(ThreadingHTTPServer):
+    def __init__(self):
+        super().__init__(("127.0.0.1", 0), Handler)
+        self.pages, self.authorizations, self.fault = {}, [], None
+        self.url = f"http://127.0.0.1:{self.server_port}"
+        self.client = SchemaRegistryClient({"url": self.url})
+
+    def avro(self, schema, value):
+        message = AvroSerializer(self.client, schema)(value, CONTEXT)
+        self.authorizations.clear()
+        return message
+
+    def settings(self, **samples):
+        return settings_from({"samples": {"format": "avro", "registry": self.url} | samples})
+
+
+@pytest.fixture
+def registry():
+    with Registry() as server:
+        threading.Thread(target=server.serve_forever, args=[0.01]).start()
+        yield server
+        server.shutdown()
+
+
+def learned(settings, messages):
+    model = Model(settings)
+    lesson = model.learn(model.read(Decoder(settings.samples).decode(Slices.of(messages)), labeled=True))
+    return model.describe(), {row: problem.message for row, problem in lesson.problems.items()}
+
+
+def test_every_wire_format_teaches_what_json_does(registry):
+    tickets = [TICKET, {"label": "bug", "text": "it crashes", "seats": 3}, TICKET | {"seats": 9}]
+    with_schema = JSONSerializer(json.dumps({"title": "Ticket", "type": "object"}), registry.client)
+    plain, packed = settings_from({}), settings_from({"samples": {"format": "msgpack"}})
+    expected = learned(plain, [json.dumps(ticket).encode() for ticket in tickets])
+    assert expected[0].classes == {"billing": 2, "bug": 1}
+    assert learned(registry.settings(), [registry.avro(SCHEMA, ticket) for ticket in tickets]) == expected
+    assert learned(plain, [with_schema(ticket, CONTEXT) for ticket in tickets]) == expected
+    assert learned(packed, [msgpack.packb(ticket) for ticket in tickets]) == expected
+
+
+def test_each_schema_is_fetched_once(registry):
+    old, new = registry.avro(SCHEMA, TICKET), registry.avro(record("Ticket", plan="string"), {"plan": "pro"})
+    read = avro_reader(registry.settings().samples)
+    assert [read(message) for message in (old, new) * 3] == [TICKET, {"plan": "pro"}] * 3
+    assert len(registry.authorizations) == 2
+
+
+def test_a_schema_may_refer_to_another(registry):
+    registry.client.register_schema("user", Schema(record("User", plan="string"), "AVRO"))
+    schema = Schema(record("Ticket", user="User"), "AVRO", [SchemaReference("User", "user", 1)])
+    ticket = {"user": {"plan": "pro"}}
+    assert avro_reader(registry.settings().samples)(registry.avro(schema, ticket)) == ticket
+
+
+def test_logical_types_cost_no_sample(registry):
+    schema = record(
+        "Order",
+        label={"type": "enum", "name": "Verdict", "symbols": ["fine", "fraud"]},
+        amount={"type": "bytes", "logicalType": "decimal", "precision": 9, "scale": 2},
+        at={"type": "long", "logicalType": "timestamp-millis"},
+        raw="bytes",
+    )
+    order = {
+        "label": "fine",
+        "amount": Decimal("12.50"),
+        "at": datetime(2024, 3, 1, tzinfo=UTC),
+        "raw": b"\xff",
+    }
+    for settings in (registry.settings(), registry.settings(time="at")):
+        description, problems = learned(settings, [registry.avro(schema, order)])
+        assert (description.classes, problems) == ({"fine": 1}, {})
+        assert {field.name: field.kinds for field in description.fields}["amount"] == ["number"]
+
+
+def test_bad_records_leave_their_neighbours_unharmed(registry):
+    good = registry.avro(SCHEMA, TICKET)
+    of_json = JSONSerializer(json.dumps({"title": "T", "type": "object"}), registry.client)(TICKET, CONTEXT)
+    bad = [
+        b'{"label": "a"}',
+        good[:-4],
+        good + b"x",
+        b"\0\0\0\7\7" + good[5:],
+        of_json,
+        good[:5] + b"\xfe" * 12,
+    ]
+    description, problems = learned(registry.settings(), [*bad, good])
+    assert description.classes == {"billing": 1}
+    causes = ["framing", "does not fit", "bytes follow", "nothing at schemas/ids/1799", "type JSON", "avro"]
+    assert [cause in problems[row] for row, cause in enumerate(causes)] == [True] * len(bad)
+
+
+def test_avro_under_the_json_format_names_the_setting(registry):
+    assert 'samples.format = "avro"' in learned(settings_from({}), [registry.avro(SCHEMA, TICKET)])[1][0]
+
+
+@pytest.mark.parametrize("status", [429, 500, 503])
+def test_an_outage_is_a_retry_and_no_bad_record(registry, status):
+    values, decoder = Slices.of([registry.avro(SCHEMA, TICKET)]), Decoder(registry.settings().samples)
+    registry.fault = status
+    with pytest.raises(Unavailable):
+        decoder.decode(values)
+    registry.fault = None
+    assert decoder.decode(values).problems == {}
+
+
+def test_a_registry_that_is_down_is_an_outage(registry):
+    with socket.socket() as unheard:
+        unheard.bind(("127.0.0.1", 0))
+        settings = registry.settings(registry=f"http://me:hunter2@127.0.0.1:{unheard.getsockname()[1]}")
+        with pytest.raises(Unavailable) as raised:
+            learned(settings, [registry.avro(SCHEMA, TICKET)])
+    assert "hunter2" not in str(raised.value)
+
+
+@pytest.mark.parametrize(("status", "remedy"), [(401, "samples.registry_auth"), (404, "samples.registry")])
+def test_a_wrong_secret_or_address_stops_the_reader(registry, status, remedy):
+    message = registry.avro(SCHEMA, TICKET)
+    registry.fault = status
+    with pytest.raises(StreamnbError, match=f"{remedy}$") as raised:
+        learned(registry.settings(registry_auth="me:hunter2"), [message])
+    assert not isinstance(raised.value, Unavailable)
+    assert "hunter2" not in str(raised.value)
+
+
+@pytest.mark.parametrize(
+    ("secret", "header"),
+    [("", None), ("a.b-c", "Bearer a.b-c"), ("me:p:w", f"Basic {base64.b64encode(b'me:p:w').decode()}")],
+)
+def test_the_secret_is_a_password_or_a_token(registry, secret, header):
+    avro_reader(registry.settings(registry_auth=secret).samples)(registry.avro(SCHEMA, TICKET))
+    assert registry.authorizations == [header]
+
+
+def test_the_address_must_be_a_url(registry):
+    with pytest.raises(SettingsError, match="must be a URL"):
+        avro_reader(registry.settings(registry="registry:8081").samples)
