@@ -13,7 +13,6 @@ from streamnb.model.encoding import encode_answers
 from streamnb.samples.files import Block, SampleFile
 from streamnb.samples.files.names import listed
 from streamnb.samples.routing import matcher
-from streamnb.samples.slices import NULL, Slices
 from streamnb.samples.tape import Tape
 from streamnb.snapshots import read_snapshot
 
@@ -21,7 +20,7 @@ from streamnb.snapshots import read_snapshot
 def run(path: Path, model_path: Path, as_csv: bool, layout: FileOptions, options: Options) -> None:
     model = load(read_snapshot(model_path), options, layout.ignore)
     model.tune()
-    fields = model.field_names
+    fields = [field.name for field in model.describe(0).fields]
     with layout.open(path, model.settings, labeled=False, fields=fields) as file:
         _note_missing_columns(file, fields)
         _answer(file, model, Spreadsheet(model, file.unit) if as_csv else None)
@@ -33,17 +32,11 @@ def _answer(file: SampleFile, model: Model, sheet: Spreadsheet | None) -> None:
         samples = model.read(tape, labeled=False)
         predictions = encode_answers(samples, model.predict(samples))
         file.bad_rows.add(block, samples.problems)
-        write_out(sheet.rows(predictions, block.lines) if sheet else _json_lines(predictions))
+        write_out(sheet.rows(predictions, block.lines) if sheet else predictions.data.data)
 
     if sheet:
         write_out(sheet.header())
     reading.process(file, f"Answering {file.name}", answer, bar=not sys.stdout.isatty())
-
-
-def _json_lines(predictions: Slices) -> memoryview:
-    """They lie in order, each followed by a line feed."""
-    ends = (predictions.starts + predictions.lengths + 1)[predictions.lengths != NULL]
-    return predictions.data.data[: ends[-1] if ends.size else 0]
 
 
 def _note_missing_columns(file: SampleFile, fields: list[str]) -> None:

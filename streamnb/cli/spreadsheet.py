@@ -11,6 +11,7 @@ import msgspec
 
 from streamnb.jit import Ints
 from streamnb.model import Model
+from streamnb.samples.routing import FROM_TOP
 from streamnb.samples.slices import Slices
 from streamnb.text import printable
 
@@ -21,15 +22,17 @@ _NUMBER = re.compile(r"[-+]?[0-9]+(\.[0-9]+)?")
 
 class Spreadsheet:
     def __init__(self, model: Model, unit: str) -> None:
-        self._settings = model.settings.predictions
-        self._ranks = min(self._settings.top, model.class_count)
+        settings = model.settings.predictions
+        self._ranks = min(settings.top, model.class_count)
+        self._extras = [name.removeprefix(FROM_TOP) for name in settings.echo]
+        self._extras += ["explanation"] * bool(settings.explain)
         self._unit = unit
 
     def header(self) -> bytes:
         """It starts with a byte-order mark, without which Excel does not read UTF-8."""
         ranks = [f"{column}_{rank + 1}" for rank in range(self._ranks) for column in ("class", "probability")]
-        names = [self._unit, "id", "label", "confidence", "reason", *ranks, *self._settings.echo]
-        return codecs.BOM_UTF8 + _as_csv([names + ["explanation"] * bool(self._settings.explain)])
+        names = [self._unit, "id", "label", "confidence", "reason", *ranks, *self._extras]
+        return codecs.BOM_UTF8 + _as_csv([names])
 
     def rows(self, predictions: Slices, lines: Ints) -> bytes:
         answers = zip(lines.tolist(), predictions.items(), strict=True)
@@ -39,12 +42,10 @@ class Spreadsheet:
 
     def _cells(self, answer: dict[str, Any]) -> list[Any]:
         ranked = [cell for pair in (answer.get("probabilities") or {}).items() for cell in pair]
-        explanation = [answer.get("explanation")] * bool(self._settings.explain)
         return [
             *map(answer.get, ("id", "label", "confidence", "reason")),
             *(ranked + [None] * 2 * self._ranks)[: 2 * self._ranks],
-            *map(answer.get("echo", {}).get, self._settings.echo),
-            *explanation,
+            *map(answer.get, self._extras),
         ]
 
 

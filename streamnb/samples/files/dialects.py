@@ -7,6 +7,8 @@ from copy import copy
 from itertools import islice, tee
 from typing import Any, NamedTuple
 
+from streamnb.samples.files.names import plain
+
 Record = tuple[int, list[str]]
 """The line on which a row starts, and its cells."""
 
@@ -51,15 +53,21 @@ SPACES = Dialect(" ")
 SEPARATED = (Dialect("\t"), Dialect("\t", quoted=False), Dialect(";"), Dialect("|"), Dialect(","))
 
 
-def sniff(head: Sequence[str], *, spaces: bool) -> Dialect:
-    """The dialect under which most of the first lines have the same number of cells."""
-    lines = [line for line in head[:1000] if line.strip()]
-    best = max(SEPARATED, key=lambda dialect: _regular_rows(dialect, lines))
-    if 2 * _regular_rows(best, lines) > sum(1 for _ in best.records(lines)):
+def sniff(head: Sequence[str], names: set[str], *, spaces: bool) -> Dialect:
+    """The dialect under which the first line holds one of `names`, or most lines have as many cells."""
+    lines = [line for line in head if line.strip()]
+    named = [each for each in SEPARATED if any(map(names.__contains__, _first_row(each, lines)))]
+    best = max(named or SEPARATED, key=lambda dialect: _regular_rows(dialect, lines))
+    if named or 2 * _regular_rows(best, lines) > sum(1 for _ in best.records(lines)):
         return best
     if spaces and _regular_rows(SPACES, [line.strip() for line in lines]) >= 0.8 * len(lines):
         return SPACES
-    return best if any(len(cells) > 1 for _, cells in islice(best.records(lines), 1)) else ONE_COLUMN
+    return best if _first_row(best, lines) else ONE_COLUMN
+
+
+def _first_row(dialect: Dialect, lines: Sequence[str]) -> list[str]:
+    """Its cells as plain names, if the dialect splits it at all."""
+    return [plain(cell) for _, cells in islice(dialect.records(lines), 1) if len(cells) > 1 for cell in cells]
 
 
 def _regular_rows(dialect: Dialect, lines: Sequence[str]) -> int:

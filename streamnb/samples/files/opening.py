@@ -36,7 +36,7 @@ class Opened:
     @property
     def position(self) -> int:
         """How many of the file's `size` bytes have been read."""
-        return self._raw.tell() if self.size else 0
+        return self._raw.tell() if self.size and not self._raw.closed else self.size or 0
 
     def seekable(self) -> IO[bytes]:
         """The stream itself if it is a plain file, and otherwise a temporary copy."""

@@ -22,9 +22,8 @@ class TextTable:
         """`known` names help to find the header. Without `spaces`, a space never separates columns."""
         lines = _lines(stream)
         first = list(islice(lines, HEAD_ROWS))
-        names = set(map(plain, known))
-        one_column = header and plain(first[0]) in names
-        self._dialect = ONE_COLUMN if one_column else sniff(first, spaces=spaces)
+        names = set(map(plain, known if header else ()))
+        self._dialect = ONE_COLUMN if plain(first[0]) in names else sniff(first, names, spaces=spaces)
         records = self._dialect.records(chain(first, lines))
         head = [record for record in islice(records, HEAD_ROWS) if "".join(record[1]).strip()]
         width = _usual_width(head)
