@@ -14,7 +14,7 @@ demo: .venv/has-core  ## a broker, a worker and generated traffic, with a live v
 test: .venv/has-dev  ## the tests, on the embedded broker
 	$(BIN)/pytest -q -n auto --maxprocesses 4 --dist worksteal
 
-test-kafka: .venv/has-dev  ## the tests that also run on Apache Kafka (needs Java)
+test-kafka: .venv/has-dev  ## the tests that also run on Apache Kafka (needs Java 17 and Maven)
 	$(BIN)/python tools/kafka.py pytest -q -m kafka
 
 lint: .venv/has-dev  ## style, types and the direction of imports
