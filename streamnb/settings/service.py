@@ -35,6 +35,18 @@ class TopicSettings(Section, frozen=True):
     feedback: str = ""
     start: Literal["earliest", "latest"] = "earliest"
 
+    def __post_init__(self) -> None:
+        keys: dict[str, str] = {}
+        for key in ("labeled", "unlabeled", "predictions", "dead_letters", "snapshots", "feedback"):
+            name = getattr(self, key)
+            if not name and key in ("snapshots", "feedback"):
+                continue
+            if not re.fullmatch(r"[A-Za-z0-9._-]{1,249}", name):
+                raise SettingsError(f"topics.{key} must be letters, digits, '.', '_' and '-', not {name!r}")
+            if name in keys and key != "unlabeled":
+                raise SettingsError(f"topics.{keys[name]} and topics.{key} are both {name!r}: rename one")
+            keys[name] = key
+
 
 class SnapshotSettings(Section, frozen=True):
     dir: str = "state"

@@ -4,7 +4,7 @@ import difflib
 import time
 from collections.abc import Iterator, Mapping
 from contextlib import AbstractContextManager, contextmanager, suppress
-from typing import Any, NamedTuple
+from typing import Any
 
 from kafka import errors
 from kafka.admin import ConfigResource, OffsetSpec
@@ -16,17 +16,9 @@ from streamnb.settings.service import KafkaSettings
 from streamnb.transport import seams
 from streamnb.transport.faults import translated
 from streamnb.transport.options import client_options
-from streamnb.transport.records import Offsets
+from streamnb.transport.records import Offsets, Topic
 
 _SETTLING_SECONDS = 10
-
-
-class Topic(NamedTuple):
-    name: str
-    id: str
-    partitions: int
-    operations: frozenset[str] | None = None
-    """What this client may do, such as READ and WRITE, if the broker says."""
 
 
 class Cluster(AbstractContextManager["Cluster"]):
@@ -97,14 +89,12 @@ class Cluster(AbstractContextManager["Cluster"]):
     def committed(self, group: str, topic: Topic) -> Offsets:
         with self._asking(f"read the offsets of the group {group!r}"):
             found = self._admin.list_group_offsets({group: _places(topic)})[group]
-        return {place.partition: commit.offset for place, commit in found.items() if commit.offset >= 0}
+        return seams.offsets_in(topic, found)
 
     def start_group(self, group: str, topic: Topic, offsets: Offsets) -> None:
         """Commits a group's first offsets. The broker declines once the group has a member."""
         with self._asking(f"commit offsets for the group {group!r}"):
-            for outcome in self._admin.alter_group_offsets(
-                group, seams.commits(topic.name, offsets)
-            ).values():
+            for outcome in self._admin.alter_group_offsets(group, seams.commits(topic, offsets)).values():
                 if issubclass(outcome, errors.AuthorizationError | errors.RetriableError):
                     raise outcome()
 

@@ -11,10 +11,9 @@ from kafka.structs import TopicPartition
 
 from streamnb.errors import StreamnbError, Unavailable
 from streamnb.settings.service import KafkaSettings
-from streamnb.transport.cluster import Topic
 from streamnb.transport.faults import OutOfRange, translate, translated
 from streamnb.transport.options import client_options
-from streamnb.transport.records import Offsets, Records
+from streamnb.transport.records import Offsets, Records, Topic
 from streamnb.transport.seams import BatchConsumer
 from streamnb.transport.unpacking import Damaged, Fetch, Fetched, Unpacker
 
@@ -33,10 +32,12 @@ class Reader(AbstractContextManager["Reader"]):
         self, settings: KafkaSettings, topic: Topic, offsets: Offsets, group: str | None = None
     ) -> None:
         self.topic, self.positions = topic, Offsets()
+        self.behind = False
+        """Whether the last records that it gave had more waiting after them."""
         self._unpacker = Unpacker(settings.max_batch_bytes)
-        self._nothing = self._unpacker.unpack([])
+        self.nothing = self._unpacker.unpack([])
         with translated(f"reach Kafka at {settings.bootstrap} (kafka.bootstrap)"):
-            self._consumer = BatchConsumer(client_options(settings), topic.name, group)
+            self._consumer = BatchConsumer(client_options(settings), topic, group)
         if offsets:
             self.assign(offsets)
 
@@ -64,16 +65,17 @@ class Reader(AbstractContextManager["Reader"]):
         """As of the last few seconds; 0 while unknown."""
         return self._consumer.partition_count()
 
-    def poll(self, timeout: float = 0.25) -> Fetched:
+    def poll(self, timeout: float = 0.25, *, read_ahead: bool = True) -> Fetched:
         """Whatever arrives first, without waiting for more."""
         fetches = self._fetches(time.monotonic() + timeout)
         if not fetches:
-            return self._nothing
+            return self.nothing
         if self._consumer.topic_id() not in (None, self.topic.id):
             raise Replaced(f"the topic {self.topic.name!r} was deleted and made again")
         fetched = self._unpack(fetches)
         self.positions = self.positions | fetched.next_offsets
-        if self._consumer.advance(fetched.next_offsets, fetched.epochs):
+        self.behind = self._consumer.advance(fetched.next_offsets, fetched.epochs)
+        if self.behind and read_ahead:
             self._consumer.request_fetches()  # The broker can be sending while the caller works.
         return fetched
 
@@ -129,7 +131,7 @@ class Reader(AbstractContextManager["Reader"]):
 class Member(NamedTuple):
     """A reader's place in one generation of its group."""
 
-    topic: str
+    topic: Topic
     identity: Any
 
 
@@ -154,7 +156,7 @@ class GroupReader(Reader):
         return sorted(place.partition for place in self._consumer.public.assignment())
 
     def member(self) -> Member:
-        return Member(self.topic.name, self._consumer.public.group_metadata())
+        return Member(self.topic, self._consumer.public.group_metadata())
 
     def committed(self) -> Offsets:
         """The group's offsets in this member's partitions, once no transaction can change them."""

@@ -15,6 +15,14 @@ Offsets = dict[int, int]
 Rows = Ints | Flags | slice
 
 
+class Topic(NamedTuple):
+    name: str
+    id: str
+    partitions: int
+    operations: frozenset[str] | None = None
+    """What this client may do, such as READ and WRITE, if the broker says."""
+
+
 class Records(NamedTuple):
     """Each partition's records are together, and in order. Timestamps are in milliseconds."""
 
@@ -81,4 +89,5 @@ class Messages(NamedTuple):
     def sizes(self) -> Ints:
         """Each message's bytes, counting one for a null."""
         values, keys, headers = self.parts()
-        return np.abs(values.lengths) + np.abs(keys.lengths) + np.abs(headers.lengths)
+        sizes: Ints = np.abs(values.lengths) + np.abs(keys.lengths) + np.abs(headers.lengths)
+        return sizes

@@ -24,12 +24,13 @@ from kafka.structs import OffsetAndMetadata, TopicPartition
 
 from streamnb.transport.faults import Refused, connection_refusal
 from streamnb.transport.packing import Batch
-from streamnb.transport.records import Offsets
+from streamnb.transport.records import Offsets, Topic
 from streamnb.transport.unpacking import Fetch
 
 _RECEIVE_SIZE = 2**20
 _TLS_RECORD_SIZE = 2**14
 _RETRY_SECONDS = 0.02
+_TOPIC_NOTE = "topic id "
 
 
 class _Connections(KafkaConnectionManager):  # type: ignore[misc]
@@ -120,14 +121,24 @@ def forget_coordinators(admin: Any) -> None:
     admin._manager.cluster._coordinators.clear()
 
 
-def commits(topic: str, offsets: Offsets) -> dict[Any, Any]:
-    return {TopicPartition(topic, partition): OffsetAndMetadata(at) for partition, at in offsets.items()}
+def commits(topic: Topic, offsets: Offsets) -> dict[Any, Any]:
+    """A commit names its topic's id, since the broker would apply it to a new topic of the same name."""
+    note = _TOPIC_NOTE + topic.id
+    return {TopicPartition(topic.name, index): OffsetAndMetadata(at, note) for index, at in offsets.items()}
+
+
+def offsets_in(topic: Topic, found: dict[Any, Any]) -> Offsets:
+    def applies(commit: Any) -> bool:
+        note = commit.metadata or ""
+        return commit.offset >= 0 and (note == _TOPIC_NOTE + topic.id or not note.startswith(_TOPIC_NOTE))
+
+    return {place.partition: commit.offset for place, commit in found.items() if applies(commit)}
 
 
 class BatchConsumer:
     """A consumer of one topic that hands over fetches whole. Only `wake` is for other threads."""
 
-    def __init__(self, options: dict[str, Any], topic: str, group: str | None) -> None:
+    def __init__(self, options: dict[str, Any], topic: Topic, group: str | None) -> None:
         own = {"group_id": group, "partition_assignment_strategy": (RangePartitionAssignor,)}
         self.public = _open(KafkaConsumer, _ThreadlessLoop, options | own)
         self._topic, self._net, self._cluster = topic, self.public._net, self.public._cluster
@@ -170,17 +181,17 @@ class BatchConsumer:
         """Moves the positions on, and says whether more records are known to wait."""
         behind = False
         for partition, offset in offsets.items():
-            state = self.public._subscription.assignment[TopicPartition(self._topic, partition)]
+            state = self.public._subscription.assignment[TopicPartition(self._topic.name, partition)]
             state.position = OffsetAndMetadata(offset, "", epochs[partition])
             behind |= offset < (state.highwater or 0)
         return behind
 
     def topic_id(self) -> str | None:
-        known = self._cluster.topic_id(self._topic)
+        known = self._cluster.topic_id(self._topic.name)
         return None if known is None else str(known)
 
     def partition_count(self) -> int:
-        return len(self._cluster.partitions_for_topic(self._topic) or ())
+        return len(self._cluster.partitions_for_topic(self._topic.name) or ())
 
     def must_join(self) -> bool:
         return self._joining is not None or bool(self._coordinator.need_rejoin())
@@ -199,9 +210,9 @@ class BatchConsumer:
         return True
 
     def committed(self, partitions: Iterable[int], seconds: float) -> Offsets:
-        wanted = [TopicPartition(self._topic, partition) for partition in partitions]
+        wanted = [TopicPartition(self._topic.name, partition) for partition in partitions]
         found = self._coordinator.fetch_committed_offsets(wanted, timeout_ms=1000 * seconds)
-        return {place.partition: commit.offset for place, commit in found.items()}
+        return offsets_in(self._topic, found)
 
     def commit(self, offsets: Offsets) -> Any:
         """One attempt in the background, as kafka-python's future."""
@@ -246,7 +257,7 @@ class BatchProducer:
     def wake(self) -> None:
         self.public._sender.wakeup()
 
-    def commit_transaction(self, topic: str, offsets: Offsets, member: Any, seconds: float) -> None:
+    def commit_transaction(self, topic: Topic, offsets: Offsets, member: Any, seconds: float) -> None:
         """The public calls can wait for ever."""
         self._await(self._transactions.send_offsets_to_transaction(commits(topic, offsets), member), seconds)
         self._await(self._transactions.begin_commit(), seconds)

@@ -34,6 +34,12 @@ _LOST_SEQUENCE = (
 )
 
 
+class Send(NamedTuple):
+    topic: str
+    messages: Messages
+    partition: int | None = None
+
+
 class _Destination(NamedTuple):
     partitions: int
     limit: int
@@ -84,16 +90,16 @@ class Writer(AbstractContextManager["Writer"]):
 
     def send(self, topic: str, messages: Messages, partition: int | None = None) -> Future[None]:
         """Queues without bound: callers limit their memory by waiting for earlier sends."""
-        if (largest := messages.sizes().max(initial=0)) > self.room(topic):
-            raise Refused(
-                f"a message of {largest:,} bytes is too large for the topic {topic!r}: raise its max.message.bytes"
-            )
-        batches = self._batches(topic, messages, partition)
+        return self.send_all([Send(topic, messages, partition)])
+
+    def send_all(self, sends: Sequence[Send]) -> Future[None]:
+        batches = [(send.topic, batch) for send in sends for batch in self._batches(*send)]
         delivery = _Delivery(len(batches))
-        with translated(f"write to the topic {topic!r}"):
-            for batch in batches:
-                self._enqueue(topic, batch, delivery)
-        self._producer.wake()
+        if batches:
+            with translated("write to Kafka"):
+                for topic, batch in batches:
+                    self._enqueue(topic, batch, delivery)
+            self._producer.wake()
         return delivery
 
     def _destination(self, name: str) -> _Destination:
@@ -105,6 +111,10 @@ class Writer(AbstractContextManager["Writer"]):
         return self._destinations[name]
 
     def _batches(self, topic: str, messages: Messages, partition: int | None) -> list[Batch]:
+        if (largest := messages.sizes().max(initial=0)) > self.room(topic):
+            raise Refused(
+                f"{largest:,} bytes are too many for the topic {topic!r}: raise its max.message.bytes"
+            )
         destination = self._destination(topic)
         count, led = self._producer.partitions(topic)
         count = count or destination.partitions
@@ -153,13 +163,12 @@ class TransactionalWriter(Writer):
             self.close()
             raise
 
-    def transact(self, sends: Sequence[tuple[str, Messages]], member: Member, offsets: Offsets) -> None:
+    def transact(self, sends: Sequence[Send], member: Member, offsets: Offsets) -> None:
         """Writes messages to their topics and commits the member's offsets, all or none."""
         try:
             with translated("commit a transaction"):
                 self._producer.public.begin_transaction()
-                for delivery in [self.send(*send) for send in sends]:
-                    delivery.result(_TRANSACTION_SECONDS)  # The client would commit after a failed send.
+                self.send_all(sends).result(_TRANSACTION_SECONDS)  # The client would commit a failed send.
                 self._producer.commit_transaction(
                     member.topic, offsets, member.identity, _TRANSACTION_SECONDS
                 )

@@ -1,0 +1,95 @@
+"""A unit of requests to its predictions."""
+
+import time
+from collections.abc import Callable
+from concurrent.futures import Future
+from functools import partial
+
+import msgspec
+import numpy as np
+
+from streamnb.jit import Flags, Ints
+from streamnb.model import REASONS, Answers, Model
+from streamnb.model.encoding import encode_answers
+from streamnb.samples.tape import Problem, Tape
+from streamnb.transport import HeaderFilter, Messages, Send
+from streamnb.worker.dead_letters import DeadLetters
+from streamnb.worker.metrics import Metrics
+from streamnb.worker.units import Unit
+
+TRACE_HEADERS = (
+    *("traceparent", "tracestate", "b3", "x-b3-*", "uber-trace-id", "sentry-trace", "x-amzn-trace-id"),
+    *("x-datadog-trace-id", "x-datadog-parent-id", "x-datadog-sampling-priority", "x-request-id"),
+    *("correlation-id", "correlation_id", "correlationid", "x-correlation-id", "kafka_correlationid"),
+)
+
+Deliver = Callable[[Unit, list[Send]], None]
+"""Writes what a unit gave rise to, and sees to it that the unit is then done."""
+
+_TOO_LARGE = Problem(
+    "answer_too_large",
+    "with its id, key, headers and echoed fields the answer is too large for the predictions topic: "
+    "shorten them, or raise the topic's max.message.bytes",
+)
+
+
+class Answering:
+    def __init__(
+        self, model: Model, room: int, letters: DeadLetters, deliver: Deliver, metrics: Metrics
+    ) -> None:
+        """`room` is the size of the largest message that the predictions topic takes."""
+        self._model, self._room, self._letters, self._deliver, self._metrics = (
+            model,
+            room,
+            letters,
+            deliver,
+            metrics,
+        )
+        self._topic = model.settings.topics.predictions
+        self._headers = HeaderFilter([*TRACE_HEADERS, *model.settings.predictions.headers])
+
+    def answer(self, unit: Unit, tape: Tape) -> None:
+        records = unit.records
+        samples = self._model.read(tape, labeled=False)
+        answers = self._model.predict(samples)
+        values = encode_answers(samples, answers, unit.positions())
+        messages = Messages(values, records.keys, self._headers.apply(records.headers))
+        asked_at = records.timestamps
+        if samples.skipped.any():
+            messages, asked_at = messages.take(~samples.skipped), asked_at[~samples.skipped]
+        sends, problems = self._sends(unit, messages, samples.skipped)
+        unit.done.add_done_callback(partial(self._count_acknowledged, asked_at))
+        self._deliver(unit, sends + self._letters.sends(unit, samples.problems | problems))
+        self._count(answers, samples.skipped)
+
+    def _sends(self, unit: Unit, messages: Messages, skipped: Flags) -> tuple[list[Send], dict[int, Problem]]:
+        """An answer that the topic would refuse is replaced by a bare one, or it would stop every replica."""
+        too_large = messages.sizes() > self._room
+        if not too_large.any():
+            return [Send(self._topic, messages)], {}
+        rows = np.flatnonzero(~skipped)[too_large].tolist()
+        bare = Messages.of([_bare_answer(*unit.records.position(row)) for row in rows])
+        sends = [Send(self._topic, messages.take(~too_large)), Send(self._topic, bare)]
+        return sends, dict.fromkeys(rows, _TOO_LARGE)
+
+    def _count(self, answers: Answers, skipped: Flags) -> None:
+        metrics, labeled = self._metrics, answers.labels >= 0
+        metrics.predicted.add(answers.classes, answers.labels)
+        metrics.confidence.observe(answers.confidence[labeled])
+        metrics.tokens.inc(answers.tokens)
+        metrics.unknown_tokens.inc(answers.unknown_tokens)
+        if answers.reasons.any():
+            for reason, count in zip(REASONS, np.bincount(answers.reasons[~skipped]).tolist(), strict=False):
+                if reason and count:
+                    metrics.reasons.labels(reason).inc(count)
+        if passed_over := np.count_nonzero(skipped):
+            metrics.skipped.labels("unlabeled").inc(int(passed_over))
+
+    def _count_acknowledged(self, asked_at: Ints, done: Future[None]) -> None:
+        if asked_at.size and not done.cancelled() and not done.exception():
+            self._metrics.predictions.inc(asked_at.size)
+            self._metrics.latency.observe(np.maximum(time.time() - asked_at[asked_at > 0] / 1000, 0))
+
+
+def _bare_answer(partition: int, offset: int) -> bytes:
+    return msgspec.json.encode({"label": None, "reason": "invalid", "_ref": f"{partition}:{offset}"})

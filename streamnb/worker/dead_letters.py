@@ -1,0 +1,77 @@
+"""Bad records, whole and with their cause, on their way to the dead-letter topic."""
+
+import logging
+from collections import Counter
+
+import numpy as np
+
+from streamnb.samples.slices import NULL, Slices
+from streamnb.samples.tape import Problem
+from streamnb.transport import Header, Messages, Send, encode_headers
+from streamnb.worker.metrics import Metrics
+from streamnb.worker.units import Unit
+
+logger = logging.getLogger(__name__)
+
+PREFIX = "__streamnb.errors."
+_MAX_MESSAGE = 500
+
+
+class DeadLetters:
+    def __init__(self, topic: str, room: int, sources: dict[str, str], metrics: Metrics) -> None:
+        """`sources` names each job's topic."""
+        self._topic, self._room, self._sources, self._metrics = topic, room, sources, metrics
+
+    def sends(self, unit: Unit, problems: dict[int, Problem]) -> list[Send]:
+        if not problems:
+            return []
+        problems = {row: _cause(unit, row, problems[row]) for row in sorted(problems)}
+        self._report(unit, problems)
+        return [Send(self._topic, self._letters(unit, problems))]
+
+    def _letters(self, unit: Unit, problems: dict[int, Problem]) -> Messages:
+        records = unit.records.take(np.fromiter(problems, np.int64))
+        notes = [self._note(unit, row, problem) for row, problem in problems.items()]
+        headers = [encode_headers(records.header_list(index) + note) for index, note in enumerate(notes)]
+        too_large = Messages(records.values, records.keys, Slices.of(headers)).sizes() > self._room
+        for index in too_large.nonzero()[0].tolist():
+            records.values.lengths[index] = records.keys.lengths[index] = NULL
+            headers[index] = encode_headers([*notes[index], (PREFIX + "omitted", b"true")])
+        return Messages(records.values, records.keys, Slices.of(headers))
+
+    def _note(self, unit: Unit, row: int, problem: Problem) -> list[Header]:
+        partition, offset = unit.records.position(row)
+        facts = {
+            "topic": self._sources[unit.job],
+            "partition": partition,
+            "offset": offset,
+            "reason": problem.reason,
+            "message": problem.message[:_MAX_MESSAGE],
+        }
+        return [(PREFIX + name, str(fact).encode(errors="backslashreplace")) for name, fact in facts.items()]
+
+    def _report(self, unit: Unit, problems: dict[int, Problem]) -> None:
+        for reason, count in Counter(problem.reason for problem in problems.values()).items():
+            self._metrics.bad.labels(unit.job, reason).inc(count)
+        row, first = next(iter(problems.items()))
+        logger.warning(
+            "%d bad record(s) in %s go to %s; at %d:%d, %s",
+            *(
+                len(problems),
+                self._sources[unit.job],
+                self._topic,
+                *unit.records.position(row),
+                first.message,
+            ),
+        )
+
+
+def _cause(unit: Unit, row: int, found: Problem) -> Problem:
+    last = unit.unreadable.get(unit.records.position(row))
+    if last is None:
+        return found
+    return Problem(
+        "unreadable_batch",
+        f"the batch from here to offset {last} is damaged, or too large once decompressed: "
+        "send smaller batches, or raise kafka.max_batch_size",
+    )

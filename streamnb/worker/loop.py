@@ -1,0 +1,124 @@
+"""The one thread that owns the model. Its kernels release the GIL, so the intakes decode beside it."""
+
+import logging
+import math
+import threading
+import time
+from collections.abc import Callable
+from concurrent.futures import Executor
+from dataclasses import dataclass, field
+
+from streamnb.model import Model
+from streamnb.samples.tape import Tape
+from streamnb.transport import Offsets
+from streamnb.worker.answering import Answering
+from streamnb.worker.checkpoints import Checkpoints
+from streamnb.worker.crew import Crew, Line
+from streamnb.worker.learning import Learning
+from streamnb.worker.metrics import Metrics
+from streamnb.worker.units import Unit
+
+logger = logging.getLogger(__name__)
+
+_CHORES_EVERY = 0.1
+_LETTERS_SECONDS = 0.05
+
+
+@dataclass
+class Loop:
+    model: Model
+    learning: Learning
+    answering: Answering
+    checkpoints: Checkpoints
+    metrics: Metrics
+    crew: Crew
+    fits: Executor | None
+    """Without one, fits run in the loop and only before an answer, so that a replay repeats exactly."""
+    backlog: Offsets
+    """Where the labeled topic ended at the start."""
+    is_publisher: Callable[[], bool]
+    line: Line[tuple[Unit, Tape]] = field(default_factory=Line)
+    caught_up: threading.Event = field(default_factory=threading.Event)
+    trained: threading.Event = field(default_factory=threading.Event)
+    _chores_at: float = 0.0
+
+    def run(self) -> None:
+        self._show_model()
+        self._open_gates()
+        for work in self.line:
+            self.crew.beat()
+            if work:
+                self._work(*work)
+            if time.monotonic() >= self._chores_at:
+                self._do_chores()
+        self._save()
+
+    def _work(self, unit: Unit, tape: Tape) -> None:
+        started = time.monotonic()
+        if unit.job == "labeled":
+            self.learning.learn(unit, tape)
+            self._open_gates()
+        else:
+            self.model.tune(self.fits)
+            self.answering.answer(unit, tape)
+        self.metrics.busy.inc(time.monotonic() - started)
+
+    def _do_chores(self) -> None:
+        self._keep_tuned()
+        self._snapshot_if_due()
+        self._show_model()
+        self._chores_at = time.monotonic() + _CHORES_EVERY
+
+    def _open_gates(self) -> None:
+        if not self.caught_up.is_set():
+            if any(self.learning.offsets.get(partition, 0) < end for partition, end in self.backlog.items()):
+                return
+            logger.info("ready, with %d samples learned", self.model.learned)
+            self.learning.behind = False
+        self._hold_requests_until_trained()
+        self.caught_up.set()
+
+    def _hold_requests_until_trained(self) -> None:
+        model, least = self.model, self.model.settings.predictions.min_learned
+        if least == 0 or (model.learned >= least and model.class_count >= 2):
+            if not self.trained.is_set():
+                self.trained.set()
+                self.metrics.waiting.set(0)
+        elif self.trained.is_set() or not self.caught_up.is_set():
+            self.trained.clear()
+            self.metrics.waiting.set(1)
+            logger.info(
+                "requests wait in Kafka until the model has 2 classes and %d samples "
+                "(predictions.min_learned); it has %d and %d",
+                *(least, model.class_count, model.learned),
+            )
+
+    def _keep_tuned(self) -> None:
+        """So that a request after a quiet spell finds a fit, and quality is scored with a fresh one."""
+        if self.fits and self.trained.is_set() and not self.learning.behind:
+            self.model.tune(self.fits)
+
+    def _snapshot_if_due(self) -> None:
+        offsets, publisher = self.learning.offsets, self.is_publisher()
+        if self.checkpoints.due(offsets, publisher=publisher) and self.learning.letters_written(
+            _LETTERS_SECONDS
+        ):
+            self.checkpoints.tick(self.model, offsets, publisher=publisher)
+
+    def _save(self) -> None:
+        """Not reached after an error in the loop, which may have left the model between two offsets."""
+        if self.learning.letters_written(_LETTERS_SECONDS):
+            self.checkpoints.save(self.model, self.learning.offsets, publisher=self.is_publisher())
+        else:
+            logger.warning("no last snapshot is taken, since dead letters of labels are still unwritten")
+
+    def _show_model(self) -> None:
+        metrics, gauges = self.metrics, self.model.gauges()
+        metrics.model_samples.set(self.model.learned)
+        metrics.model_classes.set(gauges.classes)
+        metrics.model_fields.set(gauges.fields)
+        metrics.model_tokens.set(gauges.tokens)
+        metrics.model_bytes.set(gauges.bytes)
+        metrics.model_keys.set(gauges.keys)
+        metrics.oldest_key.set(math.nan if gauges.oldest_key_ms is None else gauges.oldest_key_ms / 1000)
+        metrics.drift.set(gauges.drift)

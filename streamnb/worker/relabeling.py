@@ -1,0 +1,81 @@
+"""A request and its feedback to a labeled sample that the worker's own settings will accept."""
+
+from collections.abc import Callable
+from functools import partial
+from itertools import chain, islice
+from typing import Any
+
+import msgpack
+import msgspec
+
+from streamnb.samples.captures import as_text
+from streamnb.samples.routing import FROM_TOP, KEY, WEIGHT
+from streamnb.samples.tape import Tape
+from streamnb.settings import SampleSettings
+
+
+def rows_of(tape: Tape) -> list[Any]:
+    unpacker = msgpack.Unpacker(
+        strict_map_key=False, timestamp=3, unicode_errors="replace", max_buffer_size=0
+    )
+    unpacker.feed(tape.data.data)
+    return list(islice(chain.from_iterable(unpacker), tape.size))
+
+
+class Relabeler:
+    def __init__(self, settings: SampleSettings) -> None:
+        self._settings = settings
+        self._keys = [KEY, *([settings.key] if isinstance(settings.key, str) else settings.key)]
+        # An Avro schema has no place for the label, so that sample is JSON too.
+        self._encode: Callable[[Any], bytes] = (
+            partial(msgpack.packb, datetime=True) if settings.format == "msgpack" else msgspec.json.encode
+        )
+
+    def has_id(self, request: dict[str, Any], given: Any) -> bool:
+        """Feedback need not give one."""
+        return given is None or _spelt(self._get(request, self._settings.id)) == _spelt(given)
+
+    def labeled(self, request: dict[str, Any], ref: str, feedback: dict[str, Any], timestamp: int) -> bytes:
+        """A request's own key and time stand, so that it also corrects labels that came the usual way.
+
+        Otherwise its time is the feedback's, so that feedback read twice cannot undo a later correction.
+        """
+        settings = self._settings
+        changes = {
+            path: one[0] if isinstance(one, list) else one for path, one in settings.labeled_when.items()
+        }
+        changes |= {settings.label: feedback["label"], WEIGHT: feedback.get(WEIGHT, 1)}
+        if all(self._get(request, path) is None for path in self._keys):
+            changes[KEY] = ref
+        if settings.time and timestamp > 0 and self._get(request, settings.time) is None:
+            changes[settings.time] = timestamp
+        for name, value in changes.items():
+            request = _with(request, self._path(name), value)
+        return self._encode(request)
+
+    def _get(self, request: dict[str, Any], name: str) -> Any:
+        path = self._path(name)
+        while step := _first_step(request, path):
+            request, path = request[step], path[len(step) + 1 :]
+        return request.get(path)
+
+    def _path(self, name: str) -> str:
+        if name.startswith(FROM_TOP) or not self._settings.root:
+            return name.removeprefix(FROM_TOP)
+        return f"{self._settings.root}.{name}"
+
+
+def _first_step(holder: dict[str, Any], path: str) -> str | None:
+    """The field that holds the rest of the path. Names may have dots of their own."""
+    steps = (path[:at] for at, letter in enumerate(path) if letter == ".")
+    return next((step for step in steps if isinstance(holder.get(step), dict)), None)
+
+
+def _with(holder: dict[str, Any], path: str, value: Any) -> dict[str, Any]:
+    if step := _first_step(holder, path):
+        return holder | {step: _with(holder[step], path[len(step) + 1 :], value)}
+    return holder | {path: value}
+
+
+def _spelt(value: Any) -> Any:
+    return as_text(value) if isinstance(value, str | int | float) else value
