@@ -1,0 +1,53 @@
+"""The two promises, checked by marks.
+
+Labeled sample n carries the word `m<n>`, which no other does. So a model that has read N records is
+right only if it holds N such words (none was lost) from N samples (none came twice): a loss and a repeat
+cannot cancel out. Request n has the id n, which its answers echo.
+"""
+
+from collections import Counter
+from typing import Any
+
+from streamnb.model import Model
+
+MARK = "mark"
+
+
+def labeled_sample(number: int) -> dict[str, Any]:
+    return {"label": f"class{number % 3}", MARK: f"m{number}", "hint": f"hint{number % 3}"}
+
+
+def request(number: int) -> dict[str, Any]:
+    return {"id": number, "hint": f"hint{number % 3}"}
+
+
+def check_labels(model: Model, records: int) -> list[str]:
+    """What is wrong with a model that has read this many records."""
+    marks = next((field for field in model.describe(tokens=0).fields if field.name == MARK), None)
+    distinct, counted = (marks.distinct, round(marks.samples)) if marks else (0, 0)
+    return _findings(
+        {
+            "labels lost": max(records - distinct, 0),
+            "labels counted twice": counted - distinct,
+            "labels learned beyond the saved offsets": max(distinct - records, 0),
+        }
+    )
+
+
+def check_answers(ids: Counter[int], requests: int, *, exactly_once: bool) -> list[str]:
+    asked = set(range(requests))
+    return _findings(
+        {
+            "requests unanswered": len(asked - ids.keys()),
+            "answers to no request": len(ids.keys() - asked),
+            "answers repeated": repeats(ids) if exactly_once else 0,
+        }
+    )
+
+
+def repeats(ids: Counter[int]) -> int:
+    return ids.total() - len(ids)
+
+
+def _findings(counts: dict[str, int]) -> list[str]:
+    return [f"{what}: {count}" for what, count in counts.items() if count]
