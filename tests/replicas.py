@@ -64,7 +64,7 @@ class Fleet:
             f"kafka.bootstrap={self.cluster.address}",
             f"topics.labeled={self.labeled}",
         ]
-        return [*base, f"snapshots.dir={self.folder / disk}", *overrides]
+        return [*base, f"snapshots.dir={self.folder / disk}", "kafka.client.retry_backoff_ms=2", *overrides]
 
     def settings(self, *overrides, disk="a"):
         return load_settings(overrides=self.overrides(*overrides, disk=disk), environment={})

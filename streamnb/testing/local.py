@@ -71,7 +71,7 @@ class LocalWorker:
         self._running = in_background(self._worker.run)
         stack.callback(self._running.result)
         stack.callback(self._worker.stop)
-        self._until(self._worker.ready.is_set, "start")
+        self._until(lambda: self._worker.ready, "start")
 
     @property
     def metrics_address(self) -> str:

@@ -53,7 +53,7 @@ def _example(samples: Samples, token_rows: Ints, tokens: Ints, numbers: Floats) 
     if numbers.size >= tokens.size:
         return f"{numbers.min():.10g} to {numbers.max():.10g}"
     first = tokens[token_rows[tokens] == token_rows[tokens[0]]][:_EXAMPLE_WORDS]
-    return " | ".join(samples.evidence.spellings.of(token) or "" for token in first)
+    return " | ".join(filter(None, samples.evidence.spellings.of_each(first)))
 
 
 def _is_code(name: str, numbers: Floats) -> bool:

@@ -38,7 +38,7 @@ def test_a_kill_in_the_middle_leaves_the_last_snapshot(tmp_path):
     assert read_snapshot(path).state == {"a": 1}
     assert len(list(tmp_path.iterdir())) == 2
     StateFolder(tmp_path).claim().close()
-    assert sorted(os.listdir(tmp_path)) == ["lock", "m.snb"]
+    assert set(tmp_path.iterdir()) == {tmp_path / "lock", path}
 
 
 def test_the_file_is_synced_before_the_rename_and_the_folder_after(tmp_path, monkeypatch):

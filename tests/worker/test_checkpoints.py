@@ -274,7 +274,8 @@ def test_a_gap_stops_the_worker_and_its_token_fits_no_later_gap(fleet, broker):
     fleet.run()
     fleet.label(6)
     broker.trim(fleet.labeled, 7)
-    assert "3 offsets" in (refusal := fleet.refusal())
+    refusal = fleet.refusal()
+    assert "3 offsets" in refusal
     assert fleet.refusal("snapshots.accept_gap=true") == refusal
     assert fleet.run(acceptance(refusal)).model.learned == 7
     assert fleet.run(disk="b").model.learned == 7
@@ -290,7 +291,8 @@ def test_a_topic_made_again_stops_the_worker_and_its_token_fits_once(fleet, brok
     fleet.run(disk="stale")
     broker.recreate_topic(fleet.labeled)
     fleet.label(later)
-    assert "is a new topic" in (refusal := fleet.refusal())
+    refusal = fleet.refusal()
+    assert "is a new topic" in refusal
     lives = [fleet.run(acceptance(refusal), disk=disk) for disk in ("a", "a", "stale")]
     assert [life.model.learned for life in lives] == [5 + later] * 3
     broker.recreate_topic(fleet.labeled)
@@ -315,7 +317,8 @@ def test_another_cluster_stops_the_worker(fleet):
     with Broker() as other:
         other.create_topic(fleet.labeled)
         elsewhere = f"kafka.bootstrap={other.address}"
-        assert "learned on cluster" in (refusal := fleet.refusal(elsewhere))
+        refusal = fleet.refusal(elsewhere)
+        assert "learned on cluster" in refusal
         assert fleet.run(elsewhere, acceptance(refusal)).model.learned == 5
 
 
@@ -324,7 +327,8 @@ def test_a_shorter_log_stops_the_worker_and_is_not_learned_again(fleet, broker):
     fleet.label(4)
     fleet.run()
     broker.truncate(fleet.labeled, 4)
-    assert "shorter than the model's offsets" in (refusal := fleet.refusal())
+    refusal = fleet.refusal()
+    assert "shorter than the model's offsets" in refusal
     assert fleet.run(acceptance(refusal)).model.learned == 8
     fleet.label(1)
     assert fleet.run(disk="b").model.learned == 9

@@ -94,7 +94,8 @@ def test_a_range_that_cannot_be_meant_is_refused(fleet, skip, cause):
 def test_rewinding_past_retention_needs_the_gap_accepted(fleet, broker):
     rewind = "rewind", "--to", poison(fleet)[0], "--skip", "0:6-9"
     broker.trim(fleet.labeled, 10)
-    assert "2 offsets" in (refusal := snapshots(fleet, *rewind).stderr)
+    refusal = snapshots(fleet, *rewind).stderr
+    assert "2 offsets" in refusal
     snapshots(fleet, *rewind, overrides=[acceptance(refusal)])
     assert classes(fleet.run()) == {"a": 3, "b": 3}
 
