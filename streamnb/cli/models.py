@@ -14,6 +14,7 @@ from streamnb.cli.reading import check_target
 from streamnb.cli.terminal import counted, note, print_json
 from streamnb.errors import SnapshotError, StreamnbError
 from streamnb.model import Model
+from streamnb.samples.files.names import find
 from streamnb.settings.learning import teaching
 from streamnb.snapshots import Snapshot, read_snapshot, save_model
 from streamnb.snapshots.progress import Progress
@@ -24,6 +25,7 @@ def load(snapshot: Snapshot, options: Options, ignore: Sequence[str] = ()) -> Mo
     """The model under the settings that it was saved with, but for those that the user overrides."""
     model = Model.restore(snapshot.state)
     settings = options.settings(base=msgspec.to_builtins(model.settings))
+    ignore = [find(name, model.field_names) or name for name in ignore]
     settings = replace(
         settings, samples=replace(settings.samples, ignore=[*settings.samples.ignore, *ignore])
     )

@@ -20,7 +20,7 @@ from streamnb.snapshots import read_snapshot
 def run(path: Path, model_path: Path, as_csv: bool, layout: FileOptions, options: Options) -> None:
     model = load(read_snapshot(model_path), options, layout.ignore)
     model.tune()
-    fields = [field.name for field in model.describe(0).fields]
+    fields = model.field_names
     with layout.open(path, model.settings, labeled=False, fields=fields) as file:
         _note_missing_columns(file, fields)
         _answer(file, model, Spreadsheet(model, file.unit) if as_csv else None)

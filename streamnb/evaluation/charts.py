@@ -42,6 +42,7 @@ def coverage(curve: Curve) -> str:
     axes = _axes("share of rows answered", "accuracy of those answers")
     axes.plot(curve.coverage, curve.precision, color=INK)
     axes.set_xlim(0, 1.02)
+    axes.margins(y=0.08)
     _mark(axes, curve.thresholds, curve.coverage, curve.precision, (0.5, 0.9, 0.99, 0.7))
     return _image(axes)
 
@@ -64,7 +65,7 @@ def _mark(axes: Axes, thresholds: Floats, x: Floats, y: Floats, wanted: Sequence
             point = x[step], y[step]
             axes.plot(*point, "o", color=INK, markersize=4)
             axes.annotate(
-                f"{thresholds[step]:g}", point, (-4, -10), textcoords="offset points", ha="right", size=9
+                f"{thresholds[step]:g}", point, (-5, -8), textcoords="offset points", ha="right", size=9
             )
 
 

@@ -51,7 +51,7 @@ def _tells(values: list[Any], labels: Ints) -> bool:
     changes = np.diff(labels[order]) != 0
     same_value = np.array([values[one] == values[other] for one, other in pairwise(order)], bool)
     shares = np.bincount(labels) / labels.size
-    chance = 1 - shares @ shares
+    chance = float(1 - shares @ shares)
     # Either each class has a range of values to itself, or each of a few values has one class.
     in_ranges = _beats_chance(changes.sum() - (shares.size - 1), chance * labels.size - shares.size, least=6)
     by_value = same_value.mean() > 0.8 if same_value.size else False

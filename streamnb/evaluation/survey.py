@@ -1,6 +1,7 @@
 """What one pass over a file's labels shows: their order, odd classes, and columns that give them away."""
 
 import shlex
+import unicodedata
 from collections import defaultdict
 from dataclasses import dataclass
 
@@ -11,7 +12,7 @@ from streamnb.jit import Ints
 from streamnb.model import Model
 from streamnb.samples.files import Block
 from streamnb.samples.files.cells import MISSING
-from streamnb.samples.files.names import listed, plain
+from streamnb.samples.files.names import listed
 from streamnb.samples.reader import Samples
 from streamnb.settings import Settings
 
@@ -88,7 +89,12 @@ class Survey:
         return bool(spread > 0.9 or self._runs <= 2 * counts.size)
 
     def warnings(self, model: Model) -> list[str]:
-        return [*self._giveaways(model), *self._lookalike_classes(), *self._stray_classes()]
+        return [
+            *self._giveaways(model),
+            *self._lookalike_classes(),
+            *self._stray_classes(),
+            *self._scattered(),
+        ]
 
     def _giveaways(self, model: Model) -> list[str]:
         suspects = giveaways([(label, row) for _, label, row in self._sample], self._settings.samples)
@@ -104,11 +110,20 @@ class Survey:
     def _lookalike_classes(self) -> list[str]:
         spellings = defaultdict(list)
         for name in self.classes:
-            spellings[plain(name).rstrip(".")].append(name)
+            spellings[unicodedata.normalize("NFKC", name).casefold().rstrip(".")].append(name)
         return [
             f"The labels {listed(names)} are separate classes: if they mean the same, spell them alike."
             for names in spellings.values()
             if len(names) > 1
+        ]
+
+    def _scattered(self) -> list[str]:
+        lonely = sum(each.rows == 1 for each in self.classes.values())
+        if lonely < max(20, len(self.classes) / 2):
+            return []
+        label = self._settings.samples.label
+        return [
+            f"Most labels occur only once. If {label!r} is an id, text or amount, choose another --label."
         ]
 
     def _stray_classes(self) -> list[str]:

@@ -141,7 +141,7 @@ def test_bad_records_leave_their_neighbours_unharmed(registry):
     good = registry.avro(SCHEMA, TICKET)
     of_json = JSONSerializer(json.dumps({"title": "T", "type": "object"}), registry.client)(TICKET, CONTEXT)
     bad = [
-        b'{"label": "a"}',
+        b"plain text",
         good[:-4],
         good + b"x",
         b"\0\0\0\7\7" + good[5:],

@@ -7,7 +7,7 @@ import re
 from collections.abc import Callable, Iterable, Sequence
 from typing import Any
 
-from streamnb.samples.files.blocks import Unreadable
+from streamnb.samples.files import numbers
 from streamnb.settings import SampleSettings
 
 MISSING = ("", "NA", "N/A", "n/a", "#N/A", "<NA>", "NaN", "nan", "NULL", "null", "\\N")
@@ -18,23 +18,12 @@ Converter = Callable[[list[str]], Iterable[Any]]
 """Turns one column's cells into values."""
 
 _WHOLE = re.compile(r"0|-?[1-9][0-9]{0,14}")
-_GROUPING = {".": ",' \xa0\u202f", ",": ".' \xa0\u202f"}
-"""What may stand between the thousands, by the decimal mark."""
-
-_NUMBER = {
-    mark: re.compile(
-        rf"[-+]?([0-9]+|[1-9][0-9]{{0,2}}([{groups}][0-9]{{3}})+)([{mark}][0-9]+)?([eE][-+]?[0-9]+)?"
-    )
-    for mark, groups in _GROUPING.items()
-}
-_AS_JSON = {mark: str.maketrans(mark, ".", groups) for mark, groups in _GROUPING.items()}
-_NOT_JSON = re.compile(f"[{_GROUPING['.']}]")
 
 
 def converters(head: dict[str, list[str]], settings: SampleSettings, separator: str) -> list[Converter]:
     """One for each column. `head` has the first rows' cells, which show how the file writes numbers."""
     numeric = {name: cells for name, cells in head.items() if _holds_numbers(name, cells, settings)}
-    mark = _decimal_mark(numeric, separator)
+    mark = numbers.decimal_mark(numeric, separator)
     return [_converter(name, settings, mark if name in numeric else None) for name in head]
 
 
@@ -44,7 +33,7 @@ def _converter(name: str, settings: SampleSettings, mark: str | None) -> Convert
     if name == settings.id:
         return lambda cells: [int(cell) if _WHOLE.fullmatch(cell) else cell or None for cell in cells]
     special = _special_cells(settings.fields.get(name))
-    return lambda cells: map(special.get, cells, _numbers(cells, mark) if mark else cells)
+    return lambda cells: map(special.get, cells, numbers.as_json(cells, mark) if mark else cells)
 
 
 def _special_cells(declared: object) -> dict[str, bool | None]:
@@ -58,38 +47,4 @@ def _holds_numbers(name: str, cells: Sequence[str], settings: SampleSettings) ->
     if name in (settings.label, settings.id) or settings.fields.get(name, "number") != "number":
         return False
     present = [cell for cell in cells if cell not in MISSING]
-    return sum(bool(_marks(cell)) for cell in present) >= 0.9 * len(present)
-
-
-def _marks(cell: str) -> str:
-    """The decimal marks under which the cell is a number."""
-    return "".join(mark for mark, number in _NUMBER.items() if number.fullmatch(cell))
-
-
-def _decimal_mark(numeric: dict[str, list[str]], separator: str) -> str:
-    marks = [_marks(cell) for cells in numeric.values() for cell in cells]
-    if marks.count(",") > marks.count("."):
-        return ","
-    if "." not in marks and separator != ",":
-        _refuse_ambiguity(numeric)
-    return "."
-
-
-def _refuse_ambiguity(numeric: dict[str, list[str]]) -> None:
-    for name, cells in numeric.items():
-        if cell := next((cell for cell in cells if "," in cell and _marks(cell)), None):
-            raise Unreadable(
-                f"{cell!r} in column {name!r} may be {cell.replace(',', '.')} or {cell.replace(',', '')}: "
-                "save the numbers with a decimal point and no thousands separator"
-            )
-
-
-def _numbers(cells: list[str], mark: str) -> list[str]:
-    if mark == "." and not _NOT_JSON.search("".join(cells)):
-        return cells
-    return [_number(cell, mark) for cell in cells]
-
-
-def _number(cell: str, usual_mark: str) -> str:
-    mark = usual_mark if _NUMBER[usual_mark].fullmatch(cell) else _marks(cell)
-    return cell.translate(_AS_JSON[mark]) if mark else cell
+    return sum(bool(numbers.marks_of(cell)) for cell in present) >= 0.9 * len(present)

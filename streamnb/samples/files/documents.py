@@ -4,6 +4,7 @@ from collections.abc import Iterator
 from io import BufferedIOBase
 from itertools import islice
 
+import msgspec
 import numpy as np
 
 from streamnb.samples.files.blocks import BLOCK_BYTES, BLOCK_ROWS, Block, Unreadable
@@ -34,8 +35,19 @@ def _rest_of_line(stream: BufferedIOBase, text: bytes, max_bytes: int) -> bytes:
 def _without_blanks(block: Block) -> Block:
     data, starts, lengths = block.values
     doubtful = np.flatnonzero((data[starts] <= SPACE) & (data[starts + np.maximum(lengths - 1, 0)] <= SPACE))
-    blank = [row for row in doubtful if not (block.values.item(row) or b"").strip()]
+    blank = [row for row in doubtful.tolist() if not (block.values.item(row) or b"").strip()]
     return block.without(blank) if blank else block
+
+
+def why_malformed(line: bytes) -> str:
+    """The decoder's own words are for a topic's sender."""
+    try:
+        msgspec.json.decode(line)
+    except UnicodeError:
+        return "the line is not UTF-8: save the file in that encoding"
+    except ValueError as error:
+        return f"{error}: write one object on each line, and null for NaN"
+    return "the line holds text that is not valid Unicode"
 
 
 def json_items(stream: BufferedIOBase, *, array: bool) -> Iterator[Block]:
@@ -51,8 +63,9 @@ def json_items(stream: BufferedIOBase, *, array: bool) -> Iterator[Block]:
         except (ijson.JSONError, ValueError, ArithmeticError, RecursionError) as error:
             cause = error.args[0].decode(errors="replace") if isinstance(error.args[0], bytes) else str(error)
             raise Unreadable(
-                f"the JSON is broken after {count + len(rows):,} items: {cause.splitlines()[0]} "
-                "Mend it, or use JSON Lines, where a bad row costs only itself"
+                f"the JSON is broken after {count + len(rows):,} items: "
+                f"{' '.join(cause.partition('(right here)')[0].split())}. Mend it, or "
+                "use JSON Lines, where a bad row costs only itself"
             ) from None
         if not rows:
             return

@@ -13,7 +13,7 @@ from msgspec.structs import replace
 from streamnb.errors import StreamnbError
 from streamnb.samples.decoding import Decoder
 from streamnb.samples.files.blocks import BadRows, Block, Unreadable
-from streamnb.samples.files.documents import json_items, json_lines
+from streamnb.samples.files.documents import json_items, json_lines, why_malformed
 from streamnb.samples.files.layout import Layout
 from streamnb.samples.files.names import flattened, inside
 from streamnb.samples.files.opening import Opened
@@ -63,6 +63,9 @@ class SampleFile:
 
     def decode(self, block: Block) -> Tape:
         tape = self._decoder.decode(block.values)
+        for row, problem in tape.problems.items():
+            if problem.reason == "malformed":
+                tape.problems[row] = problem._replace(message=why_malformed(block.values.item(row) or b""))
         tape.problems |= block.problems()
         return tape
 
@@ -112,7 +115,7 @@ class SampleFile:
         samples = (inside(block.row(row), self._given.root) for block in first for row in range(block.size))
         names = (name for sample in islice(samples, 100) for name, _ in flattened(sample))
         self._resolve(list(dict.fromkeys(names)), complete=False)
-        for name in self._samples.ignore[len(self._given.ignore) :] if self._layout.labeled else ():
+        for name in self._samples.ignore[len(self._given.ignore) :] if self._layout.labeled and first else ():
             if not any(map(matcher([name]), self.columns)):
                 self.notes.append(f"{self.name}: the first rows have no field {name!r} to ignore.")
         return chain(first, blocks)

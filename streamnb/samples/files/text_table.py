@@ -70,7 +70,7 @@ class TextTable:
         width = len(self.header)
         if not _filled(row) <= width <= len(row):
             return Problem(
-                "malformed", f"the row has {len(row)} cells, not {width}: check its separators and quotes"
+                "malformed", f"the table has {width} columns and this row {len(row)}: check its separators"
             )
         if row[:width] == self.header and any(self.header):
             return Problem("malformed", "the row repeats the header: remove it")

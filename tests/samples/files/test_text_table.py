@@ -65,14 +65,14 @@ def test_rows_keep_their_line_numbers_past_cells_with_line_breaks(read):
     rows = read('label,text\na,"one\ntwo"\n\nb,too,many\nb\nlabel,text\nc,fine\na,ok\n')
     assert list(rows) == [2, 5, 6, 7, 8, 9]
     assert rows[2]["text"] == "one\ntwo"
-    assert "3 cells, not 2" in rows[5]
+    assert "2 columns and this row 3" in rows[5]
     assert "repeats the header" in rows[7]
     assert rows[8] == {"label": "c", "text": "fine"}
 
 
 def test_an_unclosed_quote_swallows_no_other_row(read):
     rows = read('label,text,size\na,x,1\na,"open,1\n' + "b,y,2\n" * 5000)
-    assert "2 cells, not 3" in rows.pop(3)
+    assert "3 columns and this row 2" in rows.pop(3)
     assert len(rows) == 5001
     assert rows[5003] == {"label": "b", "text": "y", "size": "2"}
 
@@ -101,6 +101,7 @@ def test_one_column_is_not_split(read):
         (["1.5", "1,234.5", "1,234"], ["1.5", "1234.5", "1234"]),
         (["1 234,5", "0,125"], ["1234.5", "0.125"]),
         (["1.234", "2.500"], ["1.234", "2.500"]),
+        (["\u22125", "(1,234.5)", "7-", "１２"], ["-5", "-1234.5", "-7", "12"]),
         (["02134", "7"], ["02134", "7"]),
         (["1,5", "words", "more words"], ["1,5", "words", "more words"]),
         (["TRUE", "false", "#N/A", "None"], [True, False, None, "None"]),
@@ -128,6 +129,7 @@ def test_na_is_a_value_in_the_label_and_in_a_declared_list(read):
         ("ham\thello\nham\tbye\n", {"label": "first"}, "--no-header"),
         ("label,x,x\na,1,2\n", {}, "several columns are named 'x'"),
         ("label;x\na;1,234\nb;2,500\n", {}, "'1,234' in column 'x' may be 1.234 or 1234"),
+        ("label;x\na;800\nb;2.500\n", {}, "'2.500' in column 'x' may be 2.500 or 2500"),
         (CLEAN.encode("cp1252"), {}, "line 4 is not UTF-8"),
         (CLEAN.encode("utf-16"), {}, "not UTF-8 text, but UTF-16"),
         (b"PK\x03\x04 a workbook", {}, "workbook"),

@@ -1,0 +1,42 @@
+import numpy as np
+import pytest
+from sklearn import metrics
+
+from streamnb.evaluation import Scores
+
+
+def test_scores_agree_with_scikit_learn():
+    chance = np.random.default_rng(0)
+    names, probabilities = np.array(["a", "b", "c"]), chance.dirichlet([2, 1, 0.5], 500)
+    true, weights = chance.choice(3, 500, p=[0.6, 0.3, 0.1]), chance.uniform(0.5, 3, 500)
+    truths, answers = names[true].tolist(), names[probabilities.argmax(axis=1)].tolist()
+    columns = truths, answers, probabilities.max(axis=1), probabilities[np.arange(500), true], weights
+    scores = Scores()
+    for start in range(0, 500, 100):
+        scores.add(*(column[start : start + 100] for column in columns))
+    summary, weighted = scores.summary(), {"sample_weight": weights}
+    assert summary["accuracy"] == pytest.approx(metrics.accuracy_score(truths, answers, **weighted))
+    assert summary["baseline"] == pytest.approx(metrics.accuracy_score(truths, ["a"] * 500, **weighted))
+    assert summary["macro_f1"] == pytest.approx(
+        metrics.f1_score(truths, answers, average="macro", **weighted)
+    )
+    assert summary["log_loss"] == pytest.approx(metrics.log_loss(truths, probabilities, **weighted))
+    ours = [
+        [each[key] for each in summary["classes"].values()]
+        for key in ("precision", "recall", "f1", "support")
+    ]
+    assert np.allclose(ours, metrics.precision_recall_fscore_support(truths, answers, **weighted))
+
+
+def test_calibration_error_by_hand():
+    scores = Scores()
+    scores.add(["a", "b", "a", "a"], ["a"] * 4, [1.0, 0.9, 0.62, 0.68], [1.0, 0.1, 0.62, 0.68])
+    assert scores.summary()["ece"] == pytest.approx(0.5 * abs(0.95 - 0.5) + 0.5 * abs(0.65 - 1))
+
+
+def test_an_abstention_is_not_right_and_an_unmet_class_costs_a_finite_loss():
+    scores = Scores()
+    scores.add(["a", "new"], ["a", None], [1.0, 0.0], [1.0, 0.0])
+    summary = scores.summary()
+    assert (summary["accuracy"], summary["coverage"], summary["ece"]) == (0.5, 0.5, 0)
+    assert summary["log_loss"] == pytest.approx(-np.log(1e-15) / 2)
