@@ -1,11 +1,12 @@
 """The weights that blend the likelihoods under auto scoring."""
 
 from dataclasses import dataclass
-from typing import Self
+from typing import NamedTuple, Self
 
 import numpy as np
 
 from streamnb.jit import Flags, Floats, Int32s
+from streamnb.model.margins import NO_MARGINS, Margins
 from streamnb.model.number_scores import NumberWeights
 from streamnb.model.rows import NOWHERE, State
 from streamnb.model.scorer import Lens, Scorer
@@ -49,13 +50,13 @@ class Blend:
     def drop_fields(self, dropped: Flags) -> None:
         self.fields[dropped] = self.newcomer
 
-    def lens(self, scorer: Scorer) -> Lens:
+    def lens(self, scorer: Scorer, margins: Margins) -> Lens:
         """Everything adds to one view, which is the answer."""
         tokens = np.ascontiguousarray(self.fields[:, :CHANNELS]).reshape(-1, WORD_VIEWS)
         numbers = NumberWeights(
             self.fields[:, NUMBER, 0].copy(), np.zeros(len(self.fields), np.int32), self.joint, 0
         )
-        return scorer.lens(tokens, numbers, np.zeros(len(tokens), np.int32))
+        return scorer.lens(tokens, margins, numbers, np.zeros(len(tokens), np.int32))
 
     def merge(
         self, other: "Blend", fields: Int32s, classes: Int32s, share: float, field_shares: Floats
@@ -75,3 +76,26 @@ class Blend:
             name: np.copy(value) if isinstance(value, np.ndarray) else value
             for name, value in vars(self).items()
         }
+
+
+class Fit(NamedTuple):
+    whole: Blend
+    partial: Blend
+    """For requests that lack a field which nearly every sample had."""
+    margins: Margins = NO_MARGINS
+    rows: int = 0
+    """Of the pool that it was fitted on."""
+
+    def copy(self) -> "Fit":
+        return self._replace(whole=Blend(**self.whole.state()), partial=Blend(**self.partial.state()))
+
+    def state(self) -> State:
+        return {name: getattr(self, name).state() for name in ("whole", "partial", "margins")} | {
+            "rows": self.rows
+        }
+
+    @classmethod
+    def load(cls, state: State) -> "Fit":
+        return cls(
+            Blend(**state["whole"]), Blend(**state["partial"]), Margins.of(**state["margins"]), state["rows"]
+        ).copy()

@@ -3,12 +3,13 @@
 from typing import NamedTuple, Self
 
 SHARES = {
-    "tokens": 0.42,
+    "tokens": 0.41,
     "keys": 0.36,
     "fields": 0.06,
-    "covariance": 0.05,
-    "cache": 0.05,
-    "pool": 0.04,
+    "pool": 0.05,
+    "covariance": 0.04,
+    "cache": 0.04,
+    "margins": 0.02,
     "window": 0.02,
 }
 
@@ -22,6 +23,7 @@ class Budget(NamedTuple):
     covariance: int
     cache: int
     pool: int
+    margins: int
     window: int
 
     @classmethod

@@ -1,8 +1,8 @@
 """Leans on the recent past where it predicts better than the whole past.
 
-Several *experts* answer: the lifetime model and a model of the latest samples, each with the class
-shares of a longer or shorter past as its prior. They are mixed by the weights that best explain the
-latest labels, each of which is scored by the experts as they stood before it.
+Several *experts* answer: models of the whole past, of the last 1,000 samples and of the last 300, each
+with the class shares of a longer or shorter past as its prior. They are mixed by the weights that best
+explain the latest labels, each of which is scored by the experts as they stood before it.
 """
 
 from collections.abc import Callable
@@ -10,29 +10,42 @@ from typing import NamedTuple
 
 import numpy as np
 
-from streamnb.jit import Floats, Hashes, Int32s
-from streamnb.model.fitting import CACHE_BYTES, Fit
+from streamnb.jit import Floats, Int32s
+from streamnb.model.blend import Fit
+from streamnb.model.fitting import SCRATCH_CACHE_BYTES
 from streamnb.model.judge import Judge, add_shares
-from streamnb.model.number_scores import units_of
+from streamnb.model.layout import Layout
+from streamnb.model.number_scores import Units, units_of
 from streamnb.model.priors import log_prior
-from streamnb.model.rows import NOWHERE, RowLog, Rows, State
+from streamnb.model.rows import Rows, State
 from streamnb.model.scorer import Scorer
 from streamnb.model.statistics import Statistics
 from streamnb.model.token_scores import ProfileCache
+from streamnb.model.window import ROOM, Window
+from streamnb.samples.arrays import padded
+from streamnb.settings import ModelSettings
 
-RECENT = 1000
-BLOCK, MAX_BLOCKS = 100, 3
-"""The latest labels are tested a block at a time, and at most this many blocks in one review."""
+LIFETIME, RECENT, FRESH = 0, 1000, 300
+"""The models, by how many of the latest samples they know (0: all)."""
 
-LIFETIME, LATEST = 0, 1
-EXPERTS = ((LIFETIME, 0), (LIFETIME, RECENT), (LIFETIME, BLOCK), (LATEST, RECENT), (LATEST, BLOCK))
-"""Each expert's model, and over how many labels it takes its prior (0: all)."""
+BLOCK = 100
+"""The latest labels are tested this many at a time."""
 
-LOYALTY = 20
-"""The lifetime expert starts with this many labels to its credit."""
+MAX_TESTED = ROOM - RECENT
 
-CLEARLY = 4.0
-"""A mix is used only if it makes the latest labels e^this times likelier than the lifetime expert does."""
+EXPERTS = (
+    (LIFETIME, LIFETIME),
+    *((model, prior) for model in (LIFETIME, RECENT, FRESH) for prior in (RECENT, BLOCK)),
+)
+"""Each expert's model, and over how many labels it takes its prior."""
+
+NO_CHANCES = np.empty((0, len(EXPERTS)))
+
+LOYALTY = 10
+"""The first expert starts with this many labels to its credit."""
+
+CLEARLY = 10.0
+"""A mix is used only if it makes the latest labels e^this times likelier than the first expert does."""
 
 LEAST_WEIGHT = 0.02
 
@@ -40,7 +53,30 @@ LEAST_WEIGHT = 0.02
 class Mix(NamedTuple):
     weights: Floats  # [experts]
     class_weights: Floats  # [experts, classes] for their priors
-    latest: Statistics
+    recent: Statistics
+    fresh: Statistics
+
+    def resized(self, classes: int, fields: int) -> "Mix":
+        self.recent.resize(classes, fields)
+        self.fresh.resize(classes, fields)
+        return self._replace(class_weights=padded(self.class_weights, (len(EXPERTS), classes)))
+
+    def judges(self, fit: Fit, cache_bytes: int) -> dict[int, Judge]:
+        models = {RECENT: self.recent, FRESH: self.fresh}
+        return {span: _judge(span, model, fit, ProfileCache(cache_bytes)) for span, model in models.items()}
+
+    def state(self) -> State:
+        return self._asdict() | {
+            "recent": self.recent.state(compact=True),
+            "fresh": self.fresh.state(compact=True),
+        }
+
+    @classmethod
+    def load(cls, state: State, settings: ModelSettings) -> "Mix":
+        mix = cls(state["weights"], state["class_weights"], Statistics(settings), Statistics(settings))
+        mix.recent.load(state["recent"])
+        mix.fresh.load(state["fresh"])
+        return mix
 
 
 class Review(NamedTuple):
@@ -48,97 +84,89 @@ class Review(NamedTuple):
     mix: Mix | None
 
 
-class Window:
-    """The latest samples, and how well the experts predicted them."""
-
-    def __init__(self, max_bytes: int) -> None:
-        self._max_bytes = max_bytes
-        self.log = RowLog(keys=np.uint64)
-        self.chances = np.empty((0, len(EXPERTS)))
-        self.untested = 0
-        self.is_amended = False
-
-    def append(self, rows: Rows, keys: Hashes) -> None:
-        room = RECENT + BLOCK * MAX_BLOCKS
-        chosen = (rows.labels != NOWHERE).nonzero()[0]
-        self.untested += chosen.size
-        if chosen.size >= room:
-            self.log = RowLog(keys=np.uint64)
-        self.log.append(rows, chosen[-room:], keys=keys)
-        if self.log.size > 2 * room or self.log.nbytes > self._max_bytes:
-            fits = np.cumsum(self.log.sizes()[::-1])[:room] <= 0.8 * self._max_bytes
-            self.log = self.log.only(np.arange(self.log.size - np.count_nonzero(fits), self.log.size))
-
-    def withdraw(self, keys: Hashes) -> None:
-        withdrawn = np.isin(self.log["keys"], keys) & (self.log["labels"] != NOWHERE)
-        self.log["labels"][withdrawn] = NOWHERE
-        self.is_amended |= bool(withdrawn.any())
-
-    def review(self, statistics: Statistics, fit: Fit, classes: list[str]) -> Callable[[], Review]:
-        """Takes what a review needs, so that it can run while learning goes on."""
-        rows = self.log.rows.take((self.log["labels"] != NOWHERE).nonzero()[0])
-        untested = max(min(self.untested, BLOCK * MAX_BLOCKS, rows.size - BLOCK), 0)
-        past = statistics.restricted_to(rows.between(rows.size - untested, rows.size))
-        # What came before a gap in the tests says little about the present.
-        chances = self.chances[: 0 if self.untested > 2 * RECENT else None]
-        self.untested, self.is_amended = 0, False
-        return lambda: _review(rows, untested, past, fit, classes, chances)
-
-    def state(self) -> State:
-        log = self.log.only((self.log["labels"] != NOWHERE).nonzero()[0])
-        return {
-            "log": log.state(),
-            "chances": self.chances,
-            "untested": self.untested,
-            "amended": self.is_amended,
-        }
-
-    def load(self, state: State) -> None:
-        self.log.load(state["log"])
-        self.chances, self.untested, self.is_amended = state["chances"], state["untested"], state["amended"]
+def _judge(
+    model: int, statistics: Statistics, fit: Fit, cache: ProfileCache, units: Units | None = None
+) -> Judge:
+    """Weights that were fitted on the whole past trust it too far for a few hundred samples."""
+    weights = Layout.of(statistics).unfitted(statistics.classes.size) if model == FRESH else fit
+    return Judge(Scorer(statistics, cache, units), weights)
 
 
-def _review(
-    rows: Rows, untested: int, past: Statistics, fit: Fit, classes: list[str], chances: Floats
-) -> Review:
+def begin_review(
+    window: Window, lifetime: Statistics, fit: Fit, classes: list[str], chances: Floats
+) -> Callable[[], Review]:
+    """Copies what a review needs, so that it can run while learning goes on."""
+    if window.untested > 2 * RECENT:
+        chances = NO_CHANCES  # What came before a long gap in the tests says little about the present.
+    untested, rows = window.untested, window.take()
     if not labels_alternate(rows.labels[-RECENT:]):
-        return Review(chances[:0], None)
-    first, units, alive = rows.size - untested, units_of(past.moments), past.classes.copy()
-    past.remove(rows.between(first, rows.size))
-    latest, cache = past.emptied(), ProfileCache(CACHE_BYTES)
-    latest.add(rows.between(max(first - RECENT, 0), first))
-    for start in range(first, rows.size, BLOCK):
-        stop = min(start + BLOCK, rows.size)
-        block = rows.between(start, stop)
-        judges = Judge(Scorer(past, cache, units), fit), Judge(Scorer(latest, cache), fit)
-        tallies = [judge.weigh(block) for judge in judges]
-        tested = np.empty((block.size, len(EXPERTS)))
-        for expert, weights in enumerate(_class_weights(rows.between(0, start), past)):
-            shares = np.zeros((block.size, len(classes)))
+        return lambda: Review(NO_CHANCES, None)
+    first = max(rows.size - min(untested, MAX_TESTED), BLOCK)
+    past = lifetime.restricted_to(rows.between(first, rows.size))
+    return lambda: _Backtest(rows, first, past, fit, classes).review(chances)
+
+
+class _Backtest:
+    """Winds the models back to row `first` of the window, and then tests and learns its rows in turn."""
+
+    def __init__(self, rows: Rows, first: int, lifetime: Statistics, fit: Fit, classes: list[str]) -> None:
+        self._rows, self._first, self._fit, self._classes = rows, first, fit, classes
+        self._units, self._alive = units_of(lifetime.moments), lifetime.classes.copy()
+        self._cache = ProfileCache(SCRATCH_CACHE_BYTES)
+        self._models = {LIFETIME: lifetime, RECENT: lifetime.emptied(), FRESH: lifetime.emptied()}
+        lifetime.remove(rows.between(first, rows.size))
+        for span in (RECENT, FRESH):
+            self._models[span].add(rows.between(max(first - span, 0), first))
+
+    def review(self, chances: Floats) -> Review:
+        for start in range(self._first, self._rows.size, BLOCK):
+            stop = min(start + BLOCK, self._rows.size)
+            chances = np.concatenate([chances, self._test(start, stop)])[-RECENT:]
+            self._learn(start, stop)
+        weights = _mixing_weights(chances)
+        if weights is None:
+            return Review(chances, None)
+        return Review(
+            chances,
+            Mix(weights, self._class_weights(self._rows.size), self._models[RECENT], self._models[FRESH]),
+        )
+
+    def _test(self, start: int, stop: int) -> Floats:
+        block, settings = self._rows.between(start, stop), self._models[LIFETIME].settings
+        tallies = {
+            span: _judge(span, model, self._fit, self._cache, None if span else self._units).weigh(block)
+            for span, model in self._models.items()
+        }
+        shares = np.zeros((len(EXPERTS), block.size, len(self._classes)))
+        for (model, _), weights, posterior in zip(EXPERTS, self._class_weights(start), shares, strict=True):
             add_shares(
-                tallies[EXPERTS[expert][0]], log_prior(weights, alive, classes, past.settings), 1.0, shares
+                tallies[model], log_prior(weights, self._alive, self._classes, settings), 1.0, posterior
             )
-            tested[:, expert] = shares[np.arange(block.size), block.labels]
-        chances = np.concatenate([chances, np.maximum(tested, 1e-9)])[-RECENT:]
-        past.add(block)
-        latest.add(block)
-        latest.remove(rows.between(max(start - RECENT, 0), max(stop - RECENT, 0)))
-    weights = _mixing_weights(chances)
-    return Review(chances, None if weights is None else Mix(weights, _class_weights(rows, past), latest))
+        return np.maximum(shares[:, np.arange(block.size), block.labels].T, 1e-9)
 
+    def _learn(self, start: int, stop: int) -> None:
+        for span, model in self._models.items():
+            model.add(self._rows.between(start, stop))
+            if span:
+                model.remove(self._rows.between(max(start - span, 0), max(stop - span, 0)))
 
-def _class_weights(rows: Rows, lifetime: Statistics) -> Floats:
-    size = lifetime.classes.size
-    weights = [
-        np.bincount(rows.labels[-span:], rows.weights[-span:], size) if span else lifetime.classes
-        for _, span in EXPERTS
-    ]
-    return lifetime.scale * np.array(weights)
+    def _class_weights(self, stop: int) -> Floats:
+        lifetime, labels, weights = (
+            self._models[LIFETIME],
+            self._rows.labels[:stop],
+            self._rows.weights[:stop],
+        )
+        return lifetime.scale * np.array(
+            [
+                np.bincount(labels[-span:], weights[-span:], len(self._classes)) if span else lifetime.classes
+                for _, span in EXPERTS
+            ]
+        )
 
 
 def labels_alternate(labels: Int32s) -> bool:
     """False for a backfill that is sorted by label, which looks like drift but seldom returns to a class."""
-    if labels.size < BLOCK:
+    if labels.size <= BLOCK:
         return False
     shares = np.bincount(labels) / labels.size
     returns = np.count_nonzero(np.diff(labels)) - (np.count_nonzero(shares) - 1)
@@ -146,9 +174,9 @@ def labels_alternate(labels: Int32s) -> bool:
 
 
 def _mixing_weights(chances: Floats) -> Floats | None:
-    """By expectation-maximisation. None unless the mix is clearly better than the lifetime expert."""
+    """By expectation-maximisation. None unless the mix is clearly better than the first expert."""
     weights, credit = np.full(len(EXPERTS), 1 / len(EXPERTS)), LOYALTY * np.eye(len(EXPERTS))[0]
-    for _ in range(50):
+    for _ in range(40):
         weights = (weights * ((1 / (chances @ weights)) @ chances) + credit) / (len(chances) + LOYALTY)
     weights[1:] *= weights[1:] >= LEAST_WEIGHT
     weights /= weights.sum()

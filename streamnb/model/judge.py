@@ -6,7 +6,7 @@ from functools import cached_property
 import numpy as np
 
 from streamnb.jit import Flags, Floats, Ints, kernel
-from streamnb.model.fitting import Fit
+from streamnb.model.blend import Fit
 from streamnb.model.rows import NOWHERE, Rows
 from streamnb.model.scorer import Lens, Scorer
 from streamnb.model.token_scores import Tally
@@ -22,11 +22,11 @@ class Judge:
 
     @cached_property
     def whole(self) -> Lens:
-        return self._fit.whole.lens(self.scorer)
+        return self._fit.whole.lens(self.scorer, self._fit.margins)
 
     @cached_property
     def partial(self) -> Lens:
-        return self._fit.partial.lens(self.scorer)
+        return self._fit.partial.lens(self.scorer, self._fit.margins)
 
     @cached_property
     def _usual(self) -> Flags | None:

@@ -6,7 +6,6 @@ import numpy as np
 
 from streamnb.jit import Flags, Floats, Hashes, Int32s, Ints
 from streamnb.model.budget import Budget
-from streamnb.model.drift import Window
 from streamnb.model.eviction import evict
 from streamnb.model.forgetting import Clock
 from streamnb.model.keyed import OUTCOMES, KeyedSamples, Stamps, Withdrawn
@@ -16,6 +15,7 @@ from streamnb.model.pool import Pool, fingerprints
 from streamnb.model.ranges import Ranges
 from streamnb.model.rows import NOWHERE, RowLog, Rows, State, translate
 from streamnb.model.statistics import Statistics, empty_moments
+from streamnb.model.window import Window
 from streamnb.samples.arrays import padded
 from streamnb.samples.cells import CHANNELS, Numbers, Tokens
 from streamnb.samples.reader import Positions, Samples

@@ -4,8 +4,8 @@ from typing import NamedTuple, Self
 
 import numpy as np
 
-from streamnb.jit import Floats, Int32s
-from streamnb.model.blend import NUMBER, START_JOINT, Blend, starting_weights
+from streamnb.jit import Flags, Floats, Int32s, Ints
+from streamnb.model.blend import NUMBER, START_JOINT, Blend, Fit, starting_weights
 from streamnb.model.rows import NOWHERE
 from streamnb.model.statistics import Statistics
 from streamnb.model.token_scores import WORD_VIEWS
@@ -20,36 +20,41 @@ class Layout(NamedTuple):
     views: Int32s  # in the shape of Blend.fields: the view that each weight belongs to, or NOWHERE
     start: Floats  # [views] the last is that of the numbers together
     newcomer: Floats
+    texts: Flags  # [fields] whether it is long text
 
     @classmethod
     def of(cls, statistics: Statistics) -> Self:
-        totals, moments = statistics.counts.totals, statistics.moments
-        amounts = np.zeros((len(totals.samples), CHANNELS + 1))
-        amounts[:, :CHANNELS] = totals.tokens.sum(axis=1).reshape(-1, CHANNELS)
-        numeric = moments.dims != NOWHERE
-        amounts[numeric, NUMBER] = moments.alone.counts.sum(axis=0)[moments.dims[numeric]]
-        samples = totals.samples.sum(axis=1)
-        presence = np.minimum(amounts, samples[:, None]) / statistics.classes.sum()
-
-        own = presence > 0
-        if np.count_nonzero(own[:, VALUE:]) > MAX_VIEWS:
-            own[:] = False
+        amounts, samples = _amounts(statistics), statistics.counts.totals.samples.sum(axis=1)
+        presence = np.minimum(amounts, samples[:, None]) / max(statistics.classes.sum(), np.finfo(float).tiny)
         is_long = (amounts[:, WORD] >= LONG_TEXT * samples) & (samples > 0)
-        own[:, WORD] = is_long & (np.argsort(np.argsort(-presence[:, WORD] * is_long)) < MAX_OWN_TEXTS)
-        texts = presence[own[:, WORD], WORD].sum() + min(presence[~own[:, WORD], WORD].sum(), 1)
+        has_own = (presence > 0) & (np.count_nonzero(presence[:, VALUE:]) <= MAX_VIEWS)
+        has_own[:, WORD] = is_long & (np.argsort(np.argsort(-presence[:, WORD] * is_long)) < MAX_OWN_TEXTS)
+        texts = presence[has_own[:, WORD], WORD].sum() + min(presence[~has_own[:, WORD], WORD].sum(), 1)
         newcomer = starting_weights(texts, presence[:, VALUE:NUMBER].sum(), presence[:, NUMBER].sum())
+        views, places = _number_views(presence > 0, has_own)
+        return cls(views, np.append(newcomer.ravel()[places], START_JOINT), newcomer, is_long)
 
-        # Number the weights by owner, where owner 0 is all the fields that share.
-        owners = np.where(own, np.arange(1, len(own) + 1)[:, None], 0)
-        places = np.arange(newcomer.size).reshape(newcomer.shape)
-        used = (presence > 0)[:, :, None] & ((places // WORD_VIEWS == WORD) | (places % WORD_VIEWS == 0))
-        distinct, numbers = np.unique(
-            (owners[:, :, None] * newcomer.size + places)[used], return_inverse=True
-        )
-        views = np.full(used.shape, NOWHERE, np.int32)
-        views[used] = numbers
-        return cls(views, np.append(newcomer.ravel()[distinct % newcomer.size], START_JOINT), newcomer)
+    def unfitted(self, classes: int) -> Fit:
+        return Fit(*(self.blend(self.start, np.zeros(classes)) for _ in range(2)))
 
     def blend(self, weights: Floats, bias: Floats) -> Blend:
         fields = np.where(self.views == NOWHERE, self.newcomer, weights[self.views])
-        return Blend(fields, self.newcomer, float(weights[-1]), bias)
+        return Blend(fields, self.newcomer.copy(), float(weights[-1]), bias)
+
+
+def _amounts(statistics: Statistics) -> Floats:
+    """[fields, CHANNELS + 1] the weight of each channel's tokens, and of the numbers."""
+    moments = statistics.moments
+    numbers = np.append(moments.alone.counts.sum(axis=0), 0)[moments.dims]
+    return np.column_stack([statistics.counts.totals.tokens.sum(axis=1).reshape(-1, CHANNELS), numbers])
+
+
+def _number_views(is_present: Flags, has_own: Flags) -> tuple[Int32s, Ints]:
+    """Each weight's view, and each view's place among one field's weights."""
+    places = np.arange((CHANNELS + 1) * WORD_VIEWS).reshape(-1, WORD_VIEWS)
+    used = is_present[:, :, None] & ((places // WORD_VIEWS == WORD) | (places % WORD_VIEWS == 0))
+    owners = np.where(has_own, np.arange(1, len(has_own) + 1)[:, None], 0)  # 0 is all the fields that share.
+    distinct, numbers = np.unique((owners[:, :, None] * places.size + places)[used], return_inverse=True)
+    views = np.full(used.shape, NOWHERE, np.int32)
+    views[used] = numbers
+    return views, distinct % places.size

@@ -44,8 +44,7 @@ class Model:
         self.settings = settings
         self._reader, self._knowledge = Reader(settings), Knowledge(settings)
         self._tuner = Tuner(self._knowledge)
-        cache_bytes = self._knowledge.budget.cache
-        self._caches = ProfileCache(cache_bytes * 3 // 4), ProfileCache(cache_bytes // 4)
+        self._cache = ProfileCache(self._knowledge.budget.cache * 3 // 4)
         self._predictor: Predictor | None = None
 
     @property
@@ -61,6 +60,10 @@ class Model:
     @property
     def learned(self) -> int:
         return self._knowledge.learned
+
+    @property
+    def field_names(self) -> list[str]:
+        return [name for name in self._knowledge.fields.names if name is not None]
 
     def class_weights(self) -> dict[str, float]:
         """Of the classes that have samples, the commonest first."""
@@ -91,7 +94,7 @@ class Model:
 
     def predict(self, samples: Samples, top: int | EllipsisType | None = ...) -> Answers:
         """Ranks the `top` classes: by default as many as the settings say, and with None all."""
-        self._predictor = self._predictor or Predictor(self._knowledge, self._tuner, self._caches)
+        self._predictor = self._predictor or Predictor(self._knowledge, self._tuner, self._cache)
         return self._predictor.predict(samples, self.settings.predictions.top if top is ... else top)
 
     def merge(self, other: "Model") -> None:
@@ -119,7 +122,7 @@ class Model:
             self.class_count,
             len(knowledge.fields),
             int(knowledge.statistics.counts.totals.distinct.sum()),
-            knowledge.nbytes + sum(cache.nbytes for cache in self._caches),
+            knowledge.nbytes + self._cache.nbytes + self._tuner.fit.margins.nbytes,
             knowledge.keyed.size,
             knowledge.keyed.oldest,
             1 - float(mix.weights[0]) if mix else 0.0,

@@ -15,7 +15,8 @@ from streamnb.samples.arrays import padded
 from streamnb.samples.cells import CHANNELS, WORD, Numbers, Tokens
 from streamnb.samples.hashing import GOLDEN, U64, HashIndex, hash_names, mix
 
-POOL_ROWS, LEAST_PER_CLASS = 2000, 16
+POOL_ROWS, LEAST_PER_CLASS = 8000, 16
+"""The classes share the rows evenly, and what a small class leaves goes to the others."""
 
 DISTINCTIVE_WORDS, DISTINCTIVE_FRACTIONS = 6, 3
 """Equal samples with this much in them are copies, and not two samples that happen to agree.
@@ -60,9 +61,10 @@ class Pool:
 
     def offer(self, rows: Rows, prints: Fingerprints, epochs: Floats, sign: float = 1.0) -> None:
         """Admits the rows of low rank, or with a negative `sign` takes them out again."""
-        chosen = (
-            (_ranks(prints.sources, epochs) <= self._cutoffs[rows.labels]) & (rows.labels != NOWHERE)
-        ).nonzero()[0]
+        cutoffs = np.append(self._cutoffs, np.nan)[
+            rows.labels
+        ]  # Nothing passes the NaN of a row with no label.
+        chosen = (_ranks(prints.sources, epochs) <= cutoffs).nonzero()[0]
         if chosen.size == 0:
             return
         places, firsts = self._index.number(prints.sources[chosen] + self._class_hashes[rows.labels[chosen]])
@@ -75,7 +77,7 @@ class Pool:
         weights += sign * change
         if sign < 0:
             weights[weights <= RESIDUE * change] = 0
-        if self.log.size > 2 * self._quota * self._cutoffs.size or self.log.nbytes > self._max_bytes:
+        if self.log.size > 1.5 * self._room or self.log.nbytes > self._max_bytes:
             self._keep(*self._choose())
 
     def draw(self) -> Draw:
@@ -102,17 +104,18 @@ class Pool:
         self._keep(np.arange(self.log.size), state["cutoffs"].copy())
 
     @property
-    def _quota(self) -> int:
-        return max(POOL_ROWS // max(self._cutoffs.size, 1), LEAST_PER_CLASS)
+    def _room(self) -> int:
+        return max(POOL_ROWS, LEAST_PER_CLASS * self._cutoffs.size)
 
     def _choose(self) -> tuple[Ints, Floats]:
         """The rows that belong in the pool, and the cutoffs that keep the others out."""
         ranks, labels = _ranks(self.log["sources"], self.log["epochs"]), self.log["labels"]
         rows = ((self.log["weights"] > 0) & (ranks <= self._cutoffs[labels])).nonzero()[0]
-        rows = rows[np.lexsort((ranks[rows], labels[rows]))]
-        places = np.arange(rows.size) - np.searchsorted(labels[rows], labels[rows])
-        bytes_up_to = np.cumsum(np.bincount(places, self.log.sizes()[rows]))
-        quota = min(self._quota, int(np.searchsorted(bytes_up_to, 0.6 * self._max_bytes)))
+        places = places_in_class(labels[rows], ranks[rows])
+        rows_up_to, bytes_up_to = (
+            np.cumsum(np.bincount(places, sizes)) for sizes in (None, self.log.sizes()[rows])
+        )
+        quota = np.count_nonzero((rows_up_to <= self._room) & (bytes_up_to <= 0.7 * self._max_bytes))
         cutoffs, first_out = self._cutoffs.copy(), rows[places == quota]
         cutoffs[labels[first_out]] = np.nextafter(ranks[first_out], -np.inf)
         return rows[places < quota], cutoffs
@@ -120,6 +123,13 @@ class Pool:
     def _keep(self, chosen: Ints, cutoffs: Floats) -> None:
         self.log, self._cutoffs = self.log.only(chosen), cutoffs
         self._index = HashIndex(self.log["sources"] + self._class_hashes[self.log["labels"]])
+
+
+def places_in_class(labels: Int32s, ranks: Floats | Hashes) -> Ints:
+    """How many rows of its class come before each row, by rank."""
+    order, places = np.lexsort((ranks, labels)), np.empty(labels.size, np.int64)
+    places[order] = np.arange(labels.size) - np.searchsorted(labels[order], labels[order])
+    return places
 
 
 def _ranks(sources: Hashes, epochs: Floats) -> Floats:

@@ -7,7 +7,7 @@ import numpy as np
 
 from streamnb.jit import Flags, Floats, Int32s, Ints
 from streamnb.model.answers import INVALID, UNTRAINED, Answers, Policy, decide, empty_answers
-from streamnb.model.drift import EXPERTS, LATEST, LIFETIME
+from streamnb.model.drift import EXPERTS, LIFETIME
 from streamnb.model.explaining import explain
 from streamnb.model.judge import Judge, add_shares
 from streamnb.model.knowledge import Knowledge
@@ -27,13 +27,9 @@ class _Expert(NamedTuple):
 
 
 class Predictor:
-    def __init__(self, knowledge: Knowledge, tuner: Tuner, caches: tuple[ProfileCache, ProfileCache]) -> None:
-        self._knowledge, self._mix = knowledge, tuner.mix
-        self._judges = [
-            Judge(Scorer(knowledge.statistics, caches[LIFETIME], values=self._declared_values()), tuner.fit)
-        ]
-        if tuner.mix:
-            self._judges.append(Judge(Scorer(tuner.mix.latest, caches[LATEST]), tuner.fit))
+    def __init__(self, knowledge: Knowledge, tuner: Tuner, cache: ProfileCache) -> None:
+        self._knowledge, self._mix, self._recent_judges = knowledge, tuner.mix, tuner.recent_judges
+        self._judge = Judge(Scorer(knowledge.statistics, cache, values=self._declared_values()), tuner.fit)
 
     def predict(self, samples: Samples, top: int | None) -> Answers:
         knowledge, classes = self._knowledge, self._policy.candidates.size
@@ -51,7 +47,7 @@ class Predictor:
     def _answer(self, samples: Samples, answers: Answers) -> None:
         rows, limits = self._rows(samples), self._explanation_limits(samples)
         rivals = None if limits is None else np.empty((rows.size, 2), np.int32)
-        for span, chunk in self._judges[LIFETIME].scorer.chunks(rows):
+        for span, chunk in self._judge.scorer.chunks(rows):
             probabilities, tally = self._probabilities(chunk)
             decide(probabilities, tally.known, self._policy, answers, span)
             words, known = tally.words.tolist()
@@ -63,7 +59,7 @@ class Predictor:
                 rivals[span] = _rivals(probabilities, answers.labels[span])
         if rivals is not None and limits is not None:
             names, spellings = self._knowledge.fields.names, samples.evidence.spellings
-            answers.explanations = explain(self._judges[LIFETIME], rows, rivals, limits, names, spellings)
+            answers.explanations = explain(self._judge, rows, rivals, limits, names, spellings)
 
     def _rows(self, samples: Samples) -> Rows:
         guarded = self._knowledge.is_blended and samples.evidence.numbers.starts[-1] > 0
@@ -75,11 +71,11 @@ class Predictor:
         return rows
 
     def _probabilities(self, rows: Rows) -> tuple[Floats, Tally]:
-        tallies = {LIFETIME: self._judges[LIFETIME].weigh(rows)}
+        tallies = {LIFETIME: self._judge.weigh(rows)}
         probabilities = np.zeros((rows.size, len(self._knowledge.classes)))
         for model, prior, weight in self._experts:
             if model not in tallies:
-                tallies[model] = self._judges[model].weigh(rows)
+                tallies[model] = self._recent_judges[model].weigh(rows)
             add_shares(tallies[model], prior, weight, probabilities)
         return probabilities, tallies[LIFETIME]
 
@@ -120,9 +116,7 @@ class Predictor:
     @cached_property
     def _counters(self) -> Flags:
         dims = self._knowledge.statistics.moments.dims
-        return self._knowledge.ranges.counters(
-            np.append(self._judges[LIFETIME].scorer.units.spreads, 0)[dims]
-        )
+        return self._knowledge.ranges.counters(np.append(self._judge.scorer.units.spreads, 0)[dims])
 
     @cached_property
     def _has_counters(self) -> bool:

@@ -8,6 +8,7 @@ import numpy as np
 
 from streamnb.jit import Floats, Int32s, Ints
 from streamnb.model.blocks import blocks_of
+from streamnb.model.margins import Margins
 from streamnb.model.number_scores import (
     Densities,
     NumberWeights,
@@ -49,7 +50,6 @@ class Lens(NamedTuple):
     formula: Formula
     column_views: Int32s
     numbers: NumberWeights
-    views: int
 
 
 class Scorer:
@@ -73,7 +73,7 @@ class Scorer:
         return densities_of(self.statistics.moments, self.units, self.statistics.scale, self._blended)
 
     def lens(
-        self, token_weights: Floats, numbers: NumberWeights, column_views: Int32s, views: int = 1
+        self, token_weights: Floats, margins: Margins, numbers: NumberWeights, column_views: Int32s
     ) -> Lens:
         statistics, settings = self.statistics, self.statistics.settings
         kind, distinct = (
@@ -86,6 +86,7 @@ class Scorer:
             statistics.scale,
             max(int(np.count_nonzero(statistics.classes)), 2),
             token_weights,
+            margins,
             distinct if self._values is None else np.maximum(distinct, self._values),
             bernoulli_absence(statistics.counts, settings.alpha, statistics.scale)
             if kind == BERNOULLI
@@ -95,7 +96,7 @@ class Scorer:
             column_views = np.where(
                 np.arange(column_views.size) % CHANNELS < COARSE, column_views, np.int32(NOWHERE)
             )
-        return Lens(formula, column_views, numbers, views)
+        return Lens(formula, column_views, numbers)
 
     def chunks(self, rows: Rows, views: int = 1) -> Iterator[tuple[slice, Rows]]:
         step = max(MAX_SCORES // (views * lanes(self.statistics.classes.size)), 1)
@@ -110,7 +111,7 @@ class Scorer:
         return Tally(scores, np.zeros(rows, np.int32), np.zeros(2, np.int64))
 
     def score(self, rows: Rows, lens: Lens) -> Tally:
-        tally = self.empty_tally(rows.size, lens.views)
+        tally = self.empty_tally(rows.size)
         self.add_tokens(rows, lens, tally)
         self.add_numbers(rows, lens.numbers, tally)
         return tally

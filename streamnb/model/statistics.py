@@ -85,6 +85,12 @@ class Statistics:
         copy.counts, copy.moments = self.counts.restricted_to(rows), self.moments.copy()
         return copy
 
+    def without(self, rows: Rows) -> Self:
+        """A copy that scores `rows` as this would if it had never learned them."""
+        rest = self.restricted_to(rows)
+        rest.remove(rows)
+        return rest
+
     def field_weights(self) -> Floats:
         """The weight of the samples that have each field."""
         weights: Floats = self.counts.totals.samples.sum(axis=1)

@@ -12,6 +12,7 @@ import numpy as np
 from streamnb.jit import Floats, Int32s, Ints, inlined, kernel
 from streamnb.model.counts import Counts, Pairs, Totals, Vocabulary
 from streamnb.model.logarithm import fast_log
+from streamnb.model.margins import Margins
 from streamnb.model.rows import NOWHERE
 from streamnb.samples.arrays import padded
 from streamnb.samples.cells import CHANNELS, WORD, Tokens
@@ -19,8 +20,8 @@ from streamnb.samples.hashing import EMPTY, U64, find_slot
 
 BLENDED, MULTINOMIAL, BERNOULLI, COMPLEMENT = range(4)
 
-SHARP, SOFT, OTHERS, VOTE = range(4)
-WORD_VIEWS = 4
+SHARP, SOFT, OTHERS, VOTE, MARGIN = range(5)
+WORD_VIEWS = 5
 
 LANES = 4
 """Scores are padded to a multiple of this many classes, which are summed at once."""
@@ -34,6 +35,7 @@ class Formula(NamedTuple):
     scale: float
     classes: int  # that have samples
     weights: Floats  # [columns, WORD_VIEWS]; a category uses only the first
+    margins: Margins
     values: Ints  # [columns] how many tokens or values there can be
     absent: Floats  # [fields, padded classes] under Bernoulli, the score of a text with no known word
 
@@ -91,6 +93,20 @@ def _blend_word(
 
 
 @inlined
+def _add_margins(
+    profile: Floats, counts: Floats, total: float, token: U64, weight: float, fitted: Margins
+) -> None:
+    word = fitted.slots[find_slot(fitted.slots, fitted.hashes, token)]
+    if word == EMPTY:
+        return
+    unmoved = 0.0
+    for label in range(fitted.shares.shape[1]):
+        unmoved += min(counts[label] / total, fitted.shares[word, label])
+    for label in range(fitted.margins.shape[1]):
+        profile[label] += weight * unmoved * fitted.margins[word, label]
+
+
+@inlined
 def _blend_category(profile: Floats, counts: Floats, totals: Floats, weight: float, formula: Formula) -> None:
     everything = formula.scale * _sum(totals) + formula.classes
     for label in range(counts.size):
@@ -145,6 +161,9 @@ def _derive(
         _textbook(profile, counts, total, totals, column, formula.kind if is_word else MULTINOMIAL, formula)
     elif is_word:
         _blend_word(profile, counts, total, totals.tokens[column], formula.weights[column], formula)
+        _add_margins(
+            profile, counts, total, words.hashes[token], formula.weights[column, MARGIN], formula.margins
+        )
     else:
         _blend_category(profile, counts, totals.tokens[column], formula.weights[column, 0], formula)
     cache.serials[token] = cache.span[NEXT]

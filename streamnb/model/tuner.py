@@ -8,14 +8,15 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from streamnb.jit import Floats, Int32s
-from streamnb.model.blend import Blend
-from streamnb.model.drift import BLOCK, MAX_BLOCKS, Mix, Review
-from streamnb.model.fitting import Fit, fit
+from streamnb.model.blend import Blend, Fit
+from streamnb.model.drift import BLOCK, MAX_TESTED, NO_CHANCES, Mix, Review, begin_review
+from streamnb.model.fitting import fit
+from streamnb.model.judge import Judge
 from streamnb.model.knowledge import Knowledge
 from streamnb.model.pool import POOL_ROWS
 from streamnb.model.rows import State
-from streamnb.model.statistics import Statistics
 from streamnb.samples.arrays import padded
+from streamnb.samples.hashing import hash_names
 
 YOUNG = 100
 """A model of fewer samples is refitted after every change."""
@@ -33,8 +34,12 @@ class _Job(NamedTuple):
 class Tuner:
     def __init__(self, knowledge: Knowledge) -> None:
         self._knowledge = knowledge
-        self.fit = Fit(*(Blend.unfitted(blended=knowledge.is_blended) for _ in range(2)), 0)
+        self.fit = Fit(*(Blend.unfitted(blended=knowledge.is_blended) for _ in range(2)))
         self.mix: Mix | None = None
+        self.recent_judges: dict[int, Judge] = {}
+        """Of the mix's other models, which change only with a review."""
+        self._chances = NO_CHANCES
+        self._shape = (0, 0)
         self.changes = 0
         """Samples learned or withdrawn since the last fit began."""
         self._fitted_size = 0.0
@@ -53,7 +58,9 @@ class Tuner:
         if not self._job and self._fit_is_due():
             changed |= self._start(self._begin_fit(), self._adopt_fit, None if hurry else executor)
         if not self._job and self._review_is_due():
-            review = knowledge.window.review(knowledge.statistics, self.fit.copy(), knowledge.classes)
+            review = begin_review(
+                knowledge.window, knowledge.statistics, self.fit.copy(), knowledge.classes, self._chances
+            )
             changed |= self._start(review, self._adopt_review, None if hurry else executor)
         return changed
 
@@ -65,14 +72,15 @@ class Tuner:
             self.changes += 1
             for blend in self.fit[:2]:
                 blend.drop_fields(dropped)
-        shape = self._knowledge.statistics.shape
-        self.fit.whole.resize(*shape)
-        self.fit.partial.resize(*shape)
-        if self.mix:
-            self.mix.latest.resize(*shape)
-            self.mix = self.mix._replace(
-                class_weights=padded(self.mix.class_weights, (self.mix.weights.size, shape[0]))
-            )
+        if self._shape != self._knowledge.statistics.shape:
+            self._reshape()
+
+    def _reshape(self) -> None:
+        self._shape = self._knowledge.statistics.shape
+        self.fit.whole.resize(*self._shape)
+        self.fit.partial.resize(*self._shape)
+        self.mix = self.mix and self.mix.resized(*self._shape)
+        self.recent_judges = self.mix.judges(self.fit, self._knowledge.budget.cache // 8) if self.mix else {}
 
     def merge(self, other: "Tuner", fields: Int32s, classes: Int32s) -> None:
         """Averages the weights by sample count. To be called before the statistics merge."""
@@ -81,18 +89,17 @@ class Tuner:
         field_shares = _share(theirs.field_weights(), np.append(mine.field_weights(), 0)[fields])
         for blend, other_blend in zip(self.fit[:2], other.fit[:2], strict=True):
             blend.merge(other_blend, fields, classes, float(share), field_shares)
-        self.fit = self.fit._replace(rows=max(self.fit.rows, other.fit.rows))
+        margins = self.fit.margins.merged(other.fit.margins, classes, mine.classes.size, float(share))
+        self.fit = self.fit._replace(margins=margins, rows=max(self.fit.rows, other.fit.rows))
         self._is_inherited |= other._is_inherited
         self.changes += other._knowledge.learned
-        self._fitted_size, self.mix = 0, None
+        self._fitted_size, self.mix, self._chances = 0, None, NO_CHANCES
 
     def state(self, keep_samples: bool) -> State:
-        mix = self.mix and self.mix._replace(latest=self.mix.latest.state(compact=True))._asdict()  # type: ignore[arg-type]
         return {
-            "whole": self.fit.whole.state(),
-            "partial": self.fit.partial.state(),
-            "rows": self.fit.rows,
-            "mix": mix,
+            "fit": self.fit.state(),
+            "mix": self.mix and self.mix.state(),
+            "chances": self._chances,
             "changes": self.changes + (self._fitted_size if self._job else 0),
             "size": self._fitted_size,
             "classes": self._fitted_classes,
@@ -100,13 +107,11 @@ class Tuner:
         }
 
     def load(self, state: State) -> None:
-        self.fit = Fit(Blend(**state["whole"]), Blend(**state["partial"]), state["rows"]).copy()
+        self.fit, self._chances = Fit.load(state["fit"]), state["chances"]
         self.changes, self._is_inherited = state["changes"], state["inherited"]
         self._fitted_size, self._fitted_classes = state["size"], state["classes"]
-        if mix := state["mix"]:
-            self.mix = Mix(mix["weights"], mix["class_weights"], Statistics(self._knowledge.settings.model))
-            self.mix.latest.load(mix["latest"])
-        self.follow()
+        self.mix = state["mix"] and Mix.load(state["mix"], self._knowledge.settings.model)
+        self._reshape()
 
     def _fit_is_due(self) -> bool:
         knowledge, size = self._knowledge, self._fitted_size
@@ -125,7 +130,7 @@ class Tuner:
         window = self._knowledge.window
         if self.mix:
             return window.untested >= BLOCK or window.is_amended
-        return window.untested >= BLOCK * MAX_BLOCKS
+        return window.untested >= MAX_TESTED
 
     def _class_weights(self) -> Floats:
         return self._knowledge.statistics.scale * self._knowledge.statistics.classes
@@ -137,13 +142,16 @@ class Tuner:
             max(float(self._fitted_classes.sum()), POOL_ROWS) if knowledge.clock else knowledge.learned
         )
         self._fitted_size = min(knowledge.learned, remembered)
-        return partial(fit, knowledge.statistics.restricted_to(draw.rows), draw)
+        field_hashes = hash_names([name or "" for name in knowledge.fields.names])
+        return partial(
+            fit, knowledge.statistics.restricted_to(draw.rows), draw, field_hashes, knowledge.budget.margins
+        )
 
     def _adopt_fit(self, found: Fit) -> None:
         self.fit = found
 
     def _adopt_review(self, review: Review) -> None:
-        self._knowledge.window.chances, self.mix = review
+        self._chances, self.mix = review
 
     def _start(
         self, work: Callable[[], Any], adopt: Callable[[Any], None], executor: Executor | None
@@ -152,7 +160,7 @@ class Tuner:
             self._job = _Job(executor.submit(work), adopt)
         else:
             adopt(work())
-            self.follow()
+            self._reshape()
         return executor is None
 
     def _collect(self, *, wait: bool) -> bool:

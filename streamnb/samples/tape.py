@@ -33,10 +33,6 @@ class Tape:
     problems: dict[int, Problem]
     tombstones: list[int]
 
-    def head(self, size: int) -> "Tape":
-        problems = {row: problem for row, problem in self.problems.items() if row < size}
-        return Tape(self.data, min(size, self.size), problems, [row for row in self.tombstones if row < size])
-
 
 def _plain(value: Any) -> Any:
     """What stands for a value of numpy, pandas or another library."""

@@ -1,0 +1,61 @@
+"""Deals the pool's rows into folds, and weighs them for a fit."""
+
+import numpy as np
+
+from streamnb.jit import Floats, Hashes, Int32s, Ints
+from streamnb.model.pool import Draw, places_in_class
+from streamnb.model.rows import NOWHERE, Rows
+from streamnb.samples.cells import CHANNELS
+from streamnb.samples.hashing import GOLDEN, U64
+
+FOLDS = 5
+_TINY = np.finfo(float).tiny
+
+
+def deal(draw: Draw, class_weights: Floats) -> Ints:
+    """Each row's fold, or NOWHERE for a row whose class would be left empty without that fold."""
+    labels = draw.rows.labels
+    folds = places_in_class(labels, draw.contents)
+    # Copies that were given different labels go together, or each would argue against the other.
+    by_source = np.lexsort((folds, draw.sources))
+    sources = draw.sources[by_source]
+    folds[by_source] = folds[by_source][np.searchsorted(sources, sources)] % FOLDS
+    held = np.zeros((FOLDS, class_weights.size))
+    np.add.at(held, (folds, labels), draw.rows.weights)
+    return np.where(held[folds, labels] < (1 - 1e-6) * class_weights[labels], folds, NOWHERE)
+
+
+def shuffled(draw: Draw) -> Ints:
+    """An order that looks random, and depends on nothing but what the rows hold."""
+    return np.lexsort((draw.stand_for, draw.contents * GOLDEN))
+
+
+def importance(draw: Draw, folds: Ints, class_weights: Floats, limit: int) -> Floats:
+    """Each row's weight in a loss over at most `limit` rows, taken evenly from the classes.
+
+    The weights restore the classes' true shares, and their mean over the rows in use is 1.
+    """
+    labels, weights = draw.rows.labels, np.where(folds == NOWHERE, 0, draw.stand_for)
+    if np.unique(labels[weights > 0]).size < 2:
+        return np.zeros(labels.size)
+    order = draw.contents * GOLDEN
+    weights[np.lexsort((order, places_in_class(labels, order)))[limit:]] = 0
+    weights *= class_weights[labels] / np.maximum(np.bincount(labels, weights)[labels], _TINY)
+    scaled: Floats = weights / max(weights.sum(), _TINY) * np.count_nonzero(weights)
+    return scaled
+
+
+def with_fields_hidden(draw: Draw, field_hashes: Hashes) -> Rows:
+    """Each row loses from a tenth to four fifths of its fields, as its hash and theirs decide."""
+
+    def hide(starts: Ints, places: Int32s, per_field: int) -> Int32s:
+        places, seeds = places[: starts[-1]], draw.contents.repeat(np.diff(starts))
+        dice = (seeds ^ field_hashes[places // per_field]) * GOLDEN
+        dice = (dice ^ dice >> U64(32)) * GOLDEN
+        return np.where(dice / 2.0**64 < 0.1 + 0.7 * (seeds / 2.0**64), np.int32(NOWHERE), places)
+
+    tokens, numbers = draw.rows.tokens, draw.rows.numbers
+    return draw.rows._replace(
+        tokens=tokens._replace(columns=hide(tokens.starts, tokens.columns, CHANNELS)),
+        numbers=numbers._replace(fields=hide(numbers.starts, numbers.fields, 1)),
+    )
