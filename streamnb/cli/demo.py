@@ -27,7 +27,7 @@ _PACE = 0.03
 @common_options
 def demo(seconds: float, options: Options) -> None:
     """Watch a worker route generated support tickets, on an embedded broker."""
-    note("Starting a broker and a worker. The first start compiles the kernels, which takes a while.")
+    note("Starting a broker and a worker. The first start takes a while, to compile.")
     from streamnb.cli.demo_view import live_view, plain_view
     from streamnb.testing.local import LocalWorker
     from streamnb.testing.story import Story

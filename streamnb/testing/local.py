@@ -25,7 +25,7 @@ Sample = Mapping[str, Any] | bytes
 """A dict, or a message exactly as it would be sent."""
 
 TOPICS = TopicSettings(dead_letters="dead-letters", snapshots="")
-_PATIENCE = 300.0
+_PATIENCE = 600.0
 _ROOM = 2**26
 
 
@@ -68,7 +68,7 @@ class LocalWorker:
 
     def _start_worker(self, stack: ExitStack) -> None:
         self._worker = Worker(self.settings, repeatable=self._repeatable)
-        self._running = in_background(self._worker.run)
+        self._running = in_background("worker", self._worker.run)
         stack.callback(self._running.result)
         stack.callback(self._worker.stop)
         self._until(lambda: self._worker.ready, "start")
@@ -138,12 +138,12 @@ class LocalWorker:
         return Slices.of([sample if isinstance(sample, bytes) else encode(sample) for sample in samples])
 
     def _until(self, condition: Callable[[], bool], task: str) -> None:
-        deadline = time.monotonic() + _PATIENCE
+        started = time.monotonic()
         while not condition():
             self._require_running()
-            if time.monotonic() > deadline:
+            if (waited := time.monotonic() - started) > _PATIENCE:
                 raise TimeoutError(f"the worker did not {task} within {_PATIENCE:.0f} s")
-            time.sleep(0.0005)
+            time.sleep(min(0.0002 + waited / 10, 0.05))
 
     def _require_running(self) -> None:
         if self._running.done():

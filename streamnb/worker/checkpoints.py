@@ -157,7 +157,7 @@ class Checkpoints:
 
     def _store(self, store: Store, snapshot: Snapshot, progress: Progress) -> int | None:
         try:
-            if in_background(lambda: self._mixes_topics(progress)).result(_LOOKUP_TIMEOUT):
+            if in_background("topic id", partial(self._mixes_topics, progress)).result(_LOOKUP_TIMEOUT):
                 logger.warning("no snapshot is taken, since the labeled topic was replaced")
                 return None
         except (Unavailable, TimeoutError):

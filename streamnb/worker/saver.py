@@ -60,7 +60,7 @@ class Saver:
     def start(self, progress: Progress, write: Callable[[], int | None]) -> None:
         """`write` returns how many bytes it stored, or None if it had reason to store nothing."""
         self._due_at = time.monotonic() + self.every
-        self._job = in_background(lambda: self._run(progress, write))
+        self._job = in_background(f"snapshot to {self.kind}", lambda: self._run(progress, write))
 
     def _run(self, progress: Progress, write: Callable[[], int | None]) -> None:
         started = time.monotonic()
@@ -89,7 +89,7 @@ class Saver:
         return Standing(age, self._size, self._written, self._failures, saved.next if saved else {})
 
 
-def in_background(work: Callable[[], Result]) -> Future[Result]:
+def in_background(name: str, work: Callable[[], Result]) -> Future[Result]:
     """Unlike an executor's, this thread does not hold up the exit while the brokers are away."""
     future: Future[Result] = Future()
 
@@ -99,5 +99,5 @@ def in_background(work: Callable[[], Result]) -> Future[Result]:
         except BaseException as error:
             future.set_exception(error)
 
-    threading.Thread(target=run, name="snapshots", daemon=True).start()
+    threading.Thread(target=run, name=name, daemon=True).start()
     return future
