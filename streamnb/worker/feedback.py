@@ -1,29 +1,34 @@
 """Late labels: feedback names a request, which is read back and written whole to the labeled topic."""
 
 import re
-from collections.abc import Iterable
+from collections.abc import Iterator
 from functools import partial
 from typing import Any, NamedTuple
 
 from streamnb.samples.decoding import Decoder
 from streamnb.samples.routing import REF, WEIGHT
-from streamnb.samples.tape import Problem
+from streamnb.samples.tape import UNENCODABLE, Problem
 from streamnb.settings import SampleSettings, Settings
 from streamnb.transport import Messages, Records, Send, Writer
 from streamnb.worker.crew import Crew, Line
 from streamnb.worker.dead_letters import DeadLetters
 from streamnb.worker.lookup import Lookup, Place
 from streamnb.worker.metrics import Metrics
-from streamnb.worker.relabeling import Relabeler, rows_of
+from streamnb.worker.relabeling import Relabeler
 from streamnb.worker.units import Unit
 
+_REF = re.compile(r"([0-9]{1,5}):([0-9]{1,18})")
+
+_MALFORMED = Problem("malformed", "the feedback is not one JSON object: mend the sender")
 _NO_REF = Problem("no_ref", 'feedback needs the prediction\'s "_ref", such as "2:10452": add it')
 _NO_LABEL = Problem("no_label", 'feedback needs a "label", or "_weight": 0 to retract one: add it')
 _GONE = Problem(
     "request_gone",
     "the request at this _ref has left retention, or never was: check the _ref, or keep requests for longer",
 )
-_UNREADABLE = Problem("bad_request", "the request at this _ref is not a sample, so there is nothing to learn")
+_BAD_REQUEST = Problem(
+    "bad_request", "the request at this _ref is not a sample, so there is nothing to learn"
+)
 _OTHER_ID = Problem("wrong_id", "the request at this _ref has another id than the feedback gives: check both")
 _TOO_LARGE = Problem(
     "too_large", "the sample is too large for the labeled topic: raise its max.message.bytes"
@@ -31,9 +36,9 @@ _TOO_LARGE = Problem(
 
 
 class Verdict(NamedTuple):
-    row: int
     place: Place
     given: dict[str, Any]
+    timestamp: int
 
 
 class Feedback:
@@ -69,65 +74,62 @@ class Feedback:
                     self._crew.patiently(partial(self._teach, unit))
 
     def _teach(self, unit: Unit) -> None:
-        problems: dict[int, Problem] = {}
-        verdicts = self._verdicts(unit.records, problems)
-        samples = self._samples(verdicts, unit.records)
-        outcomes = [(verdict, samples.get(verdict.row, _GONE)) for verdict in verdicts]
-        problems |= {verdict.row: found for verdict, found in outcomes if isinstance(found, Problem)}
-        taught = [
-            (verdict.place.ref.encode(), found) for verdict, found in outcomes if isinstance(found, bytes)
-        ]
-        messages = Messages.of([value for _, value in taught], [key for key, _ in taught])
-        unit.finish_with(
-            self._writer.send_all([Send(self._topic, messages), *self._letters.sends(unit, problems)])
-        )
-        self._metrics.late_labels.inc(len(taught))
-        self._metrics.skipped.labels("feedback").inc(unit.records.size - len(taught) - len(problems))
+        verdicts, problems = self._verdicts(unit.records)
+        samples = dict(self._samples(verdicts))
+        keys, values = [], []
+        for row, verdict in verdicts.items():
+            sample = samples.get(row, _GONE)
+            if isinstance(sample, Problem):
+                problems[row] = sample
+            else:
+                keys.append(verdict.place.ref.encode())
+                values.append(sample)
+        sends = [Send(self._topic, Messages.of(values, keys)), *self._letters.sends(unit, problems)]
+        unit.finish_with(self._writer.send_all(sends))
+        self._metrics.late_labels.inc(len(values))
+        self._metrics.skipped.labels("feedback").inc(unit.records.size - len(values) - len(problems))
 
-    def _verdicts(self, records: Records, problems: dict[int, Problem]) -> list[Verdict]:
-        tape, verdicts = self._json.decode(records.values), []
-        tombstones = set(tape.tombstones)
-        for row, given in enumerate(rows_of(tape)):
-            if row not in tombstones:
-                verdict = tape.problems.get(row) or self._verdict(row, given)
-                if isinstance(verdict, Problem):
-                    problems[row] = verdict
-                else:
-                    verdicts.append(verdict)
-        return verdicts
+    def _verdicts(self, records: Records) -> tuple[dict[int, Verdict], dict[int, Problem]]:
+        """Both by row. A tombstone is in neither."""
+        verdicts, problems = {}, {}
+        for row, value in enumerate(records.values.items()):
+            found = None if value is None else self._verdict(value, int(records.timestamps[row]))
+            if isinstance(found, Problem):
+                problems[row] = found
+            elif found:
+                verdicts[row] = found
+        return verdicts, problems
 
-    def _verdict(self, row: int, given: Any) -> Verdict | Problem:
-        match = (
-            re.fullmatch(r"([0-9]{1,5}):([0-9]{1,18})", str(given.get(REF)))
-            if isinstance(given, dict)
-            else None
-        )
-        if match is None:
+    def _verdict(self, value: bytes, timestamp: int) -> Verdict | Problem:
+        try:
+            given = self._json.parse(value)
+        except ValueError:
+            return _MALFORMED
+        if not isinstance(given, dict) or not (ref := _REF.fullmatch(str(given.get(REF)))):
             return _NO_REF
-        given.setdefault("label", given.get(self._label))
-        if given["label"] is None and given.get(WEIGHT) != 0:
+        if given.setdefault("label", given.get(self._label)) is None and given.get(WEIGHT) != 0:
             return _NO_LABEL
-        return Verdict(row, Place(int(match[1]), int(match[2])), given)
+        return Verdict(Place(int(ref[1]), int(ref[2])), given, timestamp)
 
-    def _samples(self, verdicts: Iterable[Verdict], feedback: Records) -> dict[int, bytes | Problem]:
-        """By the feedback's row, for the requests that were found."""
-        by_place: dict[Place, list[Verdict]] = {}
-        for verdict in verdicts:
-            by_place.setdefault(verdict.place, []).append(verdict)
-        samples = {}
-        for records in self._lookup.find(by_place):
+    def _samples(self, verdicts: dict[int, Verdict]) -> Iterator[tuple[int, bytes | Problem]]:
+        """With the feedback's row, for the requests that are found."""
+        rows: dict[Place, list[int]] = {}
+        for row, verdict in verdicts.items():
+            rows.setdefault(verdict.place, []).append(row)
+        for requests in self._lookup.find(rows):
             self._crew.beat()
-            for row, request in enumerate(rows_of(self._requests.decode(records.values))):
-                for verdict in by_place[Place(*records.position(row))]:
-                    samples[verdict.row] = self._sample(
-                        request, verdict, int(feedback.timestamps[verdict.row])
-                    )
-        return samples
+            for index, request in enumerate(requests.values.items()):
+                for row in rows[Place(*requests.position(index))]:
+                    yield row, self._sample(request or b"", verdicts[row])
 
-    def _sample(self, request: Any, verdict: Verdict, timestamp: int) -> bytes | Problem:
-        if not isinstance(request, dict):
-            return _UNREADABLE
-        if not self._relabeler.has_id(request, verdict.given.get("id")):
-            return _OTHER_ID
-        sample = self._relabeler.labeled(request, verdict.place.ref, verdict.given, timestamp)
+    def _sample(self, value: bytes, verdict: Verdict) -> bytes | Problem:
+        try:
+            request = self._requests.parse(value)
+            if not isinstance(request, dict):
+                return _BAD_REQUEST
+            if not self._relabeler.has_id(request, verdict.given.get("id")):
+                return _OTHER_ID
+            sample = self._relabeler.labeled(request, verdict.place.ref, verdict.given, verdict.timestamp)
+        except UNENCODABLE:
+            return _BAD_REQUEST
         return sample if len(sample) + len(verdict.place.ref) < self._room else _TOO_LARGE

@@ -65,7 +65,7 @@ class Bookmarks:
         if self.exactly_once:
             raise StreamnbError(
                 f"{cause}, so going on could repeat answers. Set its offsets with "
-                '`kafka-consumer-groups.sh --reset-offsets`, or run once with kafka.delivery = "at-least-once"'
+                '`kafka-consumer-groups.sh`, or run once with kafka.delivery = "at-least-once"'
             )
         logger.warning("%s: reading from the earliest record that remains", cause)
 

@@ -1,25 +1,13 @@
 """A request and its feedback to a labeled sample that the worker's own settings will accept."""
 
 from collections.abc import Callable
-from functools import partial
-from itertools import chain, islice
 from typing import Any
 
-import msgpack
 import msgspec
 
 from streamnb.samples.captures import as_text
 from streamnb.samples.routing import FROM_TOP, KEY, WEIGHT
-from streamnb.samples.tape import Tape
 from streamnb.settings import SampleSettings
-
-
-def rows_of(tape: Tape) -> list[Any]:
-    unpacker = msgpack.Unpacker(
-        strict_map_key=False, timestamp=3, unicode_errors="replace", max_buffer_size=0
-    )
-    unpacker.feed(tape.data.data)
-    return list(islice(chain.from_iterable(unpacker), tape.size))
 
 
 class Relabeler:
@@ -28,7 +16,7 @@ class Relabeler:
         self._keys = [KEY, *([settings.key] if isinstance(settings.key, str) else settings.key)]
         # An Avro schema has no place for the label, so that sample is JSON too.
         self._encode: Callable[[Any], bytes] = (
-            partial(msgpack.packb, datetime=True) if settings.format == "msgpack" else msgspec.json.encode
+            msgspec.msgpack.encode if settings.format == "msgpack" else msgspec.json.encode
         )
 
     def has_id(self, request: dict[str, Any], given: Any) -> bool:
