@@ -62,7 +62,7 @@ class Feed:
 
     def _run(self) -> None:
         began = time.monotonic()
-        while not self._stopping.wait(0.05):
+        while not self._stopping.wait(0.1):
             while self.sent < (time.monotonic() - began) * self._rate:
                 value = json.dumps(self._sample(self.sent))
                 self._producer.produce(self.topic, value, partition=self.sent % PARTITIONS)

@@ -194,4 +194,4 @@ def wait_for(condition: Callable[[], bool], what: str) -> None:
     while not condition():
         if time.monotonic() > deadline:
             raise Stalled(f"waited {PATIENCE} s in vain for {what}")
-        time.sleep(0.1)
+        time.sleep(0.2)
