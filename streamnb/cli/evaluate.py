@@ -25,7 +25,7 @@ def run(path: Path, report: Path | None, layout: FileOptions, options: Options) 
     scores = _score(model, file, rows, details if report else None)
     warnings = rows.survey.warnings(model)
     if options.as_json:
-        facts = {"rows": rows.survey.rows, "skipped": rows.survey.skipped, "shuffled": rows.shuffled}
+        facts = {"rows": rows.survey.rows, "shuffled": rows.shuffled}
         print_json(facts | scores.summary() | reading.bad_row_summary([file]) | {"warnings": warnings})
     else:
         show_scores(scores.summary())

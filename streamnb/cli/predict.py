@@ -31,7 +31,7 @@ def _answer(file: SampleFile, model: Model, sheet: Spreadsheet | None) -> None:
     def answer(block: Block, tape: Tape) -> None:
         samples = model.read(tape, labeled=False)
         predictions = encode_answers(samples, model.predict(samples))
-        file.bad_rows.add(block, samples.problems)
+        file.account(block, samples, samples.problems)
         write_out(sheet.rows(predictions, block.lines) if sheet else predictions.data.data)
 
     if sheet:

@@ -2,10 +2,10 @@
 
 import os
 import sys
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
 from pathlib import Path
-from typing import Any
+from typing import Any, NoReturn
 
 from streamnb.cli.terminal import counted, note, progress
 from streamnb.errors import StreamnbError
@@ -37,7 +37,8 @@ def ordered(file: SampleFile) -> Mixed:
     """The file's rows, ready for test-then-train."""
     with progress(f"Reading {file.name}", file.size) as show:
         rows = mixed(file, show)
-    require_labels(file, rows.survey.rows, rows.survey.skipped)
+    if not rows.survey.rows:
+        refuse_unlabeled(file)
     for remark in order_notes(rows):
         note(remark)
     return rows
@@ -50,24 +51,24 @@ def order_notes(rows: Mixed) -> list[str]:
     return [SHUFFLED] * rows.shuffled + [small] * (rows.block_size < BLOCK)
 
 
-def require_labels(file: SampleFile, labeled: int, skipped: int) -> None:
-    if labeled:
-        return
+def refuse_unlabeled(file: SampleFile) -> NoReturn:
     label = file.settings.samples.label
-    if file.columns and label not in file.columns and not skipped:
+    if file.columns and label not in file.columns and not file.skipped:
         raise StreamnbError(f"{file.name}: {missing_label(label, file.columns)}")
     report_bad_rows(file)
-    remedy = f": samples.labeled_when passed over {skipped:,}" if skipped else ""
-    raise StreamnbError(f"{file.name} has no row to learn from{remedy}")
+    raise StreamnbError(f"{file.name} has no row to learn from")
 
 
-def bad_row_notes(file: SampleFile) -> list[str]:
+def bad_row_notes(file: SampleFile) -> Iterator[str]:
+    yield from file.notes
+    if file.skipped:
+        yield f"{file.name}: a filter or a weight of 0 passed over {counted(file.skipped, 'row')}."
     bad = file.bad_rows
-    causes = [f"  {file.unit} {line}: {message}" for line, message in bad.first]
-    more = [f"  and {bad.count - len(causes):,} more"] * (bad.count > len(causes))
-    return file.notes + [f"{file.name} has {counted(bad.count, 'bad row')}:", *causes, *more] * (
-        bad.count > 0
-    )
+    if bad.count:
+        yield f"{file.name} has {counted(bad.count, 'bad row')}:"
+    yield from (f"  {file.unit} {line}: {message}" for line, message in bad.first)
+    if bad.count > len(bad.first):
+        yield f"  and {bad.count - len(bad.first):,} more"
 
 
 def report_bad_rows(file: SampleFile) -> None:
@@ -81,7 +82,8 @@ def bad_row_summary(files: Sequence[SampleFile]) -> dict[str, Any]:
         for file in files
         for line, cause in file.bad_rows.first
     ]
-    return {"bad_rows": sum(file.bad_rows.count for file in files), "first_bad_rows": first}
+    skipped, bad = sum(file.skipped for file in files), sum(file.bad_rows.count for file in files)
+    return {"skipped": skipped, "bad_rows": bad, "first_bad_rows": first}
 
 
 def check_target(target: Path, inputs: Sequence[Path] = ()) -> None:

@@ -28,7 +28,7 @@ def run(
     warnings = survey.warnings(model)
     for warning in warnings:
         note(warning)
-    facts = {"skipped": survey.skipped, "warnings": warnings} | reading.bad_row_summary(files)
+    facts = {"warnings": warnings} | reading.bad_row_summary(files)
     save(model, target, keep_samples, options, facts)
 
 
@@ -36,12 +36,12 @@ def _learn(file: SampleFile, model: Model, survey: Survey) -> SampleFile:
     def learn(block: Block, tape: Tape) -> None:
         samples = model.read(tape, labeled=True)
         survey.add(block, samples)
-        file.bad_rows.add(block, model.learn(samples).problems)
+        file.account(block, samples, model.learn(samples).problems)
 
-    rows, skipped = survey.rows, survey.skipped
+    rows = survey.rows
     with file:
         reading.process(file, f"Learning {file.name}", learn)
     if not survey.rows or (survey.rows == rows and file.bad_rows.count):
-        reading.require_labels(file, 0, survey.skipped - skipped)
+        reading.refuse_unlabeled(file)
     reading.report_bad_rows(file)
     return file

@@ -65,7 +65,7 @@ def mixed(file: SampleFile, progress: Callable[[int], None] = lambda _: None) ->
     for block in file.blocks():
         samples = model.read(file.decode(block), labeled=True)
         survey.add(block, samples)
-        file.bad_rows.add(block, samples.problems)
+        file.account(block, samples, samples.problems)
         usable = block.without([*samples.problems, *np.flatnonzero(samples.skipped)])
         places.append(spool.put(list(zip(usable.lines.tolist(), usable.values.items(), strict=True))))
         progress(file.position)

@@ -31,7 +31,6 @@ class Survey:
     def __init__(self, settings: Settings) -> None:
         self.rows = 0
         """Those that have a label."""
-        self.skipped = 0
         self.classes: dict[str, Tally] = {}
         self._settings = settings
         self._runs = 0
@@ -41,7 +40,6 @@ class Survey:
         """The rows that drew the lowest lots, with their labels."""
 
     def add(self, block: Block, samples: Samples) -> None:
-        self.skipped += int(samples.skipped.sum())
         rows = np.flatnonzero(samples.labels >= 0)
         if rows.size:
             labels, names = samples.labels[rows].astype(np.int64), samples.label_names

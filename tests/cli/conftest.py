@@ -33,7 +33,7 @@ def tickets():
     chance, rows = random.Random(0), []
     for number in range(500):
         label = chance.choice(list(WORDS))
-        words = chance.choices(WORDS[label].split() * 4 + " ".join(WORDS.values()).split(), k=3)
+        words = chance.choices(WORDS[label].split() * 4 + " ".join(WORDS.values()).split(), k=4)
         seats = round(chance.gauss(len(label), 2), 2) if number % 9 else None
         rows.append(
             {"id": number, "label": label, "text": " ".join(words), "seats": seats, "paid": number % 3 > 0}

@@ -67,6 +67,14 @@ def test_bad_rows_are_shown_and_change_no_score(streamnb, save, tickets):
     assert "and 11 more" in shown
 
 
+def test_rows_that_a_filter_passes_over_are_counted(streamnb, save, tickets):
+    result = streamnb(
+        "evaluate", save("tickets.csv", tickets), "--set", "samples.labeled_when.paid=true", "--json"
+    )
+    assert itemgetter("rows", "skipped", "bad_rows")(json.loads(result.stdout)) == (333, 167, 0)
+    assert "passed over 167 rows" in result.stderr
+
+
 def test_abstentions_lower_the_coverage(streamnb, save, tickets):
     result = evaluate(streamnb, save("tickets.jsonl", tickets), "--set", "predictions.min_confidence=0.95")
     assert 0.3 < result["accuracy"] <= result["coverage"] < 0.95

@@ -29,11 +29,19 @@ def converters(head: dict[str, list[str]], settings: SampleSettings, separator: 
 
 def _converter(name: str, settings: SampleSettings, mark: str | None) -> Converter:
     if name == settings.label:
-        return lambda cells: [cell or None for cell in cells]
+        return lambda cells: map({cell: _label(cell) for cell in set(cells)}.get, cells)
     if name == settings.id:
         return lambda cells: [int(cell) if _WHOLE.fullmatch(cell) else cell or None for cell in cells]
     special = _special_cells(settings.fields.get(name))
     return lambda cells: map(special.get, cells, numbers.as_json(cells, mark) if mark else cells)
+
+
+def _label(cell: str) -> str | bool | None:
+    """TRUE and 1.0 are how a spreadsheet and a data frame save the classes true and 1."""
+    whole, _, fraction = cell.partition(".")
+    if _WHOLE.fullmatch(whole) and set(fraction) == {"0"}:
+        return whole
+    return BOOLEANS.get(cell, cell or None)
 
 
 def _special_cells(declared: object) -> dict[str, bool | None]:

@@ -2,7 +2,7 @@
 
 import csv
 import zlib
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from contextlib import ExitStack, contextmanager
 from itertools import chain, islice
 from pathlib import Path
@@ -19,8 +19,9 @@ from streamnb.samples.files.names import flattened, inside
 from streamnb.samples.files.opening import Opened
 from streamnb.samples.files.rewriting import rewritten
 from streamnb.samples.files.text_table import TextTable
+from streamnb.samples.reader import Samples
 from streamnb.samples.routing import matcher
-from streamnb.samples.tape import Tape
+from streamnb.samples.tape import Problem, Tape
 from streamnb.settings import Settings
 from streamnb.text import printable
 
@@ -33,6 +34,7 @@ class SampleFile:
     def __init__(self, path: Path, settings: Settings, layout: Layout) -> None:
         self.name = "standard input" if str(path) == "-" else printable(str(path))
         self.bad_rows = BadRows()
+        self.skipped = 0
         self.notes: list[str] = []
         self.columns: list[str] = []
         self._given, self._layout = settings.samples, layout
@@ -68,6 +70,11 @@ class SampleFile:
                 tape.problems[row] = problem._replace(message=why_malformed(block.values.item(row) or b""))
         tape.problems |= block.problems()
         return tape
+
+    def account(self, block: Block, samples: Samples, problems: Mapping[int, Problem]) -> None:
+        """Counts the rows that were refused or passed over."""
+        self.bad_rows.add(block, problems)
+        self.skipped += int(samples.skipped.sum())
 
     def messages(self) -> Iterator[Block]:
         """The blocks as a worker with the given settings needs them, since it knows nothing of the layout."""

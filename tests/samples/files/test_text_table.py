@@ -116,6 +116,11 @@ def test_a_decimal_comma_is_understood_far_down_the_file(read):
     assert read("label;x\n" + "a;1\n" * 3000 + "a;2,5\n")[3002]["x"] == "2.5"
 
 
+def test_labels_survive_a_spreadsheet(read):
+    rows = read("label,x\n1.0,a\nTRUE,a\n1.10,a\n01,a\n")
+    assert [row["label"] for row in rows.values()] == ["1", True, "1.10", "01"]
+
+
 def test_na_is_a_value_in_the_label_and_in_a_declared_list(read):
     rows = read("label,region,other\nNA,NA,NA\n", samples={"fields": {"region": ["EU", "NA"]}})
     assert rows == {2: {"label": "NA", "region": "NA", "other": None}}
