@@ -30,10 +30,10 @@ def demo(seconds: float, options: Options) -> None:
     note("Starting a broker and a worker. The first start takes a while, to compile.")
     from streamnb.cli.demo_view import live_view, plain_view
     from streamnb.testing.local import LocalWorker
-    from streamnb.testing.story import Story
+    from streamnb.testing.story import Story, suited_to_story
     from streamnb.worker.logs import start_logging
 
-    settings = options.settings(_DEFAULTS)
+    settings = suited_to_story(options.settings(_DEFAULTS))
     start_logging(settings.log)
     with LocalWorker(settings, repeatable=False) as worker:
         addresses = {"broker": worker.broker.address}
@@ -42,6 +42,7 @@ def demo(seconds: float, options: Options) -> None:
         for name, address in addresses.items():
             click.echo(f"{name + ':':<9}{address}", err=options.as_json)
         story, stopped = Story(worker, seconds), threading.Event()
+        story.begin()
         on_stop(stopped.set)
         live = sys.stdout.isatty() and not options.as_json
         with live_view(story, seconds) if live else plain_view(story, err=options.as_json) as show:

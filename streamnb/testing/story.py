@@ -4,6 +4,9 @@ from collections import deque
 from collections.abc import Callable
 from typing import Any, NamedTuple
 
+from msgspec.structs import replace
+
+from streamnb.settings import SampleSettings, Settings
 from streamnb.testing.local import LocalWorker
 from streamnb.testing.traffic import Tickets
 
@@ -15,6 +18,7 @@ _REQUESTS_PER_SECOND = 2000
 _MOMENT = 0.25
 _LARGEST_SEND = 2000
 _ODD_TICKET = {"text": "webhook signature mismatch"}
+_ODD_COUNT = 5
 _PROBE = "probe"
 
 
@@ -45,6 +49,16 @@ class Moment(NamedTuple):
         return (self.right - earlier.right) / scored if scored else None
 
 
+def suited_to_story(settings: Settings) -> Settings:
+    """Settings made for other data could leave the tickets unlearned or unanswered."""
+    return replace(
+        settings,
+        samples=SampleSettings(),
+        predictions=replace(settings.predictions, min_learned=0),
+        snapshots=replace(settings.snapshots, seed=""),
+    )
+
+
 class Story:
     def __init__(self, worker: LocalWorker, seconds: float) -> None:
         self._worker, self._tickets = worker, Tickets()
@@ -62,10 +76,15 @@ class Story:
         self.latest: deque[Answer] = deque(maxlen=6)
         self.events: list[Event] = []
 
+    def begin(self) -> None:
+        """Returns once the worker answers, so that the story's clock need not wait for it."""
+        self._worker.learn(self._tickets.take(20))
+        self._worker.predict([{"id": _PROBE}])
+
     def advance(self, seconds: float) -> None:
         """Sends what is due by then, and takes the answers that come within a moment."""
         self.now = self.now._replace(seconds=seconds)
-        if self._script and seconds >= self._script[0][0] * self._length and not self._probing_for:
+        if self._script and seconds >= self._script[0][0] * self._length:
             self._script.popleft()[1]()
         self._send_labels(int(seconds / self._length * _LABELS_IN_STORY) - self._labels_sent)
         self._send_requests(int(seconds * _REQUESTS_PER_SECOND) - self._requests_sent)
@@ -106,15 +125,15 @@ class Story:
         self.now = Moment(seconds, max(learned, answer["learned"]), predictions + 1, scored, right)
 
     def _mislabel(self) -> None:
-        self._tell("mislabel", f'Someone files "{_ODD_TICKET["text"]}" under sales, by mistake.')
+        self._tell("mislabel", f'By mistake, {_ODD_COUNT} tickets "{_ODD_TICKET["text"]}" go to sales.')
         self._teach_odd_ticket("sales")
 
     def _correct(self) -> None:
-        self._tell("correction", "They send it again as bug, under the same _key.")
+        self._tell("correction", "They are sent again as bug, each under its own _key.")
         self._teach_odd_ticket("bug")
 
     def _teach_odd_ticket(self, label: str) -> None:
-        self._worker.send_labels([_ODD_TICKET | {"_key": "t-odd", "label": label}])
+        self._worker.send_labels([_ODD_TICKET | {"_key": key, "label": label} for key in range(_ODD_COUNT)])
         self._probing_for = label
 
     def _drift(self) -> None:
