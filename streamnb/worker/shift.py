@@ -13,6 +13,7 @@ from contextlib import ExitStack
 from functools import partial
 
 from streamnb.model import Model
+from streamnb.process import tuned_for_streaming
 from streamnb.samples.decoding import Decoder
 from streamnb.settings import Settings
 from streamnb.transport import Cluster, GroupReader, Offsets, Reader, Send, Topic, Writer
@@ -27,9 +28,9 @@ from streamnb.worker.learning import Learning
 from streamnb.worker.lookup import Lookup
 from streamnb.worker.loop import Loop
 from streamnb.worker.metrics import Metrics
-from streamnb.worker.process import compile_kernels, tuned_for_streaming
 from streamnb.worker.transactions import Transactions
 from streamnb.worker.units import Job, Unit
+from streamnb.worker.warming import compile_kernels
 from streamnb.worker.watch import Watch
 
 
@@ -144,7 +145,8 @@ class Shift:
         hand_requests = partial(self._hand_to_loop, Decoder(self._settings.samples))
         self._requests = self._start_group("unlabeled", hand_requests, self._loop.trained)
         self._watch = Watch(self._cluster, self._checkpoints, self._crew, self._metrics)
-        self._start("watch", partial(self._watch.run, list(self._intakes.values())))
+        outputs = self._settings.topics.predictions, self._settings.topics.dead_letters
+        self._start("watch", partial(self._watch.run, list(self._intakes.values()), outputs))
 
     def _start_feedback(self) -> None:
         self._room(self._settings.topics.labeled)

@@ -3,14 +3,14 @@ from contextlib import closing
 import pytest
 
 from streamnb.settings import Settings
-from streamnb.worker import intake, process, watch
+from streamnb.worker import intake, warming, watch
 from tests.worker.rig import Rig
 
 
 @pytest.fixture(scope="session")
 def compiled():
     """A first compile would outlast the tests' deadlines."""
-    process.compile_kernels(Settings())
+    warming.compile_kernels(Settings())
 
 
 @pytest.fixture

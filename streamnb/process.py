@@ -1,22 +1,14 @@
-"""What the worker asks of the interpreter, the allocator and the compiler."""
+"""What streaming work asks of the interpreter, the allocator and the compiler."""
 
 import ctypes
 import gc
-import logging
 import sys
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from typing import Any
 
 from numba.core import event
 from threadpoolctl import threadpool_limits
-
-from streamnb import model, transport
-from streamnb.samples.decoding import Decoder
-from streamnb.samples.slices import Slices
-from streamnb.settings import SampleSettings, Settings
-
-logger = logging.getLogger(__name__)
 
 SWITCH_INTERVAL = 0.0002
 """A thread that comes back from a kernel waits this long for the GIL, not Python's 5 ms."""
@@ -25,22 +17,23 @@ _M_TRIM_THRESHOLD, _M_MMAP_THRESHOLD = -1, -3
 
 
 class _Announcer(event.Listener):  # type: ignore[misc]
-    announced = False
+    def __init__(self, say: Callable[[str], None]) -> None:
+        self._say, self._announced = say, False
 
     def on_start(self, _: Any) -> None:
-        if not self.announced:
-            logger.info("compiling kernels, which only the first start has to do")
-        self.announced = True
+        if not self._announced:
+            self._say("compiling kernels, which only the first start has to do")
+        self._announced = True
 
     def on_end(self, _: Any) -> None:
         pass
 
 
-def compile_kernels(settings: Settings) -> None:
-    with event.install_listener("numba:compile", _Announcer()):
-        transport.compile_kernels()
-        Decoder(SampleSettings()).decode(Slices.of([b"{}"]))
-        model.compile_kernels(settings)
+@contextmanager
+def announcing_compilation(say: Callable[[str], None]) -> Iterator[None]:
+    """Says so once, if a kernel is not in the cache."""
+    with event.install_listener("numba:compile", _Announcer(say)):
+        yield
 
 
 @contextmanager
