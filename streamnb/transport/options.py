@@ -51,7 +51,6 @@ _REFUSED = {
 
 _DEFAULTS = {
     "client_id": "streamnb",
-    "allow_auto_create_topics": False,
     "metrics_enabled": False,
     "bootstrap_timeout_ms": 5000,
     "reconnect_backoff_max_ms": 1000,

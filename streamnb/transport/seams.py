@@ -40,6 +40,8 @@ class _Connections(KafkaConnectionManager):  # type: ignore[misc]
         self.refusal: Refused | None = None
         self._inbox = memoryview(bytearray(_RECEIVE_SIZE))
         super().__init__(net, **options)
+        # The client ignores its own option for this, and would quietly replace a deleted topic.
+        self.cluster.config["allow_auto_create_topics"] = False
 
     def bootstrap(self, timeout_ms: int | None = None, refresh: bool = True) -> None:
         try:
@@ -175,7 +177,8 @@ class BatchConsumer:
         """What has arrived. Positions do not move, so whatever an error loses is fetched again."""
         arrived = self._fetcher._completed_fetches
         parsed = [self._fetcher._parse_fetched_data(arrived.popleft()) for _ in range(len(arrived))]
-        return [fetch for fetch in parsed if fetch is not None and fetch.batches]
+        # While a leader moves, the old one and the new one can both answer from the same offset.
+        return list({fetch.partition: fetch for fetch in parsed if fetch and fetch.batches}.values())
 
     def advance(self, offsets: Offsets, epochs: dict[int, int]) -> bool:
         """Moves the positions on, and says whether more records are known to wait."""
@@ -229,7 +232,10 @@ class BatchProducer:
     """A producer that takes finished batches."""
 
     def __init__(self, options: dict[str, Any], transactional_id: str | None) -> None:
-        self.public = _open(KafkaProducer, NetworkSelector, options | {"transactional_id": transactional_id})
+        if transactional_id:
+            # A transaction that follows another at once is told to retry, and waits this long.
+            options = {"retry_backoff_ms": 10, "transactional_id": transactional_id} | options
+        self.public = _open(KafkaProducer, NetworkSelector, options)
         self._accumulator, self._transactions = self.public._accumulator, self.public._transaction_manager
         self.public._sender._can_split = lambda *_: False
 

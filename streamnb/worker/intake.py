@@ -14,10 +14,11 @@ logger = logging.getLogger(__name__)
 
 DRAIN_SECONDS = 5.0
 _RETRY_SECONDS = 1.0
+_PATIENCE = 30.0
 
 
 class LogChanged(StreamnbError):
-    """An input topic is not the one that was being read. The checks of a start decide what follows."""
+    """A topic is gone, or is not the one that was being read. The checks of a start decide what follows."""
 
 
 class Intake:
@@ -30,6 +31,7 @@ class Intake:
         self._window.finished = reader.positions
         self._fetched: deque[Unit] = deque()
         self._share: Share | None = None
+        self._complain_at = 0.0
 
     def finished(self) -> Offsets:
         """Where the unfinished records start, in each partition that it reads. For any thread."""
@@ -67,12 +69,19 @@ class Intake:
     def _feed(self) -> None:
         if len(self._window) >= WINDOW:
             self._window.await_oldest(self._idle)
+            self._complain_if_stuck()
         elif self._fetched:
             self._hand_on(self._fetched[0])
+            self._complain_at = time.monotonic() + _PATIENCE
             self._window.add(self._fetched.popleft())
         else:
             fetched = self._reader.poll(TICK)
             self._fetched.extend(units_of(self.job, fetched, self._reader.behind, self._share))
+
+    def _complain_if_stuck(self) -> None:
+        if time.monotonic() > self._complain_at:
+            self._complain_at = time.monotonic() + _PATIENCE
+            logger.warning("reading %s waits until Kafka acknowledges earlier writes", self.topic.name)
 
     def _find_place(self, error: OutOfRange) -> None:
         raise LogChanged(error) from None

@@ -63,7 +63,7 @@ class Worker:
                 try:
                     self._work_shift(checkpoints)
                 except LogChanged as change:
-                    logger.warning("%s: checking the model against the log, as at a start", change)
+                    logger.warning("%s: going through the checks of a start again", change)
                     time.sleep(TICK)
 
     def _work_shift(self, checkpoints: Checkpoints) -> None:

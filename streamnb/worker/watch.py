@@ -1,4 +1,4 @@
-"""Looks at the input topics every few seconds: are they in reach, still the same, and how far ahead?"""
+"""Looks at the topics every few seconds: are they in reach, still the same, and how far ahead?"""
 
 import logging
 from collections.abc import Sequence
@@ -20,15 +20,18 @@ class Watch:
         self.in_reach = True
         self._cluster, self._checkpoints, self._crew, self._metrics = cluster, checkpoints, crew, metrics
 
-    def run(self, intakes: Sequence[Intake]) -> None:
+    def run(self, intakes: Sequence[Intake], outputs: Sequence[str]) -> None:
         while not self._crew.stopping.is_set():
-            self._look(intakes)
+            self._look(intakes, outputs)
             self._crew.stopping.wait(WATCH_EVERY)
 
-    def _look(self, intakes: Sequence[Intake]) -> None:
+    def _look(self, intakes: Sequence[Intake], outputs: Sequence[str]) -> None:
         try:
             for intake in intakes:
                 self._measure(intake)
+            for name in outputs:
+                if self._cluster.topic(name) is None:
+                    raise LogChanged(f"the topic {name!r} was deleted")
         except Unavailable as outage:
             if self.in_reach and not self._crew.stopping.is_set():
                 logger.warning("%s; not ready until Kafka is back", outage)

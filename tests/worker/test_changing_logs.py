@@ -78,6 +78,14 @@ def test_a_request_topic_made_again_is_answered_from_its_beginning(rig, broker):
     worker.until(lambda: set(rig.answered_ids(3)) == set(range(9)))
 
 
+def test_a_deleted_predictions_topic_is_made_again_and_loses_no_later_answer(rig, broker):
+    worker = rig.trained()
+    broker.delete_topic(rig.predictions)
+    rig.ask(requests([1]))
+    worker.until(lambda: rig.predictions in broker.topics())
+    assert set(rig.answered_ids(1)) == {1}
+
+
 def test_added_partitions_are_read_from_their_beginning(any_rig):
     rig = any_rig
     worker = rig.trained("topics.start=latest")

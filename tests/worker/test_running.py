@@ -7,6 +7,7 @@ import socket
 import msgpack
 import pytest
 from kafka.partitioner.default import murmur2
+from numba.core import event
 from prometheus_client.parser import text_string_to_metric_families
 
 from streamnb.errors import SettingsError, StreamnbError
@@ -109,6 +110,7 @@ def test_one_topic_serves_as_both_through_filters(rig):
     worker.reaches("skipped_records_total", 2, topic="labeled")
     worker.reaches("skipped_records_total", 3, topic="unlabeled")
     worker.reaches("predictions_total", 1)
+    assert worker.metric("prediction_confidence_count") == 1
     assert not rig.cluster.read(rig.dead_letters)
 
 
@@ -156,6 +158,17 @@ def test_the_endpoints_show_health_and_the_flow(rig):
     assert page["streamnb_ready",] == 1
     assert page["streamnb_model_classes",] == 2
     assert 0 < page["streamnb_request_unknown_tokens_total",] < page["streamnb_request_tokens_total",]
+
+
+def test_no_kernel_compiles_or_loads_once_it_is_ready(rig):
+    worker = rig.start("predictions.explain=2").ready()
+    with event.install_recorder("numba:compiler_lock") as compiler:
+        rig.teach([SPAM | {"_key": 1, "size": 3}, HAM, b"bad", None], key=b"k")
+        rig.ask([*requests([1, "two"]), b"bad", None], key=b"k", headers=[("traceparent", b"1")])
+        rig.ask(requests([3]))
+        worker.reaches("predictions_total", 4)
+        worker.stop()
+    assert not compiler.buffer
 
 
 def test_snapshots_are_taken_while_running(rig):
