@@ -1,14 +1,15 @@
 """The commands and their display. Each imports its work when it runs, so that `--help` is quick."""
 
+import errno
+import io
 import os
 import signal
 import sys
-from importlib import import_module
-from importlib.util import find_spec
 from typing import Any
 
 import click
 
+from streamnb.cli import files, service
 from streamnb.errors import StreamnbError
 from streamnb.text import printable
 
@@ -20,20 +21,32 @@ class Commands(click.Group):
 
     def invoke(self, ctx: click.Context) -> Any:
         try:
-            result = super().invoke(ctx)
+            super().invoke(ctx)
             sys.stdout.flush()
         except StreamnbError as error:
             raise click.ClickException("\n".join(map(printable, str(error).split("\n")))) from None
-        except BrokenPipeError:
-            # Python flushes stdout again as it exits, and would complain.
-            os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
-            ctx.exit(128 + signal.SIGPIPE)
         except KeyboardInterrupt:
-            ctx.exit(128 + signal.SIGINT)
-        return result
+            os._exit(128 + signal.SIGINT)  # The command has cleaned up, and its threads need not finish.
+        except BrokenPipeError:
+            _abandon_stdout()
+            ctx.exit(128 + signal.SIGPIPE)
+        except OSError as error:
+            if error.errno != errno.ENOSPC:
+                raise
+            _abandon_stdout()
+            raise click.ClickException("cannot write the output, since the disk is full") from None
 
 
-@click.group(cls=Commands, context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 100})
+def _abandon_stdout() -> None:
+    """Python flushes it again as it exits, and would complain."""
+    os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+
+
+@click.group(
+    cls=Commands,
+    commands=[*files.COMMANDS, *service.COMMANDS],
+    context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 100},
+)
 @click.version_option(package_name="streamnb", message="streamnb %(version)s")
 def main() -> None:
     """Learns a Bayes classifier from one Kafka topic and answers another.
@@ -43,8 +56,5 @@ def main() -> None:
     # The matrices are small, and more threads would only fight other replicas for cores.
     for variable in BLAS_THREADS:
         os.environ.setdefault(variable, "1")
-
-
-for module in filter(find_spec, ("streamnb.cli.files", "streamnb.cli.service")):
-    for command in import_module(module).COMMANDS:
-        main.add_command(command)
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(errors="backslashreplace")

@@ -1,10 +1,13 @@
 """The commands that work on files and need no broker."""
 
+from functools import wraps
 from pathlib import Path
+from typing import Any
 
 import click
 
-from streamnb.cli.options import INPUT, FileOptions, Options, common_options, file_options
+from streamnb.cli.options import INPUT, Command, FileOptions, Options, common_options, file_options
+from streamnb.cli.terminal import note
 
 MODEL = click.Path(exists=True, dir_okay=False, path_type=Path)
 OUTPUT = click.Path(dir_okay=False, path_type=Path)
@@ -16,6 +19,19 @@ keep_samples_option = click.option(
 )
 
 
+def compiling_aloud(command: Command) -> Command:
+    """The first run after installing takes a while, and says why."""
+
+    @wraps(command)
+    def announced(**arguments: Any) -> None:
+        from streamnb.process import announcing_compilation
+
+        with announcing_compilation(lambda message: note(f"{message.capitalize()}.")):
+            command(**arguments)
+
+    return announced
+
+
 @click.command(epilog=FORMATS)
 @click.argument("file", type=INPUT)
 @click.option(
@@ -23,6 +39,7 @@ keep_samples_option = click.option(
 )
 @file_options
 @common_options
+@compiling_aloud
 def evaluate(file: Path, report: Path | None, layout: FileOptions, options: Options) -> None:
     """Show how well streamnb does on a labeled file.
 
@@ -39,6 +56,7 @@ def evaluate(file: Path, report: Path | None, layout: FileOptions, options: Opti
 @keep_samples_option
 @file_options
 @common_options
+@compiling_aloud
 def train(
     files: tuple[Path, ...], model: Path, keep_samples: bool, layout: FileOptions, options: Options
 ) -> None:
@@ -54,6 +72,7 @@ def train(
 @click.option("--csv", "as_csv", is_flag=True, help="Write CSV that is safe to open in a spreadsheet.")
 @file_options
 @common_options
+@compiling_aloud
 def predict(file: Path, model: Path, as_csv: bool, layout: FileOptions, options: Options) -> None:
     """Write one prediction for each row of a file, as JSON Lines."""
     from streamnb.cli.predict import run
@@ -67,6 +86,7 @@ def predict(file: Path, model: Path, as_csv: bool, layout: FileOptions, options:
 @click.argument("model", type=MODEL)
 @click.option("--tokens", type=click.IntRange(0), default=10, help="Telling tokens to show for each class.")
 @common_options
+@compiling_aloud
 def inspect(model: Path, tokens: int, options: Options) -> None:
     """Show a model's classes, fields, telling tokens and offsets."""
     from streamnb.cli.models import inspect
@@ -79,6 +99,7 @@ def inspect(model: Path, tokens: int, options: Options) -> None:
 @click.option("--model", "target", type=OUTPUT, required=True, help="Where to write the merged model.")
 @keep_samples_option
 @common_options
+@compiling_aloud
 def merge(models: tuple[Path, ...], target: Path, keep_samples: bool, options: Options) -> None:
     """Make one model from several that learned different samples."""
     from streamnb.cli.models import merge

@@ -1,7 +1,6 @@
 """What the commands that read files share: the pace, the progress bar, and telling what went wrong."""
 
 import os
-import sys
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
 from pathlib import Path
@@ -11,6 +10,7 @@ from streamnb.cli.terminal import counted, note, progress
 from streamnb.errors import StreamnbError
 from streamnb.evaluation import BLOCK
 from streamnb.evaluation.order import Mixed, mixed
+from streamnb.process import tuned_for_streaming
 from streamnb.samples.files import Block, SampleFile
 from streamnb.samples.files.layout import missing_label
 from streamnb.samples.tape import Tape
@@ -22,8 +22,9 @@ SHUFFLED = (
 
 def process(file: SampleFile, task: str, work: Callable[[Block, Tape], None], *, bar: bool = True) -> None:
     """Decodes each block here, while `work` has the one before in a thread whose kernels need no GIL."""
-    sys.setswitchinterval(1e-4)
-    with ThreadPoolExecutor(1) as thread, progress(task, file.size, shown=bar) as show:
+    # Not a `with`, which on Ctrl-C would wait for a thread that may be compiling or writing to a full pipe.
+    thread = ThreadPoolExecutor(1)
+    with tuned_for_streaming(), progress(task, file.size, shown=bar) as show:
         busy: Future[None] = thread.submit(lambda: None)
         for block in file.blocks():
             tape = file.decode(block)
@@ -31,6 +32,7 @@ def process(file: SampleFile, task: str, work: Callable[[Block, Tape], None], *,
             busy = thread.submit(work, block, tape)
             show(file.position)
         busy.result()
+    thread.shutdown()
 
 
 def ordered(file: SampleFile) -> Mixed:

@@ -24,6 +24,10 @@ def imported(*arguments):
     return {line.rpartition("|")[2].strip() for line in run.stderr.decode().splitlines()}
 
 
+def complaints(process):
+    return [line for line in process.stderr if not line.startswith(b"Compiling")]
+
+
 def test_help_imports_nothing_heavy():
     modules = imported("--help")
     assert "click" in modules
@@ -53,7 +57,7 @@ def test_a_closed_pipe_ends_quietly(model, save, tickets):
     with subprocess.Popen(command, stdout=PIPE, stderr=PIPE) as process:
         assert json.loads(process.stdout.readline())["id"] == 0
         process.stdout.close()
-        assert (process.stderr.read(), process.wait()) == (b"", 128 + signal.SIGPIPE)
+        assert (complaints(process), process.wait()) == ([], 128 + signal.SIGPIPE)
 
 
 def test_standard_input_is_answered_as_it_comes_until_ctrl_c(model):
@@ -70,7 +74,7 @@ def test_standard_input_is_answered_as_it_comes_until_ctrl_c(model):
             process.stdin.flush()
             assert json.loads(process.stdout.readline())["label"] == label
         process.send_signal(signal.SIGINT)
-        assert (process.stderr.read(), process.wait()) == (b"", 128 + signal.SIGINT)
+        assert (complaints(process), process.wait()) == ([], 128 + signal.SIGINT)
 
 
 def test_a_terminal_sees_progress_while_a_gzipped_table_is_piped_in(streamnb, save, tickets, tmp_path):
