@@ -73,8 +73,8 @@ class Answering:
         return sends, dict.fromkeys(rows, _TOO_LARGE)
 
     def _count(self, answers: Answers, skipped: Flags) -> None:
-        metrics, labeled = self._metrics, answers.labels >= 0
-        metrics.predicted.add(answers.classes, answers.labels)
+        metrics, labeled = self._metrics, (answers.labels >= 0) & ~skipped
+        metrics.predicted.add(answers.classes, answers.labels[labeled])
         metrics.confidence.observe(answers.confidence[labeled])
         metrics.tokens.inc(answers.tokens)
         metrics.unknown_tokens.inc(answers.unknown_tokens)

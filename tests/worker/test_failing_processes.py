@@ -80,8 +80,9 @@ def test_after_sigkill_each_label_counts_once_and_each_request_is_answered(rig, 
     assert worker.metric("samples_learned_total") < worker.metric("model_samples")
 
 
-def test_a_worker_paused_past_its_session_repeats_no_answer(rig, broker):
-    settings = "kafka.delivery=exactly-once", "kafka.client.session_timeout_ms=1500"
+@DELIVERIES
+def test_a_worker_paused_past_its_session_commits_nothing_for_what_it_lost(rig, broker, delivery):
+    settings = f"kafka.delivery={delivery}", "kafka.client.session_timeout_ms=1500"
     rig.teach([SPAM, HAM])
     broker.create_topic(rig.predictions)
     with process(rig, *settings, state="paused") as child:
@@ -92,9 +93,17 @@ def test_a_worker_paused_past_its_session_repeats_no_answer(rig, broker):
                 child.send_signal(signal.SIGSTOP)
             other = rig.start(*settings).ready()
             other.until(lambda: other.metric("predictions_total"))
+            reached = len(sent)
+            other.until(lambda: rig.committed() >= reached)
             child.send_signal(signal.SIGCONT)
-            other.until(lambda: other.metric("assigned_partitions", topic="unlabeled") == 1)
-        assert set(all_answered(rig, sent).values()) == {1}
+
+            def has_rejoined():
+                assert rig.committed() >= reached
+                return other.metric("assigned_partitions", topic="unlabeled") == 1
+
+            other.until(has_rejoined)
+        times = all_answered(rig, sent)
+        assert delivery == "at-least-once" or set(times.values()) == {1}
         assert child.poll() is None
 
 
