@@ -11,6 +11,7 @@ from kafka.record.default_records import DefaultRecordBatch, DefaultRecordBatchB
 
 HEADER: struct.Struct = DefaultRecordBatch.HEADER_STRUCT
 APPEND_TIME, TRANSACTIONAL, CONTROL = 0x08, 0x10, 0x20
+OBJECT_OVERHEAD = 500  # bytes: Python needs somewhat less to hold a Batch
 LEADER_EPOCH = 0  # There is one broker, so the leader never changes.
 
 
@@ -47,6 +48,11 @@ class Batch(NamedTuple):
     @property
     def size(self) -> int:
         return HEADER.size + len(self.body)
+
+    @property
+    def footprint(self) -> int:
+        """What it counts for against retention.bytes, so that tiny batches cannot outgrow that in memory."""
+        return self.size + OBJECT_OVERHEAD
 
     @property
     def is_transactional(self) -> bool:

@@ -94,7 +94,7 @@ class Log:
         for batch in self._batches[:-1]:
             if excess <= 0:
                 break
-            excess, before = excess - batch.size, batch.next_offset
+            excess, before = excess - batch.footprint, batch.next_offset
         self.trim(before)
 
     def trim_to_time(self, timestamp: int) -> None:
@@ -127,13 +127,13 @@ class Log:
         stored = batch._replace(base_offset=self.end, leader_epoch=LEADER_EPOCH)
         self._batches.append(stored)
         self.end = stored.next_offset
-        self.size += stored.size
+        self.size += stored.footprint
         self.wake_readers()
         return stored
 
     def _hold(self, batches: list[Batch]) -> None:
         self._batches = batches
-        self.size = sum(batch.size for batch in batches)
+        self.size = sum(batch.footprint for batch in batches)
 
     def _index_of(self, offset: int) -> int:
         return bisect_right(self._batches, offset, key=attrgetter("next_offset"))

@@ -141,9 +141,9 @@ def test_log_group_and_clients_outlive_an_outage(broker, embedded):
     assert broker.committed("g", topic) == {0: 1}
 
 
-def test_retention_bounds_a_partitions_size(broker, embedded):
-    broker.create_topic("small", retention_bytes=5000)
-    send_one_by_one(embedded, "small", [(None, b"x" * 1000)] * 12)
+def test_retention_keeps_the_newest_records_that_fit(broker, embedded):
+    broker.create_topic("small", retention_bytes=50_000)
+    send_one_by_one(embedded, "small", [(None, b"x" * 10_000)] * 12)
     assert [record.offset for record in embedded.read("small")] == [8, 9, 10, 11]
 
 
