@@ -15,7 +15,7 @@ if TYPE_CHECKING:
 
     from streamnb.worker.check import Report
 
-_COLOURS = {"ok": "green", "warning": "yellow", "error": "bold red"}
+_COLOURS = {"ok": "green", "warning": "yellow", "error": "red"}
 _FIELDS_SHOWN = 100
 
 
@@ -51,19 +51,15 @@ def _as_json(report: Report) -> dict[str, Any]:
 
 def _show(report: Report) -> None:
     from rich.console import Console
-    from rich.table import Table
-    from rich.text import Text
 
-    findings = Table.grid(padding=(0, 2))
-    for level, message in report.findings:
-        findings.add_row(Text(level, _COLOURS[level]), printable(message))
     acls = _table("the worker needs ACLs on", "name", "operations")
     for resource, name, operations in report.acls:
         acls.add_row(resource, printable(name), ", ".join(operations))
     console = Console(markup=False, highlight=False, emoji=False)
-    fields = [_fields(report), ""] if any(report.fields.values()) else []
-    for part in (*fields, acls, "", findings):
-        console.print(part)
+    for table in [_fields(report), acls] if any(report.fields.values()) else [acls]:
+        console.print(table, "")
+    for level, message in report.findings:
+        click.echo(f"{click.style(level.ljust(8), _COLOURS[level])} {printable(message)}")
 
 
 def _fields(report: Report) -> Table:

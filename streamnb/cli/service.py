@@ -22,7 +22,7 @@ def run(options: Options) -> None:
 
     SIGTERM or Ctrl-C makes it finish its work, take a snapshot and exit. A second one ends it at once.
     """
-    on_stop(lambda: os._exit(0))  # Until there is a worker, there is nothing to finish.
+    on_stop(lambda: os._exit(0))  # Until labels are being read there is nothing to finish, or wait for.
     from streamnb.worker.logs import start_logging
 
     settings = options.settings({"log": {"format": "json"}} if options.as_json else None)
@@ -30,7 +30,7 @@ def run(options: Options) -> None:
     from streamnb.worker import Worker
 
     worker = Worker(settings)
-    on_stop(worker.stop)
+    on_stop(lambda: worker.stop() if worker.labeled_offsets else os._exit(0))
     worker.run()
 
 

@@ -130,12 +130,8 @@ class LocalWorker:
     def _encode(self, samples: Sequence[Sample] | Slices) -> Slices:
         if isinstance(samples, Slices):
             return samples
-        encode = (
-            encoder(self.settings.samples.format)
-            if any(isinstance(sample, Mapping) for sample in samples)
-            else bytes
-        )
-        return Slices.of([sample if isinstance(sample, bytes) else encode(sample) for sample in samples])
+        format = self.settings.samples.format
+        return Slices.of([each if isinstance(each, bytes) else encoder(format)(each) for each in samples])
 
     def _until(self, condition: Callable[[], bool], task: str) -> None:
         started = time.monotonic()

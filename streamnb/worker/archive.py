@@ -6,9 +6,10 @@ reads none of them. A claim that is an hour old marks chunks that a dead writer 
 """
 
 import io
+import logging
 import math
 import time
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import suppress
 
 import msgspec
@@ -18,7 +19,9 @@ from streamnb.settings import Settings
 from streamnb.snapshots.format import VERSION, Damaged, Snapshot, decode, require_version
 from streamnb.snapshots.progress import Progress
 from streamnb.snapshots.store import HOUR, Entry
-from streamnb.transport import Cluster, Messages, Reader, Topic, Writer
+from streamnb.transport import Cluster, Messages, Reader, Refused, Topic, Writer
+
+logger = logging.getLogger(__name__)
 
 CONFIG = {"cleanup.policy": "compact", "segment.ms": "3600000", "max.compaction.lag.ms": "3600000"}
 CHUNK_SIZE = 2**19
@@ -57,6 +60,16 @@ class Archive:
 
     def create(self) -> Topic:
         return self._cluster.ensure(self._name, partitions=2, config=CONFIG)
+
+    def prepare(self) -> None:
+        """Finds at the start what would otherwise show only when a snapshot is needed."""
+        if denied := denied_operations(self.create(), ["READ", "WRITE"]):
+            raise Refused(
+                f"cannot keep snapshots in the topic {self._name!r}: permission denied ({denied}). "
+                'Add the ACL, or set topics.snapshots = ""'
+            )
+        if risk := expiry_risk(self._cluster, self._name):
+            logger.warning(risk)
 
     def entries(self) -> list[Entry]:
         self._catch_up()
@@ -150,6 +163,17 @@ class Archive:
             writer.send(self._name, messages, partition).result(_WRITE_TIMEOUT)
         except TimeoutError:
             raise Unavailable(f"the brokers do not acknowledge writes to {self._name}") from None
+
+
+def denied_operations(topic: Topic, needed: Sequence[str]) -> str:
+    """Empty also if the broker does not say what is allowed."""
+    return " and ".join(need for need in needed if topic.operations and need not in topic.operations)
+
+
+def expiry_risk(cluster: Cluster, name: str) -> str | None:
+    if cluster.config(name).get("cleanup.policy", "compact") == "compact":
+        return None
+    return f"retention will delete the snapshots in {name}: set its cleanup.policy to compact"
 
 
 def _chunk_key(id: str, index: int) -> bytes:

@@ -16,6 +16,7 @@ from streamnb.samples.slices import Slices
 from streamnb.settings import Settings
 from streamnb.snapshots.start import find_start
 from streamnb.transport import Cluster, Reader, Topic
+from streamnb.worker.archive import denied_operations, expiry_risk
 from streamnb.worker.check_fields import Field, survey
 from streamnb.worker.checkpoints import labeled_log
 from streamnb.worker.rewind import kept_snapshots
@@ -113,13 +114,11 @@ def _check_cluster(settings: Settings, report: Report) -> Iterator[Finding]:
 def _check_topic(cluster: Cluster, settings: Settings, role: str, name: str) -> Iterator[Finding]:
     topic = cluster.require(name, f"topics.{role}") if role in _INPUTS else cluster.topic(name)
     if topic is None:
-        yield Finding("ok", f"{name} does not exist yet: the worker will create it, if it may CREATE")
-    elif denied := [need for need in _operations(role, settings) if need not in (topic.operations or {need})]:
-        yield Finding("error", f"this client may not {' or '.join(denied)} the topic {name}: add the ACL")
-    elif role == "snapshots" and cluster.config(name).get("cleanup.policy", "compact") != "compact":
-        yield Finding(
-            "error", f"retention will delete the snapshots in {name}: set its cleanup.policy to compact"
-        )
+        yield Finding("ok", f"{name} is missing: the worker will create it, given CREATE")
+    elif denied := denied_operations(topic, _operations(role, settings)):
+        yield Finding("error", f"this client may not {denied} the topic {name}: add the ACL")
+    elif role == "snapshots" and (risk := expiry_risk(cluster, name)):
+        yield Finding("error", risk)
     else:
         yield Finding("ok", f"{name} has {topic.partitions} partition{'s' * (topic.partitions > 1)}")
 
@@ -193,5 +192,5 @@ def _compare_fields(labeled: dict[str, Field], requests: dict[str, Field]) -> It
         yield Finding(
             "warning",
             f'the numbers in {names} look like codes: if their size means nothing, declare each "category" '
-            "in samples.fields",
+            "in samples.fields, or add a row's own number to samples.ignore",
         )

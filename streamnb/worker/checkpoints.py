@@ -63,7 +63,7 @@ class Checkpoints:
             self._cluster = self._held.enter_context(closing(Cluster(self._settings.kafka)))
         if self._settings.topics.snapshots:
             self._archive = Archive(self._settings, self._cluster)
-            self._archive.create()
+            self._archive.prepare()
         return self._cluster
 
     def _schedule(self, blank: Progress | None) -> None:

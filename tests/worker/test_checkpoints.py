@@ -10,6 +10,7 @@ from streamnb.model import Model
 from streamnb.samples.tape import tape_of
 from streamnb.snapshots import read_snapshot, save_model
 from streamnb.testing import Broker
+from streamnb.transport import Cluster
 from tests.clusters import eventually
 from tests.replicas import acceptance, any_fleet, fleet
 
@@ -76,6 +77,12 @@ def test_a_second_process_may_not_share_the_folder(fleet):
     assert "another worker is using the state folder" in fleet.refusal()
     first.kill()
     assert fleet.start().offsets == {0: 0}
+
+
+def test_a_snapshots_topic_that_may_not_be_written_stops_the_worker(fleet, monkeypatch):
+    ensure = Cluster.ensure
+    monkeypatch.setattr(Cluster, "ensure", lambda *a, **k: ensure(*a, **k)._replace(operations={"READ"}))
+    assert "permission denied (WRITE)" in fleet.refusal()
 
 
 # Storage fails
