@@ -4,13 +4,14 @@ import logging
 import threading
 from collections.abc import Callable, Iterator
 from queue import Empty, SimpleQueue
-from typing import Generic, TypeVar
+from typing import Generic, ParamSpec, TypeVar
 
 from streamnb.errors import Unavailable
 
 logger = logging.getLogger(__name__)
 
 Item = TypeVar("Item")
+Arguments = ParamSpec("Arguments")
 
 TICK = 0.25
 """No thread waits longer than this, in seconds, before it looks around."""
@@ -57,11 +58,13 @@ class Crew:
         self._clock += seconds
         return max(((self._clock - at, name) for name, at in self._beats.copy().items()), default=(0.0, ""))
 
-    def patiently(self, call: Callable[[], Item]) -> Item:
+    def patiently(
+        self, call: Callable[Arguments, Item], *args: Arguments.args, **named: Arguments.kwargs
+    ) -> Item:
         """Tries until whatever is out of reach comes back."""
         while True:
             try:
-                return call()
+                return call(*args, **named)
             except Unavailable as outage:
                 logger.warning("%s; trying again", outage)
             if threading.current_thread().name in self._beats:

@@ -7,9 +7,10 @@ import numpy as np
 
 from streamnb.samples.slices import NULL, Slices
 from streamnb.samples.tape import Problem
+from streamnb.settings.service import TopicSettings
 from streamnb.transport import Header, Messages, Send, encode_headers
 from streamnb.worker.metrics import Metrics
-from streamnb.worker.units import Unit
+from streamnb.worker.units import JOBS, Job, Unit
 
 logger = logging.getLogger(__name__)
 
@@ -18,9 +19,10 @@ _MAX_MESSAGE = 500
 
 
 class DeadLetters:
-    def __init__(self, topic: str, room: int, sources: dict[str, str], metrics: Metrics) -> None:
-        """`sources` names each job's topic."""
-        self._topic, self._room, self._sources, self._metrics = topic, room, sources, metrics
+    def __init__(self, topics: TopicSettings, room: int, metrics: Metrics) -> None:
+        """`room` is the size of the largest message that the dead-letter topic takes."""
+        self._topic, self._room, self._metrics = topics.dead_letters, room, metrics
+        self._sources: dict[Job, str] = {job: getattr(topics, job) for job in JOBS}
 
     def sends(self, unit: Unit, problems: dict[int, Problem]) -> list[Send]:
         if not problems:

@@ -2,7 +2,6 @@
 
 import re
 from collections.abc import Iterator
-from functools import partial
 from typing import Any, NamedTuple
 
 from streamnb.samples.decoding import Decoder
@@ -71,7 +70,7 @@ class Feedback:
             for unit in self.line:
                 self._crew.beat()
                 if unit:
-                    self._crew.patiently(partial(self._teach, unit))
+                    self._crew.patiently(self._teach, unit)
 
     def _teach(self, unit: Unit) -> None:
         verdicts, problems = self._verdicts(unit.records)

@@ -8,8 +8,11 @@ from collections.abc import Callable, Sequence
 
 from prometheus_client import CollectorRegistry, Counter, Gauge, ProcessCollector, disable_created_metrics
 
+from streamnb.model import REASONS
+from streamnb.model.keyed import OUTCOMES
 from streamnb.worker.collectors import BatchHistogram, ClassCounter, ClassNames, Readings
 from streamnb.worker.saver import Standing
+from streamnb.worker.units import JOBS
 
 PREFIX = "streamnb_"
 LATENCY_BOUNDS = (0.0025, 0.005, 0.01, 0.025, 0.05, 0.1, 0.25, 0.5, 1, 2.5, 10, 60, 600)
@@ -29,6 +32,7 @@ class Metrics:
         self._declare_answers()
         self._declare_quality()
         self._declare_snapshots()
+        self._start_at_zero()
 
     def _declare_flow(self) -> None:
         self.ready = self._gauge("ready", "1 once caught up with the labels, while Kafka is in reach")
@@ -123,6 +127,17 @@ class Metrics:
             "At 0, retention is about to take labels that it lacks",
         )
         self.headroom.set(1)
+
+    def _start_at_zero(self) -> None:
+        """Prometheus sees no increase in a series that first appears above zero."""
+        for counter, values in (
+            (self.lost, ("unlabeled", "feedback")),
+            (self.skipped, JOBS),
+            (self.keyed, OUTCOMES),
+            (self.reasons, REASONS[1:]),
+        ):
+            for value in values:
+                counter.labels(value)
 
     def _counter(self, name: str, help: str, *labels: str) -> Counter:
         return Counter(PREFIX + name, help, labels, registry=self.registry)

@@ -63,4 +63,4 @@ class Transactions:
         return True
 
     def _new_writer(self) -> TransactionalWriter:
-        return self._crew.patiently(lambda: TransactionalWriter(self._cluster, self._id))
+        return self._crew.patiently(TransactionalWriter, self._cluster, self._id)

@@ -4,7 +4,7 @@ from collections import deque
 from collections.abc import Callable, Iterator
 from concurrent.futures import Future
 from dataclasses import dataclass, field
-from typing import Literal
+from typing import Literal, get_args
 
 import numpy as np
 
@@ -12,6 +12,9 @@ from streamnb.samples.reader import Positions
 from streamnb.transport import Fetched, Member, Offsets, Records
 
 Job = Literal["labeled", "unlabeled", "feedback"]
+"""What an input topic is for, by its key in [topics]."""
+
+JOBS: tuple[Job, ...] = get_args(Job)
 
 MAX_RECORDS, MAX_BYTES = 32_768, 4 * 2**20
 WINDOW = 3

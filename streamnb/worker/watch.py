@@ -1,14 +1,15 @@
 """Looks at the topics every few seconds: are they in reach, still the same, and how far ahead?"""
 
 import logging
+import threading
 from collections.abc import Sequence
 
 from streamnb.errors import Unavailable
 from streamnb.transport import Cluster, Offsets, Topic
 from streamnb.worker.checkpoints import Checkpoints
-from streamnb.worker.crew import Crew
-from streamnb.worker.intake import Intake, LogChanged
+from streamnb.worker.intake import Intake
 from streamnb.worker.metrics import Metrics
+from streamnb.worker.topics import unchanged
 
 logger = logging.getLogger(__name__)
 
@@ -16,35 +17,42 @@ WATCH_EVERY = 2.0
 
 
 class Watch:
-    def __init__(self, cluster: Cluster, checkpoints: Checkpoints, crew: Crew, metrics: Metrics) -> None:
+    def __init__(
+        self,
+        cluster: Cluster,
+        intakes: Sequence[Intake],
+        outputs: Sequence[Topic],
+        checkpoints: Checkpoints,
+        metrics: Metrics,
+    ) -> None:
         self.in_reach = True
-        self._cluster, self._checkpoints, self._crew, self._metrics = cluster, checkpoints, crew, metrics
+        self._cluster, self._intakes, self._outputs = cluster, intakes, outputs
+        self._checkpoints, self._metrics = checkpoints, metrics
 
-    def run(self, intakes: Sequence[Intake], outputs: Sequence[str]) -> None:
-        while not self._crew.stopping.is_set():
-            self._look(intakes, outputs)
-            self._crew.stopping.wait(WATCH_EVERY)
+    def run(self, stopping: threading.Event) -> None:
+        while not stopping.is_set():
+            self._note(self._look())
+            stopping.wait(WATCH_EVERY)
 
-    def _look(self, intakes: Sequence[Intake], outputs: Sequence[str]) -> None:
+    def _look(self) -> Unavailable | None:
         try:
-            for intake in intakes:
+            for intake in self._intakes:
                 self._measure(intake)
-            for name in outputs:
-                if self._cluster.topic(name) is None:
-                    raise LogChanged(f"the topic {name!r} was deleted")
+            for topic in self._outputs:
+                unchanged(self._cluster, topic)
         except Unavailable as outage:
-            if self.in_reach and not self._crew.stopping.is_set():
-                logger.warning("%s; not ready until Kafka is back", outage)
-            self.in_reach = False
-        else:
-            if not self.in_reach:
-                logger.info("Kafka is back")
-            self.in_reach = True
+            return outage
+        return None
+
+    def _note(self, outage: Unavailable | None) -> None:
+        if outage and self.in_reach:
+            logger.warning("%s; not ready until Kafka is back", outage)
+        elif not outage and not self.in_reach:
+            logger.info("Kafka is back")
+        self.in_reach = outage is None
 
     def _measure(self, intake: Intake) -> None:
-        reached, topic = intake.finished(), self._cluster.topic(intake.topic.name)
-        if topic is None or topic.id != intake.topic.id:
-            raise LogChanged(f"the topic {intake.topic.name!r} was deleted, or the cluster is another")
+        reached, topic = intake.finished(), unchanged(self._cluster, intake.topic)
         ends = self._cluster.end_offsets(topic)
         if intake.job == "labeled":
             self._checkpoints.confirm(reached)

@@ -5,6 +5,7 @@ import re
 import pytest
 
 from streamnb.errors import StreamnbError
+from streamnb.testing import Broker
 from streamnb.worker.watch import headroom
 from tests.clusters import unique
 from tests.worker.rig import HAM, SPAM, encoded, requests
@@ -46,6 +47,15 @@ def test_a_deleted_labeled_topic_stops_it_and_keeps_the_model(any_rig):
     assert f"'{rig.labeled}' does not exist" in str(worker.failure())
     rig.cluster.new_topic(2, name=rig.labeled)
     assert rig.start(accepting(rig.start().failure())).ready().metric("model_samples") == 2
+
+
+def test_another_cluster_at_the_same_address_stops_it(rig, broker):
+    worker, other = rig.trained(), Broker(broker.port)
+    for name in broker.topics():
+        other.create_topic(name, 2)
+    broker.stop()
+    with other:
+        assert "snapshots.accept_new_topic" in str(worker.failure())
 
 
 def test_a_labeled_log_that_shrinks_stops_it(rig, broker):
