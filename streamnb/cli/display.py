@@ -92,7 +92,9 @@ def _fields(fields: list[dict[str, Any]]) -> Table:
 
 def _table(alignments: str, headings: Sequence[str], rows: Iterable[Sequence[str]]) -> Table:
     """`alignments` has a < or > for each column."""
-    table = Table(box=box.SIMPLE_HEAD, show_header=bool(headings), show_edge=False, pad_edge=False)
+    table = Table(
+        box=box.SIMPLE_HEAD if headings else None, show_header=bool(headings), show_edge=False, pad_edge=False
+    )
     for alignment, heading in zip_longest(alignments, headings, fillvalue=""):
         table.add_column(heading, justify="left" if alignment == "<" else "right", overflow="fold")
     every = list(rows)

@@ -52,6 +52,9 @@ def _score(model: Model, file: SampleFile, rows: Mixed, details: Details | None)
             if details:
                 details.add(outcome)
             show(scores.scored)
+    if not scores.scored:
+        reading.report_bad_rows(file)
+        raise StreamnbError(f"{file.name} has no usable label after its first block, so nothing was scored")
     return scores
 
 

@@ -96,13 +96,12 @@ class Survey:
 
     def _giveaways(self, model: Model) -> list[str]:
         suspects = giveaways([(label, row) for _, label, row in self._sample], self._settings.samples)
-        fields = {field.name for field in model.describe(tokens=0).fields} if suspects else set()
         return [
             f"The column {name!r} alone gives the label away. If it is a row number, a copy of the label or "
             "known only afterwards, the model will fail on new rows: "
             f"leave it out with --ignore {shlex.quote(name)}"
             for name in suspects
-            if name in fields
+            if name in model.field_names
         ]
 
     def _lookalike_classes(self) -> list[str]:

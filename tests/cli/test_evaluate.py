@@ -98,6 +98,13 @@ def test_a_file_that_cannot_be_scored_says_why(streamnb, save, rows, message):
     assert message in streamnb("evaluate", save("rows.jsonl", rows), status=1).stderr
 
 
+def test_a_label_that_is_an_id_says_why_nothing_is_scored(streamnb, save, tickets):
+    options = "--label", "id", "--set", "model.max_classes=20", "--report", "report.html"
+    assert (
+        "model.max_classes" in streamnb("evaluate", save("tickets.csv", tickets), *options, status=1).stderr
+    )
+
+
 class Page(HTMLParser):
     def __init__(self, path):
         super().__init__()

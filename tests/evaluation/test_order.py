@@ -20,7 +20,7 @@ def surveyed(tmp_path):
     """The ordered rows of a file with these labels and columns, and the warnings about it."""
 
     def survey(labels, **columns):
-        columns = {"label": labels, "noise": [CHANCE.random() for _ in labels]} | columns
+        columns = {"label": labels, "noise": np.random.default_rng(1).random(len(labels)).tolist()} | columns
         rows = (dict(zip(columns, values, strict=True)) for values in zip(*columns.values(), strict=True))
         (tmp_path / "rows.jsonl").write_text("\n".join(map(json.dumps, rows)))
         with SampleFile(tmp_path / "rows.jsonl", Settings(), Layout()) as file:
@@ -104,4 +104,4 @@ def test_odd_classes_are_pointed_out(surveyed, labels, warning):
 
 
 def test_signs_keep_labels_apart(surveyed):
-    assert surveyed(CHANCE.choices(["1", "-1", "1-2", "12", "A", "A-"], k=300))[1] == ""
+    assert surveyed(["1", "-1", "1-2", "12", "A", "A-"] * 50)[1] == ""

@@ -4,6 +4,7 @@ import base64
 import json
 import socket
 import threading
+from concurrent.futures import ThreadPoolExecutor
 from datetime import UTC, datetime
 from decimal import Decimal
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
@@ -21,6 +22,7 @@ from streamnb.samples.decoding import Decoder
 from streamnb.samples.registry import avro_reader
 from streamnb.samples.slices import Slices
 from streamnb.settings import settings_from
+from streamnb.testing.local import LocalWorker
 
 CONTEXT = SerializationContext("tickets", MessageField.VALUE)
 TICKET = {"label": "billing", "text": "charged twice", "seats": 12}
@@ -48,6 +50,7 @@ class Handler(BaseHTTPRequestHandler):
         path = self.path.split("?")[0]
         if self.server.fault:
             self.answer(self.server.fault, {"error_code": self.server.fault})
+            self.server.refused.set()
         elif path in self.server.pages:
             self.answer(200, self.server.pages[path])
         else:
@@ -66,6 +69,7 @@ class Registry(ThreadingHTTPServer):
     def __init__(self):
         super().__init__(("127.0.0.1", 0), Handler)
         self.pages, self.authorizations, self.fault = {}, [], None
+        self.refused = threading.Event()
         self.url = f"http://127.0.0.1:{self.server_port}"
         self.client = SchemaRegistryClient({"url": self.url})
 
@@ -75,7 +79,9 @@ class Registry(ThreadingHTTPServer):
         return message
 
     def settings(self, **samples):
-        return settings_from({"samples": {"format": "avro", "registry": self.url} | samples})
+        return settings_from(
+            {"samples": {"format": "avro", "registry": self.url} | samples, "metrics": {"listen": ""}}
+        )
 
 
 @pytest.fixture
@@ -199,3 +205,19 @@ def test_the_secret_is_a_password_or_a_token(registry, secret, header):
 def test_the_address_must_be_a_url(registry):
     with pytest.raises(SettingsError, match="must be a URL"):
         avro_reader(registry.settings(registry="registry:8081").samples)
+
+
+def test_a_worker_waits_out_an_outage_and_loses_nothing(registry):
+    tickets = [TICKET, {"label": "bug", "text": "it crashes", "seats": 3}]
+    messages = [registry.avro(SCHEMA, ticket) for ticket in tickets]
+    registry.fault = 503
+    with LocalWorker(registry.settings()) as worker, ThreadPoolExecutor(1) as sender:
+        learning = sender.submit(worker.learn, messages)
+        assert registry.refused.wait(120)
+        registry.fault = None
+        learning.result()
+        assert [(answer["label"], answer["learned"]) for answer in worker.predict(messages)] == [
+            ("billing", 2),
+            ("bug", 2),
+        ]
+        assert worker.dead_letters() == []

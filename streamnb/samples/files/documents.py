@@ -11,6 +11,7 @@ from streamnb.samples.files.blocks import BLOCK_BYTES, BLOCK_ROWS, Block, Unread
 from streamnb.samples.slices import Slices
 
 SPACE = ord(" ")
+ADVICE = "mend it, or use JSON Lines, where a bad row costs only itself"
 
 
 def json_lines(stream: BufferedIOBase, max_bytes: int, *, live: bool) -> Iterator[Block]:
@@ -50,24 +51,44 @@ def why_malformed(line: bytes) -> str:
     return "the line holds text that is not valid Unicode"
 
 
-def json_items(stream: BufferedIOBase, *, array: bool) -> Iterator[Block]:
-    import ijson
-
-    items = ijson.items(stream, "item" if array else "", multiple_values=True)
-    count = 0
-    while True:
-        rows: list[object] = []
+def json_items(stream: BufferedIOBase, max_bytes: int, *, array: bool) -> Iterator[Block]:
+    items, first = ItemReader(stream, max_bytes).items("item" if array else ""), 1
+    while rows := list(islice(items, BLOCK_ROWS)):
         try:
-            rows.extend(islice(items, BLOCK_ROWS))
-            block = Block.of(rows, range(count + 1, count + len(rows) + 1))
-        except (ijson.JSONError, ValueError, ArithmeticError, RecursionError) as error:
+            yield Block.of(rows, range(first, first + len(rows)))
+        except (ValueError, RecursionError) as error:
+            raise Unreadable(f"an item from {first:,} on cannot be read ({error}): {ADVICE}") from None
+        first += len(rows)
+
+
+class ItemReader:
+    """Feeds ijson, and stops it inside an item that would exhaust memory, which grows as depth squared."""
+
+    MAX_OPEN_BRACKETS = 2000
+
+    def __init__(self, stream: BufferedIOBase, max_bytes: int) -> None:
+        self._stream = stream
+        self._limit = 16 * max_bytes + BLOCK_BYTES  # Far past the limit, since indentation counts here.
+        self._count = self._bytes = self._open = 0
+
+    def items(self, prefix: str) -> Iterator[object]:
+        import ijson
+
+        try:
+            for item in ijson.items(self, prefix, multiple_values=True, buf_size=4096):
+                self._count, self._bytes, self._open = self._count + 1, 0, 0
+                yield item
+        except (ijson.JSONError, ValueError, ArithmeticError) as error:
             cause = error.args[0].decode(errors="replace") if isinstance(error.args[0], bytes) else str(error)
+            where = " ".join(cause.partition("(right here)")[0].split())
+            raise Unreadable(f"the JSON is broken after {self._count:,} items ({where}): {ADVICE}") from None
+
+    def read(self, size: int) -> bytes:
+        if self._bytes > self._limit or self._open > self.MAX_OPEN_BRACKETS:
             raise Unreadable(
-                f"the JSON is broken after {count + len(rows):,} items: "
-                f"{' '.join(cause.partition('(right here)')[0].split())}. Mend it, or "
-                "use JSON Lines, where a bad row costs only itself"
-            ) from None
-        if not rows:
-            return
-        yield block
-        count += len(rows)
+                f"item {self._count + 1:,} is too large or too deeply nested for a sample: {ADVICE}"
+            )
+        text = self._stream.read(size)
+        self._bytes += len(text)
+        self._open += text.count(b"[") + text.count(b"{") - text.count(b"]") - text.count(b"}")
+        return text

@@ -8,6 +8,9 @@ from typing import Any
 
 from streamnb.samples.files.blocks import Unreadable
 
+MAX_DEPTH = 200
+"""No sample is deeper, and Python's stack is not much."""
+
 
 def plain(name: str) -> str:
     """What "Passenger Id", "passenger_id" and "PassengerId" share. `_time` stays apart from `time`."""
@@ -38,7 +41,7 @@ def inside(row: Any, root: str) -> dict[str, Any]:
 
 def flattened(sample: dict[str, Any], prefix: str = "") -> Iterator[tuple[str, Any]]:
     for name, value in sample.items():
-        if isinstance(value, dict):
+        if isinstance(value, dict) and prefix.count(".") < MAX_DEPTH:
             yield from flattened(value, f"{prefix}{name}.")
         else:
             yield prefix + name, value

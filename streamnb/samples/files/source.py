@@ -94,7 +94,9 @@ class SampleFile:
             return self._start_json(
                 json_lines(opened.stream, self._given.max_bytes, live=opened.size is None)
             )
-        return self._start_json(json_items(opened.stream, array=opened.format == "array"))
+        return self._start_json(
+            json_items(opened.stream, self._given.max_bytes, array=opened.format == "array")
+        )
 
     def _start_text_table(self) -> Iterator[Block]:
         csv.field_size_limit(max(csv.field_size_limit(), self._given.max_bytes))
