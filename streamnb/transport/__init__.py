@@ -1,10 +1,10 @@
 """Whole record batches in and out of Kafka: the only user of kafka-python's clients."""
 
 from streamnb.transport.cluster import Cluster
-from streamnb.transport.faults import OutOfRange, Refused
+from streamnb.transport.faults import LogChanged, OutOfRange, Refused
 from streamnb.transport.headers import Header, HeaderFilter, encode_headers
 from streamnb.transport.options import client_options
-from streamnb.transport.reader import Commit, GroupReader, Member, Reader, Replaced
+from streamnb.transport.reader import Commit, GroupReader, Member, Reader
 from streamnb.transport.records import Messages, Offsets, Records, Topic
 from streamnb.transport.unpacking import Fetched
 from streamnb.transport.warming import compile_kernels
@@ -18,6 +18,7 @@ __all__ = [
     "GroupReader",
     "Header",
     "HeaderFilter",
+    "LogChanged",
     "Member",
     "Messages",
     "Offsets",
@@ -25,7 +26,6 @@ __all__ = [
     "Reader",
     "Records",
     "Refused",
-    "Replaced",
     "Send",
     "Topic",
     "TransactionalWriter",

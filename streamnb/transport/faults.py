@@ -28,7 +28,11 @@ class Refused(StreamnbError):
     """The cluster turned down a password, a certificate, a permission or a request."""
 
 
-class OutOfRange(StreamnbError):
+class LogChanged(StreamnbError):
+    """A topic is gone, or is not the log that was being read."""
+
+
+class OutOfRange(LogChanged):
     """A reader's position is no longer in the log."""
 
     def __init__(self, topic: str, partition: int, offset: int) -> None:

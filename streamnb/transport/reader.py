@@ -9,9 +9,9 @@ from typing import Any, NamedTuple, Self
 from kafka import errors
 from kafka.structs import TopicPartition
 
-from streamnb.errors import StreamnbError, Unavailable
+from streamnb.errors import Unavailable
 from streamnb.settings.service import KafkaSettings
-from streamnb.transport.faults import OutOfRange, translate, translated
+from streamnb.transport.faults import LogChanged, OutOfRange, translate, translated
 from streamnb.transport.options import client_options
 from streamnb.transport.records import Offsets, Records, Topic
 from streamnb.transport.seams import BatchConsumer
@@ -19,10 +19,6 @@ from streamnb.transport.unpacking import Damaged, Fetch, Fetched, Unpacker
 
 _PATIENCE = 30
 _CALL_SECONDS = 3
-
-
-class Replaced(StreamnbError):
-    """The topic was deleted and made again."""
 
 
 class Reader(AbstractContextManager["Reader"]):
@@ -71,7 +67,7 @@ class Reader(AbstractContextManager["Reader"]):
         if not fetches:
             return self.nothing
         if self._consumer.topic_id() not in (None, self.topic.id):
-            raise Replaced(f"the topic {self.topic.name!r} was deleted and made again")
+            raise LogChanged(f"the topic {self.topic.name!r} was deleted and made again")
         fetched = self._unpack(fetches)
         self.positions = self.positions | fetched.next_offsets
         self.behind = self._consumer.advance(fetched.next_offsets, fetched.epochs)

@@ -5,8 +5,8 @@ import time
 from collections import deque
 from collections.abc import Callable
 
-from streamnb.errors import StreamnbError, Unavailable
-from streamnb.transport import Offsets, OutOfRange, Reader, Replaced
+from streamnb.errors import Unavailable
+from streamnb.transport import Offsets, OutOfRange, Reader
 from streamnb.worker.crew import TICK, Crew
 from streamnb.worker.units import WINDOW, Job, Share, Unit, Window, units_of
 
@@ -15,10 +15,6 @@ logger = logging.getLogger(__name__)
 DRAIN_SECONDS = 5.0
 _RETRY_SECONDS = 1.0
 _PATIENCE = 30.0
-
-
-class LogChanged(StreamnbError):
-    """A topic is gone, or is not the one that was being read. The checks of a start decide what follows."""
 
 
 class Intake:
@@ -53,8 +49,6 @@ class Intake:
             self._idle_while(lambda: not self._crew.stopping.is_set(), _RETRY_SECONDS)
         except OutOfRange as error:
             self._find_place(error)
-        except Replaced as error:
-            raise LogChanged(error) from None
 
     def _turn(self) -> None:
         self._follow_new_partitions()
@@ -84,7 +78,8 @@ class Intake:
             logger.warning("reading %s waits until Kafka acknowledges earlier writes", self.topic.name)
 
     def _find_place(self, error: OutOfRange) -> None:
-        raise LogChanged(error) from None
+        """Only the checks of a start can decide what a gap in the labels means."""
+        raise error
 
     def _wind_down(self) -> None:
         self._drain()

@@ -22,6 +22,7 @@ logger = logging.getLogger(__name__)
 
 _CHORES_EVERY = 0.1
 _LETTERS_SECONDS = 0.05
+_SNAPSHOT_RETRY = 2.0
 
 
 @dataclass
@@ -41,6 +42,7 @@ class Loop:
     caught_up: threading.Event = field(default_factory=threading.Event)
     trained: threading.Event = field(default_factory=threading.Event)
     _chores_at: float = 0.0
+    _snapshot_after: float = 0.0
 
     def run(self) -> None:
         self._show_model()
@@ -100,10 +102,12 @@ class Loop:
 
     def _snapshot_if_due(self) -> None:
         offsets, publisher = self.learning.offsets, self.is_publisher()
-        if self.checkpoints.due(offsets, publisher=publisher) and self.learning.letters_written(
-            _LETTERS_SECONDS
-        ):
+        if time.monotonic() < self._snapshot_after or not self.checkpoints.due(offsets, publisher=publisher):
+            return
+        if self.learning.letters_written(_LETTERS_SECONDS):
             self.checkpoints.tick(self.model, offsets, publisher=publisher)
+        else:
+            self._snapshot_after = time.monotonic() + _SNAPSHOT_RETRY
 
     def _save(self) -> None:
         """Not reached after an error in the loop, which may have left the model between two offsets."""

@@ -7,11 +7,10 @@ from contextlib import closing
 from streamnb.errors import StreamnbError
 from streamnb.settings import Settings
 from streamnb.settings.values import seconds
-from streamnb.transport import Offsets, client_options
+from streamnb.transport import LogChanged, Offsets, client_options
 from streamnb.worker.checkpoints import Checkpoints
 from streamnb.worker.crew import TICK, Crew
 from streamnb.worker.endpoints import serving
-from streamnb.worker.intake import LogChanged
 from streamnb.worker.metrics import Metrics
 from streamnb.worker.shift import Shift
 
@@ -80,7 +79,7 @@ class Worker:
         finally:
             crew.stopping.set()
         if crew.failures:
-            raise crew.failures[0]
+            raise min(crew.failures, key=lambda error: isinstance(error, LogChanged))  # That is the mildest.
 
     def _watch(self, crew: Crew) -> None:
         silence, name = self._silence = crew.age(_GLANCE)

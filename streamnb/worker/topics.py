@@ -5,8 +5,7 @@ import logging
 from streamnb.errors import StreamnbError
 from streamnb.settings import Settings
 from streamnb.settings.service import TopicSettings
-from streamnb.transport import Cluster, Offsets, OutOfRange, Topic
-from streamnb.worker.intake import LogChanged
+from streamnb.transport import Cluster, LogChanged, Offsets, OutOfRange, Topic
 from streamnb.worker.units import JOBS, Job
 
 logger = logging.getLogger(__name__)

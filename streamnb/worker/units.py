@@ -17,6 +17,9 @@ Job = Literal["labeled", "unlabeled", "feedback"]
 JOBS: tuple[Job, ...] = get_args(Job)
 
 MAX_RECORDS, MAX_BYTES = 32_768, 4 * 2**20
+MAX_FEEDBACK = 1000
+"""Fewer, since each grows into a whole sample."""
+
 WINDOW = 3
 """Enough units to keep the loop and the producer busy. Any more would only add delay."""
 
@@ -57,14 +60,16 @@ class Unit:
 def units_of(job: Job, fetched: Fetched, behind: bool, share: Share | None) -> Iterator[Unit]:
     """A poll that moved only over markers or aborted records is still a unit, with no record."""
     rest = fetched.records
-    while (size := _first_unit(rest)) < rest.size:
+    while (size := _first_unit(job, rest)) < rest.size:
         head, rest = rest.take(slice(size)), rest.take(slice(size, None))
         yield Unit(job, head, head.next_offsets(), fetched.unreadable, True, share)
     if fetched.next_offsets:
         yield Unit(job, rest, fetched.next_offsets, fetched.unreadable, behind, share)
 
 
-def _first_unit(records: Records) -> int:
+def _first_unit(job: Job, records: Records) -> int:
+    if job == "feedback":
+        return MAX_FEEDBACK
     if records.values.data.size <= MAX_BYTES:
         return MAX_RECORDS
     return int(np.cumsum(records.values.lengths[:MAX_RECORDS]).searchsorted(MAX_BYTES)) + 1
