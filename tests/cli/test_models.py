@@ -10,7 +10,7 @@ from streamnb.snapshots.progress import Lineage, Progress
 def test_inspect_tells_classes_fields_and_tokens(streamnb, model, tickets):
     facts = json.loads(streamnb("inspect", model, "--json", "--tokens", "4").stdout)
     assert facts["classes"] == Counter(row["label"] for row in tickets)
-    assert [field["name"] for field in facts["fields"] if field["worth"] > 0.1] == ["seats", "text"]
+    assert {field["name"] for field in facts["fields"] if field["worth"] > 0.1} == {"seats", "text"}
     assert {each["token"] for each in facts["telling"]["bug"]} == {"crash", "error", "freeze", "login"}
     assert facts["progress"] is None
     assert "text=crash" in streamnb("inspect", model).stdout
