@@ -201,6 +201,9 @@ class BatchConsumer:
 
     def join(self, seconds: float) -> bool:
         """Works at joining for a while. The client's own timeout would throw a finished join away."""
+        if self._joining is None and not self.partition_count():
+            self.wait(seconds)  # A leader that has no metadata yet would assign nothing.
+            return False
         if self._joining is None:
             self._coordinator.request_rejoin()
             self._joining = self.public._manager.call_soon(self._coordinator.ensure_active_group_async)

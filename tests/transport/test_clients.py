@@ -96,6 +96,7 @@ def test_a_transaction_of_a_member_that_has_left_writes_and_commits_nothing(admi
     topic, group = admin.ensure(unique("topic")), unique("group")
     with GroupReader(admin.settings, topic, group) as reader, TransactionalWriter(admin, group) as writer:
         eventually(lambda: reader.join(0.1))
+        assert reader.partitions() == [0]
         member = reader.member()
         writer.transact([Send(topic.name, Messages.of([b"kept"]))], member, {0: 1})
         reader.close()
