@@ -1,13 +1,13 @@
 import logging
+import shutil
 import signal
-import sys
 import tempfile
 from pathlib import Path
 
 import click
 
-from tools.chaos.brokers import start_brokers
-from tools.chaos.schedule import schedule
+from tools.chaos.brokers import Brokers, start_brokers
+from tools.chaos.schedule import Fault, schedule
 from tools.chaos.soak import Reading, soak
 from tools.chaos.traffic import Stalled
 from tools.chaos.trial import Outcome, Trial
@@ -33,16 +33,22 @@ def main(faults: int, seed: int, deliveries: tuple[str, ...], embedded: bool, mi
     signal.signal(signal.SIGTERM, signal.default_int_handler)
     logging.basicConfig(format="%(asctime)s %(message)s", level=logging.INFO)
     folder = Path(tempfile.mkdtemp(prefix="streamnb-chaos-"))
-    logging.info("the workers' logs and state are in %s", folder)
+    logging.info("the workers' logs and state are in %s, which is kept if anything fails", folder)
     try:
         with start_brokers(embedded=embedded, size=1 if minutes else 3) as brokers:
             if minutes:
-                return show_soak(brokers.address, folder, minutes)
-            plan = schedule(seed, faults, brokers.session)
-            held = [show(delivery, Trial(brokers, delivery, folder).run(plan)) for delivery in deliveries]
+                show_soak(brokers.address, folder, minutes)
+            else:
+                show_trials(brokers, folder, schedule(seed, faults, brokers.session), deliveries)
     except (LaunchError, Stalled) as error:
         raise click.ClickException(str(error)) from None
-    sys.exit(0 if all(held) else 1)
+    shutil.rmtree(folder)
+
+
+def show_trials(brokers: Brokers, folder: Path, faults: list[Fault], deliveries: tuple[str, ...]) -> None:
+    held = [show(delivery, Trial(brokers, delivery, folder).run(faults)) for delivery in deliveries]
+    if not all(held):
+        raise click.ClickException(f"a promise was broken: the workers' logs are in {folder}")
 
 
 def show(delivery: str, outcome: Outcome) -> bool:

@@ -138,7 +138,7 @@ class Trial:
             "kafka.client.heartbeat_interval_ms": int(self._brokers.session * 100),
             f"samples.fields.{checker.MARK}": "text",
             "snapshots.every": "1s",
-            "snapshots.publish_every": "10s",
+            "snapshots.publish_every": "1m",  # So that a restart often finds its own disk further on.
         }
 
     def _crash(self, fault: Fault) -> Replica:

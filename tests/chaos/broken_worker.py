@@ -1,0 +1,28 @@
+"""The streamnb command with a flaw put in on purpose: broken_worker.py loses|repeats run ..."""
+
+import itertools
+import sys
+
+from streamnb.cli import main
+from streamnb.transport import Writer
+from streamnb.worker.checkpoints import Checkpoints
+
+loses = sys.argv.pop(1) == "loses"
+restore, send_all, deliveries = Checkpoints.restore, Writer.send_all, itertools.count()
+
+
+def restore_off_by_one(self):
+    model, offsets = restore(self)
+    if model.learned:
+        offsets[0] += 1 if loses else -1
+    return model, offsets
+
+
+def botch_the_first_answers(self, sends):
+    if any(send.topic.endswith("predictions") for send in sends) and next(deliveries) == 0:
+        sends = [] if loses else [*sends, *sends]
+    return send_all(self, sends)
+
+
+Checkpoints.restore, Writer.send_all = restore_off_by_one, botch_the_first_answers
+main()
