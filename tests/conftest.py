@@ -1,8 +1,11 @@
-from importlib.util import find_spec
+import os
+
+# Before numpy loads: BLAS threads slow the tests down tenfold on a busy machine.
+os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
 
 from hypothesis import HealthCheck, settings
 
-pytest_plugins = ["tests.clusters"] if find_spec("tests.clusters") else []
+pytest_plugins = ["tests.clusters"]
 
 settings.register_profile(
     "seeded", derandomize=True, database=None, deadline=None, suppress_health_check=list(HealthCheck)

@@ -11,7 +11,7 @@ import numpy as np
 from streamnb.jit import Bytes, Flags, Floats, Hashes, Int32s, Ints, inlined, kernel
 from streamnb.model.rows import NOWHERE, Rows, State, columns_of, translate
 from streamnb.samples.arrays import grown, padded
-from streamnb.samples.cells import CHANNELS, NO_SPELLING, Spellings, Tokens
+from streamnb.samples.cells import CHANNELS, NO_SPELLING, Spellings, Tokens, shown
 from streamnb.samples.hashing import EMPTY, GOLDEN, U64, HashIndex, find_slot, slots_for
 
 MAX_SPELLING = 64
@@ -61,7 +61,7 @@ class Entries(NamedTuple):
 
     def spelling(self, token: int) -> str:
         start = self.spelling_ends[token - 1] if token else 0
-        return self.text[start : self.spelling_ends[token]].tobytes().decode(errors="ignore")
+        return shown(self.text[start : self.spelling_ends[token]].tobytes())
 
 
 NO_SPELLINGS = Spellings(np.empty(0, np.int32), np.empty(0, np.uint8))

@@ -1,6 +1,5 @@
 """What a model has learned, for people to read."""
 
-import unicodedata
 from typing import NamedTuple
 
 import numpy as np
@@ -13,7 +12,8 @@ from streamnb.model.rows import NOWHERE
 from streamnb.samples.cells import CHANNELS, COARSE, VALUE, WORD
 
 SHORT_VALUES = 3
-"""A string field with fewer words than this to a sample reads best as a category."""
+"""A string field with fewer words than this to a sample reads best as a category, unless they
+combine into many more values than there are words."""
 
 
 class FieldSummary(NamedTuple):
@@ -63,7 +63,9 @@ def _shown_columns(knowledge: Knowledge) -> Floats:
         entries.columns[entries.tokens], entries.counts * is_spelled[entries.tokens], amounts.size
     )
     shown = spelled.reshape(amounts.shape).astype(float)
-    is_category = shown[:, WORD] < SHORT_VALUES * shown[:, VALUE]
+    distinct = counts.totals.distinct.reshape(amounts.shape)
+    repeats = distinct[:, VALUE] <= np.maximum(distinct[:, WORD], 1) * 1.2
+    is_category = (shown[:, WORD] < SHORT_VALUES * shown[:, VALUE]) & (repeats | (shown[:, WORD] == 0))
     shown[is_category, WORD] = shown[~is_category, VALUE] = 0
     return shown
 
@@ -148,7 +150,7 @@ def _telling(
         token = entries.tokens[pair]
         field, spelling = (
             str(names[entries.columns[token] // CHANNELS]),
-            unicodedata.normalize("NFC", entries.spelling(token)),
+            entries.spelling(token),
         )
         telling[knowledge.classes[entries.labels[pair]]].append(
             TellingToken(field, spelling, float(evidence[pair]))

@@ -1,13 +1,15 @@
 """Fits the blend: each fold of the pool is scored by the statistics less that fold."""
 
 from collections.abc import Iterator
+from functools import cache
 from typing import NamedTuple
 
 import numpy as np
+from threadpoolctl import ThreadpoolController
 
 from streamnb.jit import Floats, Hashes, Ints
 from streamnb.model.blend import NUMBER, Fit
-from streamnb.model.folds import FOLDS, deal, importance, shuffled, with_fields_hidden
+from streamnb.model.folds import deal, importance, shuffled, with_fields_hidden
 from streamnb.model.layout import Layout
 from streamnb.model.margins import Margins, Regression
 from streamnb.model.newton import Examples, minimise
@@ -37,6 +39,9 @@ class _Fold(NamedTuple):
     rows: Ints  # those to score
 
 
+_blas = cache(ThreadpoolController)
+
+
 def fit(statistics: Statistics, draw: Draw, field_hashes: Hashes, margin_bytes: int) -> Fit:
     """`statistics` is a copy, and needs to know only the pool's tokens."""
     layout, classes = Layout.of(statistics), statistics.classes
@@ -54,18 +59,19 @@ def fit(statistics: Statistics, draw: Draw, field_hashes: Hashes, margin_bytes: 
     # A class with no row here would only ever be a wrong answer, and its bias would sink.
     absent = np.where(np.bincount(draw.rows.labels, weights, classes.size) > 0, 0, -np.inf)
     parts: list[list[Examples]] = [[] for _ in askings]
-    units, cache = units_of(statistics.moments), ProfileCache(SCRATCH_CACHE_BYTES)
+    units, profiles = units_of(statistics.moments), ProfileCache(SCRATCH_CACHE_BYTES)
     for number in np.unique(folds[weights > 0]):
         rest = statistics.without(draw.rows.take((folds == number).nonzero()[0]))
-        margins = regression.train(all_weights * (folds != number), rest.counts)
-        fold = _Fold(Scorer(rest, cache, units), margins, ((folds == number) & (weights > 0)).nonzero()[0])
+        margins = regression.train(all_weights * (folds != number), rest)
+        fold = _Fold(Scorer(rest, profiles, units), margins, ((folds == number) & (weights > 0)).nonzero()[0])
         for examples, asked in zip(parts, askings, strict=True):
             examples += _examples(fold, layout, asked, weights, absent)
-    points = [_solve(examples, layout, classes.size) for examples in parts]
+    with _blas().limit(limits=1):  # On matrices this small, threads only wait for each other.
+        points = [_solve(examples, layout, classes.size) for examples in parts]
     whole, partial = (
         layout.blend(*np.split(point.copy(), [layout.start.size])) for point in (points[0], points[-1])
     )
-    return Fit(whole, partial, regression.train(all_weights, statistics.counts), draw.rows.size)
+    return Fit(whole, partial, regression.train(all_weights, statistics), draw.rows.size)
 
 
 def _solve(parts: list[Examples], layout: Layout, classes: int) -> Floats:

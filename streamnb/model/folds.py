@@ -13,13 +13,14 @@ _TINY = np.finfo(float).tiny
 
 
 def deal(draw: Draw, class_weights: Floats) -> Ints:
-    """Each row's fold, or NOWHERE for a row whose class would be left empty without that fold."""
-    labels = draw.rows.labels
-    folds = places_in_class(labels, draw.contents)
-    # Copies that were given different labels go together, or each would argue against the other.
-    by_source = np.lexsort((folds, draw.sources))
-    sources = draw.sources[by_source]
-    folds[by_source] = folds[by_source][np.searchsorted(sources, sources)] % FOLDS
+    """Each row's fold, or NOWHERE for a row whose class would be left empty without that fold.
+
+    A fold follows from the row's content, so copies with different labels go together and do not argue
+    against each other. Rows of one class that are equal by chance are dealt in turn.
+    """
+    labels, equals = draw.rows.labels, np.unique(draw.contents, return_inverse=True)[1]
+    turns = places_in_class(equals * class_weights.size + labels, draw.rows.weights)
+    folds = ((draw.contents >> U64(32)).astype(np.int64) + turns) % FOLDS
     held = np.zeros((FOLDS, class_weights.size))
     np.add.at(held, (folds, labels), draw.rows.weights)
     return np.where(held[folds, labels] < (1 - 1e-6) * class_weights[labels], folds, NOWHERE)
@@ -27,7 +28,7 @@ def deal(draw: Draw, class_weights: Floats) -> Ints:
 
 def shuffled(draw: Draw) -> Ints:
     """An order that looks random, and depends on nothing but what the rows hold."""
-    return np.lexsort((draw.stand_for, draw.contents * GOLDEN))
+    return np.lexsort((draw.stand_for, draw.rows.labels, draw.contents * GOLDEN))
 
 
 def importance(draw: Draw, folds: Ints, class_weights: Floats, limit: int) -> Floats:

@@ -5,7 +5,6 @@ from typing import NamedTuple
 import numpy as np
 
 from streamnb.jit import Floats, Hashes, Int32s, Ints, kernel
-from streamnb.model.pool import Fingerprints
 from streamnb.model.rows import NOWHERE, RowLog, Rows, State
 from streamnb.samples.arrays import grown
 from streamnb.samples.hashing import HashIndex
@@ -30,7 +29,7 @@ class Withdrawn(NamedTuple):
 
     rows: Rows
     keys: Hashes
-    prints: Fingerprints
+    prints: Hashes
     epochs: Floats
 
 
@@ -47,7 +46,7 @@ class KeyedSamples:
     def __init__(self, max_bytes: int) -> None:
         self._max_bytes = max_bytes
         self.log = RowLog(
-            keys=np.uint64, times=np.int64, places=np.int64, sources=np.uint64, epochs=np.float64
+            keys=np.uint64, times=np.int64, places=np.int64, prints=np.uint64, epochs=np.float64
         )
         self._index = HashIndex()
         self._latest = np.empty(0, np.int64)
@@ -64,10 +63,10 @@ class KeyedSamples:
         return self.log.nbytes + INDEX_BYTES * self.size
 
     def resolve(
-        self, rows: Rows, keys: Hashes, stamps: Stamps, sources: Hashes, epochs: Floats
+        self, rows: Rows, keys: Hashes, stamps: Stamps, prints: Hashes, epochs: Floats
     ) -> Resolution:
         chosen, first = keys.nonzero()[0], self.log.size
-        self.log.append(rows, chosen, keys=keys, sources=sources, epochs=epochs, **stamps._asdict())
+        self.log.append(rows, chosen, keys=keys, prints=prints, epochs=epochs, **stamps._asdict())
         numbers, firsts = self._index.number(keys[chosen])
         self._latest = grown(self._latest, self.size)
         self._latest[numbers[firsts]] = NOWHERE
@@ -99,7 +98,7 @@ class KeyedSamples:
         log = other.log.only(np.sort(other._latest[: other.size]))
         rows = log.rows.renumbered(fields, classes)._replace(weights=factor * log["weights"])
         found = self.resolve(
-            rows, log["keys"], Stamps(log["times"], log["places"]), log["sources"], log["epochs"]
+            rows, log["keys"], Stamps(log["times"], log["places"]), log["prints"], log["epochs"]
         )
         return [found.withdrawn, _withdrawn(rows, log, found.overtaken)]
 
@@ -129,9 +128,8 @@ class KeyedSamples:
 
 def _withdrawn(rows: Rows, notes: RowLog, chosen: Ints) -> Withdrawn:
     chosen = chosen[rows.labels[chosen] != NOWHERE]
-    sources = notes["sources"][chosen]
     return Withdrawn(
-        rows.take(chosen), notes["keys"][chosen], Fingerprints(sources, sources), notes["epochs"][chosen]
+        rows.take(chosen), notes["keys"][chosen], notes["prints"][chosen], notes["epochs"][chosen]
     )
 
 

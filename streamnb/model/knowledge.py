@@ -91,14 +91,13 @@ class Knowledge:
         lesson.learned = int(np.count_nonzero(labels != NOWHERE))
         self.ranges.screen(rows, guard=self.is_blended)
         rows, epochs = self._age(rows, samples, positions)
-        prints = fingerprints(rows, self._origins(samples, keys, positions)) if self.is_blended else None
+        prints = fingerprints(rows, self._origins(samples, keys, positions)) if self.is_blended else keys
 
         withdrawn = None
         if keys is not None:
             self._settled = self._settled or self.statistics.moments.copy()
-            sources = prints.sources if prints else keys
             outcomes, overtaken, withdrawn = self.keyed.resolve(
-                rows, keys, self._stamps(samples, positions), sources, epochs
+                rows, keys, self._stamps(samples, positions), prints, epochs
             )
             lesson.keys = dict(zip(OUTCOMES, outcomes.tolist(), strict=True))
             labels[overtaken] = NOWHERE
@@ -109,7 +108,7 @@ class Knowledge:
         )
         if withdrawn:
             self._withdraw(withdrawn)
-        if prints:
+        if self.is_blended:
             self.pool.offer(rows, prints, epochs)
             self.window.append(rows, np.zeros(rows.size, np.uint64) if keys is None else keys)
 

@@ -11,14 +11,14 @@ import numpy as np
 from numpy.typing import NDArray
 
 from streamnb.jit import Flags, Floats, Hashes, Int32s, Ints, vector_kernel
-from streamnb.model.counts import Counts
 from streamnb.model.rows import NOWHERE, Rows, State
+from streamnb.model.statistics import Statistics
 from streamnb.samples.cells import CHANNELS, WORD
 from streamnb.samples.hashing import HashIndex, slots_for
 
 Table = NDArray[np.float32]
 
-PASSES, RATE, DAMPING = 3, 1.0, 0.1
+PASSES, RATE, DAMPING = 2, 0.6, 0.1
 MAX_WORK = 40_000_000
 """Words in the pool times classes. Past it, a fit would take too long, and the counts stand alone."""
 
@@ -28,32 +28,34 @@ class Margins(NamedTuple):
     hashes: Hashes  # [words]
     margins: Table  # [words, classes]
     shares: Table
-    """How each word's counts were spread over the classes at the fit. As new labels change that
-    spread, its margin fades, so that a correction need not wait for the next fit."""
+    """How each word's counts were spread over the classes at the fit."""
+    per_vote: float
+    """A word that has no margin, or whose spread has moved since, stands in for it with this many times
+    its vote. So a new word or a correction need not wait for the next fit."""
 
     @classmethod
-    def of(cls, hashes: Hashes, margins: Table, shares: Table) -> Self:
-        return cls(slots_for(hashes), hashes, margins, shares)
+    def of(cls, hashes: Hashes, margins: Table, shares: Table, per_vote: float) -> Self:
+        return cls(slots_for(hashes), hashes, margins, shares, per_vote)
 
     @property
     def nbytes(self) -> int:
-        return sum(array.nbytes for array in self)
+        return sum(array.nbytes for array in self[:4])
 
     def merged(self, other: "Margins", classes: Int32s, size: int, share: float) -> "Margins":
         """The average, in which the other has `share`. `classes` are its own among `size`."""
         index = HashIndex(self.hashes.copy())
         theirs = np.ix_(index.number(other.hashes)[0], classes[: other.margins.shape[1]])
         tables = np.zeros((2, index.size, size), np.float32)
-        for table, mine, others in zip(tables, self[2:], other[2:], strict=True):
+        for table, mine, others in zip(tables, self[2:4], other[2:4], strict=True):
             table[: len(mine), : mine.shape[1]] = (1 - share) * mine
             table[theirs] += share * others
-        return Margins.of(index.hashes, tables[0], _normalised(tables[1]))
+        return Margins.of(index.hashes, tables[0], _normalised(tables[1]), self.per_vote + share * (other.per_vote - self.per_vote))
 
     def state(self) -> State:
-        return {"hashes": self.hashes, "margins": self.margins, "shares": self.shares}
+        return dict(zip(self._fields[1:], self[1:], strict=True))
 
 
-NO_MARGINS = Margins.of(np.empty(0, np.uint64), np.empty((0, 0), np.float32), np.empty((0, 0), np.float32))
+NO_MARGINS = Margins.of(np.empty(0, np.uint64), np.empty((0, 0), np.float32), np.empty((0, 0), np.float32), 0.0)
 
 
 class Regression:
@@ -75,35 +77,26 @@ class Regression:
         self._words[is_word] = numbers[words]
         self._rows, self._order, self._hashes, self._classes = rows, order, index.hashes[kept], classes
 
-    def train(self, importance: Floats, counts: Counts) -> Margins:
-        """On the rows of any importance. `counts` are those that the margins will be used with."""
+    def train(self, importance: Floats, statistics: Statistics) -> Margins:
+        """On the rows of any importance. `statistics` are those that the margins will be used with."""
         if self._hashes.size == 0:
             return NO_MARGINS
-        margins, order = (
-            np.zeros((self._hashes.size + 1, self._classes), np.float32),
-            self._order[importance[self._order] > 0],
-        )
-        squares, scratch = np.zeros(len(margins)), np.empty(self._classes, np.float32)
-        for _ in range(PASSES):
-            _descend(
-                self._rows.tokens.starts,
-                self._words,
-                self._rows.labels,
-                importance,
-                order,
-                RATE,
-                margins,
-                squares,
-                scratch,
-            )
-        return Margins.of(self._hashes, margins[:-1], self._shares(counts))
+        margins = np.zeros((self._hashes.size + 1, self._classes), np.float32)
+        scratch = np.zeros(len(margins)), np.empty(self._classes, np.float32)
+        order = np.tile(self._order[importance[self._order] > 0], PASSES)
+        _descend(self._rows.tokens.starts, self._words, self._rows.labels, importance, order, margins, *scratch)
+        table, votes = self._count(statistics)
+        per_vote = np.vdot(votes, margins[:-1]) / max(np.vdot(votes, votes), 1e-9)
+        return Margins.of(self._hashes, margins[:-1], _normalised(table), max(float(per_vote), 0.0))
 
-    def _shares(self, counts: Counts) -> Table:
-        entries = counts.entries()
+    def _count(self, statistics: Statistics) -> tuple[Floats, Floats]:
+        """Each word's counts and its vote, [words, classes]."""
+        entries, totals = statistics.counts.entries(), statistics.counts.totals.tokens
         words = HashIndex(self._hashes.copy()).number(entries.hashes)[0][entries.tokens]
         known, table = words < self._hashes.size, np.zeros((self._hashes.size, self._classes))
-        table[words[known], entries.labels[known]] = entries.counts[known]
-        return _normalised(table)
+        table[words[known], entries.labels[known]] = statistics.scale * entries.counts[known]
+        frequency, shares = table.sum(axis=1, keepdims=True), _normalised(totals[WORD::CHANNELS].sum(axis=0, keepdims=True))
+        return table, (table - frequency * shares) / (frequency + 2)
 
 
 def _normalised(table: Floats | Table) -> Table:
@@ -118,12 +111,11 @@ def _descend(
     labels: Int32s,
     importance: Floats,
     order: Ints,
-    rate: float,
     margins: Table,
     squares: Floats,
     errors: Table,
 ) -> None:
-    """One pass of AdaGrad over the log loss. The last row of `margins` is the intercept."""
+    """AdaGrad on the log loss, a row at a time. The last row of `margins` is the intercept."""
     intercept = margins.shape[0] - 1
     for row in order:
         present, count = words[starts[row] : starts[row + 1]], 0
@@ -148,6 +140,6 @@ def _descend(
             word, size = (present[at], value) if at < present.size else (intercept, 1.0)
             if word != NOWHERE:
                 squares[word] += square * size**2
-                step = np.float32(rate * size / math.sqrt(squares[word] + DAMPING))
+                step = np.float32(RATE * size / math.sqrt(squares[word] + DAMPING))
                 for label in range(errors.size):
                     margins[np.uint32(word), label] -= step * errors[label]

@@ -25,23 +25,19 @@ Copies are one row of the pool, with the weight of all. Otherwise a fold would b
 that still hold its copies, and the blend would learn to trust memory over judgement."""
 
 
-class Fingerprints(NamedTuple):
-    contents: Hashes  # of the evidence
-    sources: Hashes  # of the evidence and, unless that is distinctive, of where the sample came from
-
-
 class Draw(NamedTuple):
     """The pool's rows, for a fit."""
 
     rows: Rows
     contents: Hashes
-    sources: Hashes
+    """Of the values alone, so that renaming a field changes no answer."""
     stand_for: Floats
     """How much of its class each row represents, in no particular unit."""
 
 
-def fingerprints(rows: Rows, origins: Hashes) -> Fingerprints:
-    found = Fingerprints(np.empty(rows.size, np.uint64), np.empty(rows.size, np.uint64))
+def fingerprints(rows: Rows, origins: Hashes) -> Hashes:
+    """A hash of each row's evidence and, unless that is distinctive, of where it came from."""
+    found = np.empty(rows.size, np.uint64)
     _fingerprint(rows.tokens, rows.numbers, origins, found)
     return found
 
@@ -49,7 +45,7 @@ def fingerprints(rows: Rows, origins: Hashes) -> Fingerprints:
 class Pool:
     def __init__(self, max_bytes: int) -> None:
         self._max_bytes = max_bytes
-        self.log = RowLog(contents=np.uint64, sources=np.uint64, epochs=np.float64)
+        self.log = RowLog(prints=np.uint64, epochs=np.float64)
         self._index = HashIndex()
         self._class_hashes = np.empty(0, np.uint64)
         self._cutoffs = np.empty(0)
@@ -59,19 +55,19 @@ class Pool:
         self._class_hashes = np.append(self._class_hashes, hash_names(classes[self._class_hashes.size :]))
         self._cutoffs = padded(self._cutoffs, (len(classes),), np.inf)
 
-    def offer(self, rows: Rows, prints: Fingerprints, epochs: Floats, sign: float = 1.0) -> None:
+    def offer(self, rows: Rows, prints: Hashes, epochs: Floats, sign: float = 1.0) -> None:
         """Admits the rows of low rank, or with a negative `sign` takes them out again."""
         cutoffs = np.append(self._cutoffs, np.nan)[
             rows.labels
         ]  # Nothing passes the NaN of a row with no label.
-        chosen = (_ranks(prints.sources, epochs) <= cutoffs).nonzero()[0]
+        chosen = (_ranks(prints, epochs) <= cutoffs).nonzero()[0]
         if chosen.size == 0:
             return
-        places, firsts = self._index.number(prints.sources[chosen] + self._class_hashes[rows.labels[chosen]])
+        places, firsts = self._index.number(prints[chosen] + self._class_hashes[rows.labels[chosen]])
         if firsts.size:
             weightless = rows._replace(weights=np.zeros(rows.size))
             self.log.append(
-                weightless, chosen[firsts], contents=prints.contents, sources=prints.sources, epochs=epochs
+                weightless, chosen[firsts], prints=prints, epochs=epochs
             )
         weights, change = self.log["weights"], np.bincount(places, rows.weights[chosen], self.log.size)
         weights += sign * change
@@ -80,18 +76,17 @@ class Pool:
         if self.log.size > 1.5 * self._room or self.log.nbytes > self._max_bytes:
             self._keep(*self._choose())
 
-    def draw(self) -> Draw:
+    def draw(self, field_hashes: Hashes) -> Draw:
         chosen, cutoffs = self._choose()
         log = self.log.only(chosen)
         # Under a half-life newer rows are likelier to be here, which already gives them their weight.
         chance = np.exp2(np.minimum(cutoffs[log["labels"]] + log["epochs"], 0))
-        return Draw(log.rows, log["contents"], log["sources"], log["weights"] / np.maximum(chance, 1e-12))
+        return Draw(log.rows, _contents(log.rows, field_hashes), log["weights"] / np.maximum(chance, 1e-12))
 
     def merge(self, other: "Pool", fields: Int32s, classes: Int32s, factor: float) -> None:
         rows = other.log.rows.renumbered(fields, classes)
         self._cutoffs[classes] = np.minimum(self._cutoffs[classes], other._cutoffs)
-        prints = Fingerprints(other.log["contents"], other.log["sources"])
-        self.offer(rows._replace(weights=factor * rows.weights), prints, other.log["epochs"])
+        self.offer(rows._replace(weights=factor * rows.weights), other.log["prints"], other.log["epochs"])
 
     def state(self) -> State:
         return {
@@ -109,7 +104,7 @@ class Pool:
 
     def _choose(self) -> tuple[Ints, Floats]:
         """The rows that belong in the pool, and the cutoffs that keep the others out."""
-        ranks, labels = _ranks(self.log["sources"], self.log["epochs"]), self.log["labels"]
+        ranks, labels = _ranks(self.log["prints"], self.log["epochs"]), self.log["labels"]
         rows = ((self.log["weights"] > 0) & (ranks <= self._cutoffs[labels])).nonzero()[0]
         places = places_in_class(labels[rows], ranks[rows])
         rows_up_to, bytes_up_to = (
@@ -122,33 +117,44 @@ class Pool:
 
     def _keep(self, chosen: Ints, cutoffs: Floats) -> None:
         self.log, self._cutoffs = self.log.only(chosen), cutoffs
-        self._index = HashIndex(self.log["sources"] + self._class_hashes[self.log["labels"]])
+        self._index = HashIndex(self.log["prints"] + self._class_hashes[self.log["labels"]])
 
 
-def places_in_class(labels: Int32s, ranks: Floats | Hashes) -> Ints:
+def places_in_class(labels: Int32s | Ints, ranks: Floats | Hashes) -> Ints:
     """How many rows of its class come before each row, by rank."""
     order, places = np.lexsort((ranks, labels)), np.empty(labels.size, np.int64)
     places[order] = np.arange(labels.size) - np.searchsorted(labels[order], labels[order])
     return places
 
 
-def _ranks(sources: Hashes, epochs: Floats) -> Floats:
+def _ranks(prints: Hashes, epochs: Floats) -> Floats:
     """log2 of a uniform number, lowered by one for each half-life that had passed (priority sampling)."""
-    ranks: Floats = np.log2((sources >> U64(11)).view(np.int64) + 1.0) - 53 - epochs
+    ranks: Floats = np.log2((prints >> U64(11)).view(np.int64) + 1.0) - 53 - epochs
     return ranks
 
 
+def _contents(rows: Rows, field_hashes: Hashes) -> Hashes:
+    (starts, columns, hashes), numbers = rows.tokens, rows.numbers
+    columns = columns[: starts[-1]]
+    nameless = np.where(columns == NOWHERE, U64(0), hashes[: starts[-1]] - np.append(field_hashes, U64(0))[columns // CHANNELS])
+    bits = numbers.values[: numbers.starts[-1]].view(np.uint64)
+    return (_sums(nameless, starts) + _sums(bits ^ bits >> U64(32), numbers.starts)) * GOLDEN
+
+
+def _sums(values: Hashes, starts: Ints) -> Hashes:
+    return np.diff(np.append(U64(0), np.cumsum(values))[starts])
+
+
 @kernel
-def _fingerprint(tokens: Tokens, numbers: Numbers, origins: Hashes, out: Fingerprints) -> None:
+def _fingerprint(tokens: Tokens, numbers: Numbers, origins: Hashes, prints: Hashes) -> None:
     for row in range(origins.size):
         content, previous, words, fractions = U64(0), NOWHERE, 1, 0
         for cell in range(U64(tokens.starts[row]), U64(tokens.starts[row + 1])):
-            column = tokens.columns[cell]
-            content += tokens.hashes[cell]
+            column, token = tokens.columns[cell], tokens.hashes[cell]
+            content += token * (token >> U64(31))  # A plain sum would miss two fields that swap values.
             words, previous = words + ((column == previous) & (column % CHANNELS == WORD)), column
         for cell in range(U64(numbers.starts[row]), U64(numbers.starts[row + 1])):
             content += mix(float_bits(numbers.values[cell]))
             fractions += numbers.values[cell] != np.floor(numbers.values[cell])
         distinctive = words >= DISTINCTIVE_WORDS or fractions >= DISTINCTIVE_FRACTIONS
-        out.contents[row] = mix(content)
-        out.sources[row] = out.contents[row] if distinctive else mix(content + mix(origins[row] + GOLDEN))
+        prints[row] = mix(content if distinctive else content + mix(origins[row] + GOLDEN))

@@ -76,11 +76,16 @@ def lanes(classes: int) -> int:
 
 @inlined
 def _blend_word(
-    profile: Floats, counts: Floats, total: float, totals: Floats, weights: Floats, formula: Formula
+    profile: Floats, counts: Floats, total: float, token: U64, totals: Floats, weights: Floats, formula: Formula
 ) -> None:
-    """Four views of a word. Terms that are the same for every class are left out."""
+    """The five views of a word. Terms that are the same for every class are left out."""
+    fitted = formula.margins
+    word = np.int64(fitted.slots[find_slot(fitted.slots, fitted.hashes, token)])
+    unmoved = 0.0
+    for label in range(0 if word == EMPTY else fitted.shares.shape[1]):
+        unmoved += min(counts[label] / total, fitted.shares[word, label])
     per_token = 1 / (formula.scale * _sum(totals) + formula.classes)
-    vote = weights[VOTE] / (total + 2)
+    vote = (weights[VOTE] + weights[MARGIN] * (1 - unmoved) * fitted.per_vote) / (total + 2)
     for label in range(counts.size):
         share = (formula.scale * totals[label] + 1) * per_token
         elsewhere = max(total - counts[label], 0.0) / max(1 - share, 1e-12)
@@ -90,20 +95,8 @@ def _blend_word(
             ratio = counts[label] / ((formula.scale * totals[label] + 1) * per_token)
             profile[label] += weights[SHARP] * fast_log(1 + 10 * ratio)
             profile[label] += weights[SOFT] * fast_log(1 + ratio / formula.classes)
-
-
-@inlined
-def _add_margins(
-    profile: Floats, counts: Floats, total: float, token: U64, weight: float, fitted: Margins
-) -> None:
-    word = fitted.slots[find_slot(fitted.slots, fitted.hashes, token)]
-    if word == EMPTY:
-        return
-    unmoved = 0.0
-    for label in range(fitted.shares.shape[1]):
-        unmoved += min(counts[label] / total, fitted.shares[word, label])
-    for label in range(fitted.margins.shape[1]):
-        profile[label] += weight * unmoved * fitted.margins[word, label]
+    for label in range(0 if word == EMPTY else fitted.margins.shape[1]):
+        profile[label] += weights[MARGIN] * unmoved * fitted.margins[word, label]
 
 
 @inlined
@@ -160,10 +153,7 @@ def _derive(
     if formula.kind != BLENDED:
         _textbook(profile, counts, total, totals, column, formula.kind if is_word else MULTINOMIAL, formula)
     elif is_word:
-        _blend_word(profile, counts, total, totals.tokens[column], formula.weights[column], formula)
-        _add_margins(
-            profile, counts, total, words.hashes[token], formula.weights[column, MARGIN], formula.margins
-        )
+        _blend_word(profile, counts, total, words.hashes[token], totals.tokens[column], formula.weights[column], formula)
     else:
         _blend_category(profile, counts, totals.tokens[column], formula.weights[column, 0], formula)
     cache.serials[token] = cache.span[NEXT]

@@ -136,13 +136,14 @@ class Tuner:
         return self._knowledge.statistics.scale * self._knowledge.statistics.classes
 
     def _begin_fit(self) -> Callable[[], Fit]:
-        knowledge, draw = self._knowledge, self._knowledge.pool.draw()
+        knowledge = self._knowledge
+        draw = knowledge.pool.draw(hash_names(names := [name or "" for name in knowledge.fields.names]))
         self.changes, self._fitted_classes, self._is_inherited = 0, self._class_weights(), False
         remembered = (
             max(float(self._fitted_classes.sum()), POOL_ROWS) if knowledge.clock else knowledge.learned
         )
         self._fitted_size = min(knowledge.learned, remembered)
-        field_hashes = hash_names([name or "" for name in knowledge.fields.names])
+        field_hashes = hash_names([name.strip().casefold() for name in names])
         return partial(
             fit, knowledge.statistics.restricted_to(draw.rows), draw, field_hashes, knowledge.budget.margins
         )

@@ -18,7 +18,7 @@ def compile_kernels(settings: Settings) -> None:
             "_key": row % 10,
             "label": row % 2,
             "_explain": 1,
-            "text": "a b",
+            "text": "a b c",
             "x": row,
             "y": row % 3 or None,
         }

@@ -14,9 +14,10 @@ from typing import Any
 import msgspec
 import numpy as np
 
-from streamnb.jit import Bytes, Flags, Ints, copy_bytes, inlined, kernel
+from streamnb.jit import Bytes, Flags, Ints, copy_bytes, kernel
 from streamnb.samples.slices import NULL, Slices
 from streamnb.samples.tape import TOO_DEEP, Problem, Tape, TapeWriter
+from streamnb.samples.tokens import trimmed
 from streamnb.settings import SampleSettings
 
 CHUNK = 128
@@ -159,11 +160,6 @@ def _struct_of(names: list[str]) -> Any:
     return msgspec.defstruct("Sample", fields, rename=renamed, forbid_unknown_fields=True, gc=False)
 
 
-@inlined
-def _is_space(byte: int) -> bool:
-    return byte == 32 or byte == 10 or byte == 13 or byte == 9
-
-
 @kernel
 def _join_objects(
     data: Bytes, starts: Ints, lengths: Ints, max_bytes: int, text: Bytes, line_starts: Ints, left_out: Flags
@@ -174,10 +170,7 @@ def _join_objects(
         start, end = starts[row], starts[row] + lengths[row]
         if start < end and data[start] == 0:
             start += CONFLUENT_HEADER
-        while start < end and _is_space(data[start]):
-            start += 1
-        while start < end and _is_space(data[end - 1]):
-            end -= 1
+        start, end = trimmed(data, start, end)
         line_starts[row] = to
         in_braces = start < end and data[start] == ord("{") and data[end - 1] == ord("}")
         left_out[row] = not in_braces or lengths[row] > max_bytes

@@ -63,12 +63,6 @@ def write_digits(text: Bytes, to: int, value: np.uint64, at_least: int) -> int:
 
 
 @inlined
-def write_integer(text: Bytes, to: int, value: int) -> int:
-    text[to] = ord("-")
-    return write_digits(text, to + (value < 0), np.uint64(abs(value)), 1)
-
-
-@inlined
 def write_decimal(text: Bytes, to: int, value: float) -> int:
     """Writes a number as people do (2, 0.25), if 15 digits spell it. Otherwise it writes nothing."""
     for places in range(16):

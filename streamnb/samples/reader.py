@@ -13,9 +13,10 @@ import msgspec
 import numpy as np
 
 from streamnb.jit import Flags, Floats, Hashes, Int32s, Ints
-from streamnb.samples import cells, leaves
+from streamnb.samples import extraction, leaves
 from streamnb.samples.captures import ABSENT, Capture, as_text
-from streamnb.samples.cells import CHANNELS, VALUE, Evidence, Extractor
+from streamnb.samples.cells import CHANNELS, VALUE, Evidence
+from streamnb.samples.extraction import Extractor
 from streamnb.samples.leaves import Flattener, Leaves
 from streamnb.samples.routing import EXPLAIN, WEIGHT, Plan, Router
 from streamnb.samples.slices import NULL, Slices
@@ -313,7 +314,7 @@ def _problem(fault: int, samples: Samples, row: int) -> Problem:
     if fault in _FAULTS:
         return _FAULTS[fault]
     name = samples.plan.fields[samples.evidence.faulty_fields[row]]
-    if fault == cells.REPEATED_FIELD:
+    if fault == extraction.REPEATED_FIELD:
         return Problem("wrong_type", f"the field {name!r} has more than one value: send it once")
     return Problem(
         "wrong_type", f"the field {name!r} is declared a number and is not: mend it, or change samples.fields"

@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from streamnb.samples.cells import CATEGORY, NUMBER, TEXT, UNDECLARED, UNUSED, Routes
+from streamnb.samples.extraction import CATEGORY, NUMBER, TEXT, UNDECLARED, UNUSED, Routes
 from streamnb.samples.hashing import hash_names
 from streamnb.samples.leaves import NAME_END
 from streamnb.settings import SampleSettings

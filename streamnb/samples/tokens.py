@@ -6,8 +6,10 @@ written without spaces gives each character (with its marks) and each adjacent p
 
 import numpy as np
 
-from streamnb.jit import Bytes, Int32s, copy_bytes, inlined
+from streamnb.jit import Bytes, Int32s, copy_bytes, inlined, kernel
 from streamnb.samples.alphabet import (
+    DECOMPOSED,
+    FOLDED,
     GAP,
     INVISIBLE,
     LETTER,
@@ -38,33 +40,65 @@ def spell_tokens(
         seen |= byte
     if seen < NOT_PLAIN:
         return to + end - start
-    return _spell_codes(codes, _fold(source, start, end, letters, codes), letters, text, to)
+    return _spell_codes(codes, _normalise(source, start, end, letters, letters.forms[FOLDED], codes), letters, text, to)
 
 
 @inlined
-def _fold(source: Bytes, at: int, end: int, letters: Alphabet, codes: Int32s) -> int:
-    """Fills `codes` with the text's folded code points, and returns how many there are."""
-    count = 0
+def spell_value(source: Bytes, start: int, end: int, letters: Alphabet, codes: Int32s, text: Bytes, to: int) -> int:
+    """Like `spell_tokens`, but writes the text whole and only decomposed."""
+    seen = 0
+    for offset in range(end - start):
+        byte = text[np.uint64(to + offset)] = source[np.uint64(start + offset)]
+        seen |= byte
+    if seen < NOT_PLAIN:
+        return to + end - start
+    for index in range(_normalise(source, start, end, letters, letters.forms[DECOMPOSED], codes)):
+        to = _write_utf8(text, to, np.int64(codes[index]))
+    return to
+
+
+@inlined
+def is_space(byte: int) -> bool:
+    return byte <= ord(" ") and (byte == ord(" ") or byte == ord("\n") or byte == ord("\r") or byte == ord("\t"))
+
+
+@inlined
+def trimmed(source: Bytes, start: int, end: int) -> tuple[int, int]:
+    while start < end and is_space(source[np.uint64(start)]):
+        start += 1
+    while start < end and is_space(source[np.uint64(end - 1)]):
+        end -= 1
+    return start, end
+
+
+@kernel
+def _normalise(source: Bytes, at: int, end: int, letters: Alphabet, forms: Int32s, codes: Int32s) -> int:
+    """Fills `codes` with the text's code points in the given form, and returns how many there are."""
+    count = np.int64(0)
     while at < end:
         code, at = _read_utf8(source, at)
-        code = code if code < TABLED else 0
-        replacement = letters.folding[code]
+        form = forms[_tabled(code)]
         while True:
-            if replacement:
-                code, replacement = letters.folded[replacement], replacement + 1
-            count = _append_in_order(codes, count, code, letters)
-            if letters.folded[replacement] == 0:
+            if form:
+                code, form = letters.replacements[np.uint32(form)], form + 1
+            count = _append_in_order(codes, count, code, letters.mark_order)
+            if letters.replacements[np.uint32(form)] == 0:
                 break
-    return count
+    return int(count)
 
 
 @inlined
-def _append_in_order(codes: Int32s, count: int, code: int, letters: Alphabet) -> int:
+def _tabled(code: int) -> np.uint64:
+    return np.uint64(code if code < TABLED else 0)
+
+
+@inlined
+def _append_in_order(codes: Int32s, count: int, code: int, mark_order: Bytes) -> int:
     """Marks go in Unicode's canonical order, so that every normal form gives the same token."""
-    place, order = count, letters.mark_order[code]
-    while order and place > max(count - MAX_MARKS, 0) and letters.mark_order[codes[place - 1]] > order:
+    place, order = count, mark_order[_tabled(code)]
+    while order and place > max(count - MAX_MARKS, 0) and mark_order[_tabled(np.int64(codes[place - 1]))] > order:
         codes[place], place = codes[place - 1], place - 1
-    codes[place] = code
+    codes[np.uint64(place)] = code
     return count + 1
 
 
@@ -75,7 +109,7 @@ def _spell_codes(codes: Int32s, count: int, letters: Alphabet, text: Bytes, to: 
     before, before_size = 0, 0  # the unspaced character right before that token
     for index in range(count + 1):
         code = codes[index] if index < count else 0
-        role = letters.roles[code]
+        role = letters.roles[_tabled(code)]
         if role == INVISIBLE:
             continue
         if not ((role == MARK and open_role != GAP) or (role == LETTER and open_role == LETTER)):

@@ -1,0 +1,266 @@
+"""Leaves to evidence: each value becomes a number, words, a category, or several of these."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from streamnb.jit import (
+    Bytes,
+    Hashes,
+    Int32s,
+    bits_float,
+    copy_bytes,
+    float_bits,
+    inlined,
+    kernel,
+    lowest_bit,
+    nonzero_bits,
+)
+from streamnb.samples.alphabet import Alphabet, alphabet
+from streamnb.samples.cells import (
+    CHANNELS,
+    COARSE,
+    FINE,
+    NO_SPELLING,
+    VALUE,
+    WORD,
+    Evidence,
+    Numbers,
+    Spellings,
+    Tokens,
+)
+from streamnb.samples.hashing import GOLDEN, ONE, U64, hash_bytes, hash_spelling, mix
+from streamnb.samples.leaves import (
+    BINARY,
+    BOOLEAN,
+    FLOAT,
+    INTEGER,
+    ITEM,
+    NOTHING,
+    STRING,
+    TOO_MANY_FIELDS,
+    UNSIGNED,
+    Flat,
+    Leaves,
+)
+from streamnb.samples.numerals import LONGEST_NUMERAL, parse_number, write_decimal, write_digits
+from streamnb.samples.tape import Tape
+from streamnb.samples.tokens import GROWTH, spell_tokens, spell_value, trimmed
+
+# How a path is read.
+UNUSED, UNDECLARED, NUMBER, CATEGORY, TEXT = range(5)
+
+# Why a row could not be read, beside the reasons in `leaves`.
+NOT_A_NUMBER, REPEATED_FIELD = 5, 6
+
+MAX_VALUE_BYTES = 64
+"""An undeclared string that is longer is only text, and no category."""
+
+CODES = (128, 100_000)
+"""Whole numbers in this range may be codes. Below it, the fine histogram tells them apart."""
+
+_SALTS = np.arange(1, CHANNELS + 1, dtype=np.uint64) * GOLDEN
+_BOOLEANS = np.frombuffer(b"falsetrue", np.uint8)
+_OUT_OF_ROOM = -1
+
+
+class Routes(NamedTuple):
+    """Where the leaves of each path go."""
+
+    roles: Bytes  # [paths]
+    fields: Int32s  # [paths]
+    slots: Int32s  # [paths] the row of `Evidence.captured` that wants the leaf, or -1
+    seeds: Hashes  # [fields] the hash of the name
+
+
+class Extractor:
+    """With `blended`, numbers also give histograms, and undeclared strings their whole value.
+    With `distinct`, a word counts once in each field of a sample."""
+
+    def __init__(self, *, blended: bool, distinct: bool, max_fields: int) -> None:
+        self._options = alphabet(), blended, distinct, max_fields
+        self._tokens_per_byte, self._text_per_byte = 0.3, 1.2
+
+    def extract(self, tape: Tape, flat: Flat, routes: Routes, slots: int) -> Evidence:
+        """Guesses how much room it needs, and starts again with more when that was too little."""
+        size, longest = tape.data.size, flat.longest_row
+        tokens, text = int(self._tokens_per_byte * size), int(self._text_per_byte * size)
+        while True:
+            found = _empty_evidence(flat, routes, slots, tokens + 2 * longest + 80, text + GROWTH * longest + 640)
+            seen, codes = np.zeros(max(1024, 2 << longest.bit_length()), np.int32), np.empty(2 * longest, np.int32)
+            used = _extract(tape.data, flat.leaves, routes, *self._options, seen, codes, found, flat.faults)
+            if used != _OUT_OF_ROOM:
+                self._tokens_per_byte = 0.05 + 1.2 * int(found.tokens.starts[-1]) / size
+                self._text_per_byte = 0.2 + 1.2 * used / size
+                return found
+            tokens, text = 3 * tokens + 64, 3 * text + 64
+
+
+def _empty_evidence(flat: Flat, routes: Routes, slots: int, tokens: int, text: int) -> Evidence:
+    rows, leaves = flat.faults.size, flat.leaves.row_starts[-1]
+    return Evidence(
+        Tokens(np.empty(rows + 1, np.int64), np.empty(tokens, np.int32), np.empty(tokens, np.uint64)),
+        Spellings(np.empty(tokens, np.int32), np.empty(text, np.uint8)),
+        Numbers(np.empty(rows + 1, np.int64), np.empty(leaves, np.int32), np.empty(leaves)),
+        np.empty((slots, rows), np.int32),
+        np.empty(rows, np.int32),
+        np.empty(rows, np.int32),
+        np.zeros(routes.seeds.size, np.int32),
+    )
+
+
+class _Field(NamedTuple):
+    """The field of the current row that is being read."""
+
+    column: int  # its first
+    seed: U64
+    first_token: int
+    seen: Int32s
+    """A hash table of token numbers plus one. It needs no clearing: those before `first_token` are stale."""
+
+
+@kernel
+def _extract(
+    tape: Bytes,
+    leaves: Leaves,
+    routes: Routes,
+    letters: Alphabet,
+    blended: bool,
+    distinct: bool,
+    max_fields: int,
+    seen: Int32s,
+    codes: Int32s,
+    out: Evidence,
+    faults: Bytes,
+) -> int:
+    """Fills `out` and adds to `faults`, with `seen` and `codes` as scratch. Returns the bytes of text written."""
+    text, tokens, numbers, to = out.spellings.text, np.int64(0), 0, np.int64(0)
+    for row in range(faults.size):
+        out.tokens.starts[row], out.numbers.starts[row] = tokens, numbers
+        for slot in range(out.captured.shape[0]):
+            out.captured[slot, row] = -1
+        field_count, first_token = 0, tokens
+        for leaf in range(U64(leaves.row_starts[row]), U64(leaves.row_starts[row + 1])):
+            path, kind, value = np.uint32(leaves.paths[leaf]), leaves.kinds[leaf], leaves.values[leaf]
+            if routes.slots[path] >= 0 and kind != ITEM and kind != NOTHING:
+                out.captured[np.uint32(routes.slots[path]), row] = leaf
+            role, number = routes.roles[path], np.uint32(routes.fields[path])
+            if role == UNUSED or kind >= NOTHING or (kind == FLOAT and np.isnan(bits_float(U64(value)))):
+                continue
+            start = end = np.int64(leaves.ends[leaf])
+            if kind >= STRING:
+                start, end = trimmed(tape, end - value, end)
+                if start == end:
+                    continue
+            size = max(end - start, LONGEST_NUMERAL)
+            if tokens + 2 * size + 4 > out.tokens.hashes.size or to + GROWTH * size + 200 > text.size:
+                return _OUT_OF_ROOM
+            if out.last_rows[number] <= row:
+                out.last_rows[number], field_count, first_token = row + 1, field_count + 1, tokens
+            elif kind != ITEM or role == NUMBER:
+                faults[row], out.faulty_fields[row] = REPEATED_FIELD, number
+                continue
+
+            field = _Field(np.int64(number) * CHANNELS, routes.seeds[number], first_token, seen)
+            amount = _as_number(tape, kind, value, start, end, role)
+            if not np.isnan(amount):
+                out.numbers.fields[U64(numbers)], out.numbers.values[U64(numbers)] = number, amount
+                numbers, tokens = numbers + 1, _add_histograms(out, tokens, field, amount) if blended else tokens
+                continue
+            if role == NUMBER:
+                faults[row], out.faulty_fields[row] = NOT_A_NUMBER, number
+                continue
+            is_text = (kind == STRING and role != CATEGORY) or (kind == ITEM and role == TEXT)
+            if is_text:
+                stop = spell_tokens(tape, start, end, letters, codes, text, to)
+                tokens, to = _add_words(out, tokens, field, distinct, to, stop), stop + 1
+            if not is_text or (blended and role == UNDECLARED and size <= MAX_VALUE_BYTES):
+                is_word = role == TEXT or (role == UNDECLARED and kind == ITEM)
+                channel, stop = WORD if is_word else VALUE, _spell_whole(tape, kind, value, start, end, letters, codes, text, to)
+                token = field.seed + hash_spelling(text, to, _SALTS[channel] + U64(0 if stop > to else value))
+                if kind != ITEM or (is_word and not distinct) or _is_new(out.tokens, tokens, field, token):
+                    tokens = _add(out, tokens, field.column + channel, token, to)
+                to = stop + 1
+        out.field_counts[row] = field_count
+        faults[row] = TOO_MANY_FIELDS if field_count > max_fields else faults[row]
+    out.tokens.starts[faults.size], out.numbers.starts[faults.size] = tokens, numbers
+    return int(to)
+
+
+@inlined
+def _as_number(tape: Bytes, kind: int, value: int, start: int, end: int, role: int) -> float:
+    """NaN unless the leaf is to be read as a number."""
+    if role > NUMBER:
+        return np.nan
+    if kind <= FLOAT:
+        return bits_float(U64(value)) if kind == FLOAT else float(value)
+    if kind == STRING:
+        return parse_number(tape, start, end, role == NUMBER)
+    return float(U64(value)) if kind == UNSIGNED else np.nan
+
+
+@inlined
+def _add(out: Evidence, count: int, column: int, token: U64, spelling: int) -> int:
+    at = U64(count)
+    out.tokens.columns[at], out.tokens.hashes[at], out.spellings.starts[at] = column, token, spelling
+    return count + 1
+
+
+@inlined
+def _add_histograms(out: Evidence, count: int, field: _Field, number: float) -> int:
+    """A bucket is a float's sign, exponent and first 2 or 6 bits: it has no edges to choose."""
+    bits = float_bits(number + 0.0)  # Makes -0.0 the same as 0.0.
+    _add(out, count, field.column + COARSE, field.seed + mix(_SALTS[COARSE] + (bits >> U64(50))), NO_SPELLING)
+    _add(out, count + 1, field.column + FINE, field.seed + mix(_SALTS[FINE] + (bits >> U64(46))), NO_SPELLING)
+    _add(out, count + 2, field.column + VALUE, field.seed + mix(bits), NO_SPELLING)
+    return count + 2 + bool((CODES[0] <= number) & (number < CODES[1]) & (number == np.floor(number)))
+
+
+@inlined
+def _is_new(tokens: Tokens, count: int, field: _Field, token: U64) -> bool:
+    """Whether the field lacks `token` so far. If so, it is expected to become token `count`."""
+    mask = U64(field.seen.size - 1)
+    slot = token & mask
+    while field.seen[slot] > field.first_token:
+        if tokens.hashes[field.seen[slot] - 1] == token:
+            return False
+        slot = (slot + ONE) & mask
+    field.seen[slot] = count + 1
+    return True
+
+
+@inlined
+def _add_words(out: Evidence, count: int, field: _Field, distinct: bool, start: int, stop: int) -> int:
+    """Adds each run of non-zero bytes in the text from `start` to `stop`, finding 64 bytes' at once."""
+    text, carry = out.spellings.text, U64(0)
+    text[U64(stop)] = 0
+    for block in range(start, stop, 64):
+        inside = nonzero_bits(text, block) & (~U64(0) >> U64(max(block + 64 - stop, 0)))
+        beginnings, carry = inside & ~(inside << ONE | carry), inside >> U64(63)
+        while beginnings:
+            word = block + lowest_bit(beginnings)
+            beginnings &= beginnings - ONE
+            token = field.seed + hash_spelling(text, word, _SALTS[WORD])
+            if not distinct or _is_new(out.tokens, count, field, token):
+                count = _add(out, count, field.column + WORD, token, word)
+    return count
+
+
+@inlined
+def _spell_whole(
+    tape: Bytes, kind: int, value: int, start: int, end: int, letters: Alphabet, codes: Int32s, text: Bytes, to: int
+) -> int:
+    """Writes a value as text, so that 1, 1.0 and "1" agree. A float of many digits gets none."""
+    if kind == STRING or kind == ITEM:
+        stop = spell_value(tape, start, end, letters, codes, text, to)
+    elif kind == BINARY:
+        stop = write_digits(text, to, hash_bytes(tape, start, end - start, GOLDEN), 1)
+    elif kind == BOOLEAN:
+        stop = copy_bytes(text, to, _BOOLEANS, 5 * value, 5 - value)
+    elif kind == FLOAT:
+        stop = write_decimal(text, to, bits_float(U64(value)))
+    else:
+        is_negative, text[to] = kind == INTEGER and value < 0, ord("-")
+        stop = write_digits(text, to + is_negative, U64(-value if is_negative else value), 1)
+    text[U64(stop)] = 0
+    return stop
