@@ -21,9 +21,7 @@ from streamnb.snapshots import load_model, save_model
 BATCH = 20_000
 """Larger inputs are read in parts, to bound the memory that reading takes."""
 
-_SECTIONS = {
-    key.partition(".")[2]: key for key in TYPES if key.startswith(("samples.", "model.", "predictions."))
-}
+_SECTIONS = {key.partition(".")[2]: key for key in TYPES if key.startswith(("samples.", "model.", "predictions."))}
 
 
 class Prediction(msgspec.Struct, gc=False):
@@ -166,9 +164,7 @@ def _rows(samples: Any) -> Iterable[Any]:
 def _predictions(samples: Samples, answers: Answers) -> list[Prediction]:
     names = np.array([*answers.classes, None], object)
     probabilities = map(dict, map(zip, names[answers.ranked].tolist(), answers.shares.tolist()))
-    predictions = list(
-        map(Prediction, names[answers.labels].tolist(), answers.confidence.tolist(), probabilities)
-    )
+    predictions = list(map(Prediction, names[answers.labels].tolist(), answers.confidence.tolist(), probabilities))
     for row in answers.reasons.nonzero()[0].tolist():
         predictions[row].reason = REASONS[answers.reasons[row]]
         predictions[row].probabilities.pop(None, None)  # type: ignore[call-overload]

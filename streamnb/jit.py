@@ -1,6 +1,7 @@
 """How kernels are compiled, and the few machine instructions that numba has no name for."""
 
 from collections.abc import Callable
+from contextlib import suppress
 from typing import Any, TypeVar, cast
 
 import numba
@@ -26,19 +27,23 @@ _OPTIONS = {"nogil": True, "error_model": "numpy", "_nrt": False, "no_cfunc_wrap
 
 def kernel(function: Function) -> Function:
     """Compiles a function that Python calls. It releases the GIL and checks no bounds."""
-    return cast(Function, numba.njit(cache=True, **_OPTIONS)(function))
+    return _cached(numba.njit(**_OPTIONS)(function))
 
 
 def vector_kernel(function: Function) -> Function:
     """A kernel whose sums may be reordered, so that they vectorise. NaN keeps its meaning."""
-    return cast(Function, numba.njit(cache=True, fastmath={"reassoc", "contract"}, **_OPTIONS)(function))
+    return _cached(numba.njit(fastmath={"reassoc", "contract"}, **_OPTIONS)(function))
+
+
+def _cached(compiled: Any) -> Any:
+    with suppress(RuntimeError):  # With no writable folder, each start compiles anew.
+        compiled.enable_caching()
+    return compiled
 
 
 def inlined(function: Function) -> Function:
     """Compiles a function that only kernels call."""
-    return cast(
-        Function, numba.njit(forceinline=True, fastmath=False, no_cpython_wrapper=True, **_OPTIONS)(function)
-    )
+    return cast(Function, numba.njit(forceinline=True, fastmath=False, no_cpython_wrapper=True, **_OPTIONS)(function))
 
 
 def _address(context: Any, builder: Any, kind: Any, array: Any, at: Any, size: Any) -> Any:

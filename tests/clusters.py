@@ -59,9 +59,7 @@ class Cluster:
         """`config` holds Kafka's topic settings, with underscores for dots."""
         name = name or unique("topic")
         configs = {key.replace("_", "."): str(value) for key, value in config.items()}
-        self.admin.create_topics(
-            {name: {"num_partitions": partitions, "configs": configs}}, wait_for_metadata=True
-        )
+        self.admin.create_topics({name: {"num_partitions": partitions, "configs": configs}}, wait_for_metadata=True)
         return name
 
     def send(self, topic, values, **record):
@@ -102,9 +100,7 @@ def embedded(broker):
         yield cluster
 
 
-@pytest.fixture(
-    params=["embedded", *([pytest.param("apache", marks=pytest.mark.kafka)] if APACHE_KAFKA else [])]
-)
+@pytest.fixture(params=["embedded", *([pytest.param("apache", marks=pytest.mark.kafka)] if APACHE_KAFKA else [])])
 def cluster(request):
     address = APACHE_KAFKA if request.param == "apache" else request.getfixturevalue("broker").address
     with closing(Cluster(address)) as cluster:

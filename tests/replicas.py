@@ -59,11 +59,7 @@ class Fleet:
         self.replicas, self._marks = [], count()
 
     def overrides(self, *overrides, disk="a"):
-        base = [
-            f"name={self.name}",
-            f"kafka.bootstrap={self.cluster.address}",
-            f"topics.labeled={self.labeled}",
-        ]
+        base = [f"name={self.name}", f"kafka.bootstrap={self.cluster.address}", f"topics.labeled={self.labeled}"]
         return [*base, f"snapshots.dir={self.folder / disk}", "kafka.client.retry_backoff_ms=2", *overrides]
 
     def settings(self, *overrides, disk="a"):

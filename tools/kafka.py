@@ -39,9 +39,7 @@ class ApacheKafka:
     added to every node's settings: key stores, SASL mechanisms, an authorizer.
     """
 
-    def __init__(
-        self, size: int = 1, listeners: Mapping[str, str] = {}, properties: Mapping[str, object] = {}
-    ) -> None:
+    def __init__(self, size: int = 1, listeners: Mapping[str, str] = {}, properties: Mapping[str, object] = {}) -> None:
         self._protocols = {"PLAINTEXT": "PLAINTEXT", "CONTROLLER": "PLAINTEXT", **listeners}
         self._properties = properties
         ports = iter(free_ports(size * len(self._protocols)))

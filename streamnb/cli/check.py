@@ -42,8 +42,7 @@ def _as_json(report: Report) -> dict[str, Any]:
         "passed": report.passed,
         "findings": [finding._asdict() for finding in report.findings],
         "fields": {
-            role: {name: field._asdict() for name, field in fields.items()}
-            for role, fields in report.fields.items()
+            role: {name: field._asdict() for name, field in fields.items()} for role, fields in report.fields.items()
         },
         "acls": [acl._asdict() for acl in report.acls],
     }

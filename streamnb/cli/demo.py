@@ -21,9 +21,7 @@ _PACE = 0.03
 
 
 @click.command()
-@click.option(
-    "--seconds", type=click.FloatRange(min=1), default=25, show_default=True, help="How long to run."
-)
+@click.option("--seconds", type=click.FloatRange(min=1), default=25, show_default=True, help="How long to run.")
 @common_options
 def demo(seconds: float, options: Options) -> None:
     """Watch a worker route generated support tickets, on an embedded broker."""

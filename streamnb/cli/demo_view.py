@@ -75,9 +75,7 @@ def _chart(story: Story, width: int) -> Text:
     chart = Text(no_wrap=True)
     for label, floor in (("100% ", len(_BARS)), ("\n 50% ", 0)):
         chart.append(label, "dim")
-        chart.append(
-            "".join(f" {_BARS}"[min(max(height - floor, 0), len(_BARS))] for height in heights), "cyan"
-        )
+        chart.append("".join(f" {_BARS}"[min(max(height - floor, 0), len(_BARS))] for height in heights), "cyan")
     return chart
 
 

@@ -34,9 +34,7 @@ def show_scores(summary: dict[str, Any]) -> None:
         (name, f"{each['support']:,.0f}", *(f"{each[key]:.1%}" for key in ("precision", "recall", "f1")))
         for name, each in summary["classes"].items()
     ]
-    _show(
-        _table("<><", (), figures), _table("<>>>>", ("class", "rows", "precision", "recall", "F1"), classes)
-    )
+    _show(_table("<><", (), figures), _table("<>>>>", ("class", "rows", "precision", "recall", "F1"), classes))
 
 
 def show_model(facts: dict[str, Any]) -> None:
@@ -65,14 +63,9 @@ def _classes(facts: dict[str, Any]) -> Table:
 
     def telling(name: str) -> str:
         tokens = facts["telling"].get(name, [])
-        return ", ".join(
-            f"{each['field']}={each['token']}" if qualified else each["token"] for each in tokens
-        )
+        return ", ".join(f"{each['field']}={each['token']}" if qualified else each["token"] for each in tokens)
 
-    rows = [
-        (name, f"{size:,.0f}", f"{size / total:.1%}", telling(name))
-        for name, size in facts["classes"].items()
-    ]
+    rows = [(name, f"{size:,.0f}", f"{size / total:.1%}", telling(name)) for name, size in facts["classes"].items()]
     return _table("<>><", ("class", "samples", "share", "telling tokens"), rows)
 
 

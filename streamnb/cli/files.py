@@ -34,9 +34,7 @@ def compiling_aloud(command: Command) -> Command:
 
 @click.command(epilog=FORMATS)
 @click.argument("file", type=INPUT)
-@click.option(
-    "--report", type=OUTPUT, metavar="PAGE.html", help="Also write charts and mistakes as one page."
-)
+@click.option("--report", type=OUTPUT, metavar="PAGE.html", help="Also write charts and mistakes as one page.")
 @file_options
 @common_options
 @compiling_aloud
@@ -57,9 +55,7 @@ def evaluate(file: Path, report: Path | None, layout: FileOptions, options: Opti
 @file_options
 @common_options
 @compiling_aloud
-def train(
-    files: tuple[Path, ...], model: Path, keep_samples: bool, layout: FileOptions, options: Options
-) -> None:
+def train(files: tuple[Path, ...], model: Path, keep_samples: bool, layout: FileOptions, options: Options) -> None:
     """Learn labeled files, and write a model that can seed a worker."""
     from streamnb.cli.train import run
 

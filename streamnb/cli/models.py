@@ -26,9 +26,7 @@ def load(snapshot: Snapshot, options: Options, ignore: Sequence[str] = ()) -> Mo
     model = Model.restore(snapshot.state)
     settings = options.settings(base=msgspec.to_builtins(model.settings))
     ignore = [find(name, model.field_names) or name for name in ignore]
-    settings = replace(
-        settings, samples=replace(settings.samples, ignore=[*settings.samples.ignore, *ignore])
-    )
+    settings = replace(settings, samples=replace(settings.samples, ignore=[*settings.samples.ignore, *ignore]))
     return model if settings == model.settings else Model.restore(snapshot.state, settings)
 
 
@@ -37,9 +35,7 @@ def save(model: Model, target: Path, keep_samples: bool, options: Options, facts
     if model.class_count < 2:
         note("The model has fewer than two classes, so it cannot answer until it learns another.")
     if options.as_json:
-        print_json(
-            {"model": printable(str(target)), "learned": model.learned, "classes": model.class_count} | facts
-        )
+        print_json({"model": printable(str(target)), "learned": model.learned, "classes": model.class_count} | facts)
     else:
         sizes = f"{counted(model.learned, 'sample')} in {counted(model.class_count, 'class')}"
         click.echo(printable(f"Wrote {target}: {sizes}."))
@@ -76,9 +72,7 @@ def _facts(model: Model, tokens: int) -> dict[str, Any]:
         "bytes": gauges.bytes,
         "classes": dict(sorted(description.classes.items(), key=lambda entry: -entry[1])),
         "fields": [field._asdict() for field in sorted(description.fields, key=lambda field: -field.worth)],
-        "telling": {
-            name: [token._asdict() for token in found] for name, found in description.telling.items()
-        },
+        "telling": {name: [token._asdict() for token in found] for name, found in description.telling.items()},
         "settings": teaching(model.settings.samples, model.settings.model)
         | {"samples.ignore": model.settings.samples.ignore},
     }

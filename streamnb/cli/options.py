@@ -36,24 +36,18 @@ class FileOptions(NamedTuple):
     no_header: bool
     ignore: tuple[str, ...]
 
-    def open(
-        self, path: Path, settings: Settings, *, labeled: bool, fields: Sequence[str] = ()
-    ) -> SampleFile:
+    def open(self, path: Path, settings: Settings, *, labeled: bool, fields: Sequence[str] = ()) -> SampleFile:
         """`fields` are those of a model that the rows are meant for."""
         from streamnb.samples.files import Layout, SampleFile
 
-        return SampleFile(
-            path, settings, Layout(labeled, self.label, not self.no_header, self.ignore, fields)
-        )
+        return SampleFile(path, settings, Layout(labeled, self.label, not self.no_header, self.ignore, fields))
 
 
 def common_options(command: Command) -> Command:
     """Adds --config, --set and --json, which the command receives as `options: Options`."""
 
     @click.option("--config", type=click.Path(path_type=Path), metavar="FILE", help="Settings, as TOML.")
-    @click.option(
-        "--set", "overrides", multiple=True, metavar="SECTION.KEY=VALUE", help="Change one setting."
-    )
+    @click.option("--set", "overrides", multiple=True, metavar="SECTION.KEY=VALUE", help="Change one setting.")
     @click.option("--json", "as_json", is_flag=True, help="Print the result as JSON.")
     @wraps(command)
     def gathered(config: Path | None, overrides: tuple[str, ...], as_json: bool, **others: Any) -> None:

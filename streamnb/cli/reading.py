@@ -15,9 +15,7 @@ from streamnb.samples.files import Block, SampleFile
 from streamnb.samples.files.layout import missing_label
 from streamnb.samples.tape import Tape
 
-SHUFFLED = (
-    "The file is sorted by label, which would make these scores meaningless, so its rows were shuffled."
-)
+SHUFFLED = "The file is sorted by label, which would make these scores meaningless, so its rows were shuffled."
 
 
 def process(file: SampleFile, task: str, work: Callable[[Block, Tape], None], *, bar: bool = True) -> None:
@@ -47,9 +45,7 @@ def ordered(file: SampleFile) -> Mixed:
 
 
 def order_notes(rows: Mixed) -> list[str]:
-    small = (
-        f"With only {rows.survey.rows} rows, the blocks have {rows.block_size} each and the scores are rough."
-    )
+    small = f"With only {rows.survey.rows} rows, the blocks have {rows.block_size} each and the scores are rough."
     return [SHUFFLED] * rows.shuffled + [small] * (rows.block_size < BLOCK)
 
 
@@ -79,11 +75,7 @@ def report_bad_rows(file: SampleFile) -> None:
 
 
 def bad_row_summary(files: Sequence[SampleFile]) -> dict[str, Any]:
-    first = [
-        {"file": file.name, "line": line, "cause": cause}
-        for file in files
-        for line, cause in file.bad_rows.first
-    ]
+    first = [{"file": file.name, "line": line, "cause": cause} for file in files for line, cause in file.bad_rows.first]
     skipped, bad = sum(file.skipped for file in files), sum(file.bad_rows.count for file in files)
     return {"skipped": skipped, "bad_rows": bad, "first_bad_rows": first}
 

@@ -11,11 +11,7 @@ from streamnb.cli.terminal import counted, note, print_json, progress
 @click.command()
 @click.argument("file", type=INPUT)
 @click.option(
-    "--to",
-    "role",
-    type=click.Choice(["labeled", "unlabeled", "feedback"]),
-    required=True,
-    help="The topic's job.",
+    "--to", "role", type=click.Choice(["labeled", "unlabeled", "feedback"]), required=True, help="The topic's job."
 )
 @file_options
 @common_options

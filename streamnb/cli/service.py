@@ -35,18 +35,14 @@ def run(options: Options) -> None:
 
 
 @click.command()
-@click.option(
-    "--port", type=click.IntRange(0, 65535), default=9092, show_default=True, help="0 picks a free one."
-)
+@click.option("--port", type=click.IntRange(0, 65535), default=9092, show_default=True, help="0 picks a free one.")
 @common_options
 def broker(port: int, options: Options) -> None:
     """Run the embedded broker, for local development. It keeps its topics in memory."""
     from streamnb.testing import Broker
 
     topics, stopped = options.settings().topics, threading.Event()
-    names = list(
-        filter(None, dict.fromkeys([topics.labeled, topics.unlabeled, topics.feedback, topics.predictions]))
-    )
+    names = list(filter(None, dict.fromkeys([topics.labeled, topics.unlabeled, topics.feedback, topics.predictions])))
     on_stop(stopped.set)
     embedded = Broker(port)
     for name in names:

@@ -45,9 +45,7 @@ def _parse_skips(_context: click.Context, _option: click.Parameter, texts: tuple
 
 
 @snapshots.command("rewind")
-@click.option(
-    "--to", required=True, metavar="ID|nothing", help="A listed snapshot, or nothing (the seed, if set)."
-)
+@click.option("--to", required=True, metavar="ID|nothing", help="A listed snapshot, or nothing (the seed, if set).")
 @click.option(
     "--skip",
     "skips",

@@ -36,9 +36,7 @@ class Spreadsheet:
 
     def rows(self, predictions: Slices, lines: Ints) -> bytes:
         answers = zip(lines.tolist(), predictions.items(), strict=True)
-        return _as_csv(
-            [line, *self._cells(msgspec.json.decode(answer))] for line, answer in answers if answer
-        )
+        return _as_csv([line, *self._cells(msgspec.json.decode(answer))] for line, answer in answers if answer)
 
     def _cells(self, answer: dict[str, Any]) -> list[Any]:
         ranked = [cell for pair in (answer.get("probabilities") or {}).items() for cell in pair]

@@ -13,9 +13,7 @@ from streamnb.samples.files import Block, SampleFile
 from streamnb.samples.tape import Tape
 
 
-def run(
-    paths: Sequence[Path], target: Path, keep_samples: bool, layout: FileOptions, options: Options
-) -> None:
+def run(paths: Sequence[Path], target: Path, keep_samples: bool, layout: FileOptions, options: Options) -> None:
     reading.check_target(target, paths)
     first = layout.open(paths[0], options.settings(), labeled=True)
     model, survey = Model(first.settings), Survey(first.settings)

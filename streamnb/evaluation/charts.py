@@ -64,9 +64,7 @@ def _mark(axes: Axes, thresholds: Floats, x: Floats, y: Floats, wanted: Sequence
             marked.append(step)
             point = x[step], y[step]
             axes.plot(*point, "o", color=INK, markersize=4)
-            axes.annotate(
-                f"{thresholds[step]:g}", point, (-5, -8), textcoords="offset points", ha="right", size=9
-            )
+            axes.annotate(f"{thresholds[step]:g}", point, (-5, -8), textcoords="offset points", ha="right", size=9)
 
 
 def _axes(across: str, up: str, size: tuple[float, float] = (5.2, 3.3)) -> Axes:

@@ -52,9 +52,7 @@ class Details:
         self._by_class: defaultdict[str, Floats] = defaultdict(lambda: np.zeros((2, STEPS)))
 
     def add(self, outcome: Outcome) -> None:
-        right = np.array(
-            [truth == answer for truth, answer in zip(outcome.truths, outcome.answers, strict=True)]
-        )
+        right = np.array([truth == answer for truth, answer in zip(outcome.truths, outcome.answers, strict=True)])
         self._extend_learning(np.array([right.size, outcome.weights.sum(), outcome.weights @ right]))
         self._count_probabilities(outcome)
         self._keep_mistakes(outcome, np.flatnonzero(~right).tolist())

@@ -55,9 +55,7 @@ def _tells(values: list[Any], labels: Ints) -> bool:
     # Either each class has a range of values to itself, or each of a few values has one class.
     in_ranges = _beats_chance(changes.sum() - (shares.size - 1), chance * labels.size - shares.size, least=6)
     by_value = same_value.mean() > 0.8 if same_value.size else False
-    return in_ranges or bool(
-        by_value and _beats_chance(changes[same_value].sum(), chance * same_value.sum(), least=20)
-    )
+    return in_ranges or bool(by_value and _beats_chance(changes[same_value].sum(), chance * same_value.sum(), least=20))
 
 
 def _beats_chance(changes: float, by_chance: float, least: int) -> bool:

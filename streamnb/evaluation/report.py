@@ -48,9 +48,7 @@ def page(file: SampleFile, model: Model, scores: Scores, details: Details, notes
         classes=classes,
         matrix=_matrix(scores, classes),
         confusions=_confusions(scores),
-        cards=[
-            _card(name, each, details, description.telling.get(name, [])) for name, each in classes.items()
-        ],
+        cards=[_card(name, each, details, description.telling.get(name, [])) for name, each in classes.items()],
         fields=sorted(description.fields, key=lambda field: -field.worth),
         mistakes=[(mistake, _fields_of(mistake.row, file)) for mistake in details.mistakes],
     )
@@ -80,9 +78,7 @@ def _card(name: str, scores: dict[str, float], details: Details, telling: Sequen
     return Card(name, scores, charts.precision_recall(curve), _at(curve, THRESHOLDS), telling)
 
 
-def _matrix(
-    scores: Scores, classes: dict[str, dict[str, float]]
-) -> dict[str, list[tuple[str, float, float]]]:
+def _matrix(scores: Scores, classes: dict[str, dict[str, float]]) -> dict[str, list[tuple[str, float, float]]]:
     """For each true class: every answer with its weight and its share of the class."""
     return {
         truth: [
@@ -94,20 +90,13 @@ def _matrix(
 
 
 def _confusions(scores: Scores) -> list[tuple[str, str | None, float]]:
-    wrong = [
-        (truth, answer, weight) for (truth, answer), weight in scores.confusion.items() if truth != answer
-    ]
+    wrong = [(truth, answer, weight) for (truth, answer), weight in scores.confusion.items() if truth != answer]
     return sorted(wrong, key=lambda entry: -entry[2])[:CONFUSIONS]
 
 
 def _fields_of(row: Any, file: SampleFile) -> list[tuple[str, Any]]:
     """Only what the model saw: an ignored field may be one that should not be passed around."""
     settings = file.settings.samples
-    hidden, chosen = (
-        matcher([settings.label, *settings.ignore]),
-        matcher([settings.id, *(settings.only or "*")]),
-    )
+    hidden, chosen = (matcher([settings.label, *settings.ignore]), matcher([settings.id, *(settings.only or "*")]))
     fields = flattened(inside(row, settings.root))
-    return [
-        (name, value) for name, value in fields if value is not None and chosen(name) and not hidden(name)
-    ]
+    return [(name, value) for name, value in fields if value is not None and chosen(name) and not hidden(name)]

@@ -63,9 +63,7 @@ class Survey:
         highest = self._sample[-1][0] if len(self._sample) == SAMPLE_ROWS else 1
         drawn = np.flatnonzero((lots < highest) & (block.values.lengths <= SAMPLE_ROW_BYTES))
         drawn = drawn[np.argsort(lots[drawn])[:SAMPLE_ROWS]].tolist()
-        self._sample += [
-            (float(lots[row]), names[labels[row]], block.values.item(row) or b"") for row in drawn
-        ]
+        self._sample += [(float(lots[row]), names[labels[row]], block.values.item(row) or b"") for row in drawn]
         self._sample.sort()
         del self._sample[SAMPLE_ROWS:]
 
@@ -75,9 +73,7 @@ class Survey:
 
         Drift and streaks move the classes' mean places apart only a little, and sorting as far as they go.
         """
-        counts, places = (
-            np.array([(each.rows, each.places) for each in self.classes.values()]).reshape(-1, 2).T
-        )
+        counts, places = np.array([(each.rows, each.places) for each in self.classes.values()]).reshape(-1, 2).T
         shares = counts / max(self.rows, 1)
         runs_by_chance = 1 + self.rows * (1 - shares @ shares)
         if counts.size < 2 or self._runs > runs_by_chance / 3:
@@ -87,12 +83,7 @@ class Survey:
         return bool(spread > 0.9 or self._runs <= 2 * counts.size)
 
     def warnings(self, model: Model) -> list[str]:
-        return [
-            *self._giveaways(model),
-            *self._lookalike_classes(),
-            *self._stray_classes(),
-            *self._scattered(),
-        ]
+        return [*self._giveaways(model), *self._lookalike_classes(), *self._stray_classes(), *self._scattered()]
 
     def _giveaways(self, model: Model) -> list[str]:
         suspects = giveaways([(label, row) for _, label, row in self._sample], self._settings.samples)
@@ -119,15 +110,11 @@ class Survey:
         if lonely < max(20, len(self.classes) / 2):
             return []
         label = self._settings.samples.label
-        return [
-            f"Most labels occur only once. If {label!r} is an id, text or amount, choose another --label."
-        ]
+        return [f"Most labels occur only once. If {label!r} is an id, text or amount, choose another --label."]
 
     def _stray_classes(self) -> list[str]:
         common = self.rows >= 20 * len(self.classes)
-        strays = [
-            name for name, each in self.classes.items() if (each.rows == 1 and common) or name in MISSING
-        ]
+        strays = [name for name, each in self.classes.items() if (each.rows == 1 and common) or name in MISSING]
         if not strays:
             return []
         return [

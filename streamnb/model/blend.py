@@ -36,6 +36,8 @@ class Blend:
     newcomer: Floats  # [CHANNELS + 1, WORD_VIEWS] for a field that appears after the fit
     joint: float
     bias: Floats  # [classes]
+    noise: float = 0.0
+    """The share of labels that no evidence explains, and so of each answer that is left to the prior."""
 
     @classmethod
     def unfitted(cls, *, blended: bool) -> Self:
@@ -53,29 +55,21 @@ class Blend:
     def lens(self, scorer: Scorer, margins: Margins) -> Lens:
         """Everything adds to one view, which is the answer."""
         tokens = np.ascontiguousarray(self.fields[:, :CHANNELS]).reshape(-1, WORD_VIEWS)
-        numbers = NumberWeights(
-            self.fields[:, NUMBER, 0].copy(), np.zeros(len(self.fields), np.int32), self.joint, 0
-        )
+        numbers = NumberWeights(self.fields[:, NUMBER, 0].copy(), np.zeros(len(self.fields), np.int32), self.joint, 0)
         return scorer.lens(tokens, margins, numbers, np.zeros(len(tokens), np.int32))
 
-    def merge(
-        self, other: "Blend", fields: Int32s, classes: Int32s, share: float, field_shares: Floats
-    ) -> None:
+    def merge(self, other: "Blend", fields: Int32s, classes: Int32s, share: float, field_shares: Floats) -> None:
         """Averages. The other has `share` of all samples, and `field_shares` of those with each of its fields."""
         kept = fields != NOWHERE
-        self.fields[fields[kept]] += field_shares[kept, None, None] * (
-            other.fields[kept] - self.fields[fields[kept]]
-        )
+        self.fields[fields[kept]] += field_shares[kept, None, None] * (other.fields[kept] - self.fields[fields[kept]])
         self.newcomer = self.newcomer + share * (other.newcomer - self.newcomer)
         self.joint += share * (other.joint - self.joint)
+        self.noise += share * (other.noise - self.noise)
         self.bias *= 1 - share
         self.bias[classes] += share * other.bias
 
     def state(self) -> State:
-        return {
-            name: np.copy(value) if isinstance(value, np.ndarray) else value
-            for name, value in vars(self).items()
-        }
+        return {name: np.copy(value) if isinstance(value, np.ndarray) else value for name, value in vars(self).items()}
 
 
 class Fit(NamedTuple):
@@ -90,9 +84,7 @@ class Fit(NamedTuple):
         return self._replace(whole=Blend(**self.whole.state()), partial=Blend(**self.partial.state()))
 
     def state(self) -> State:
-        return {name: getattr(self, name).state() for name in ("whole", "partial", "margins")} | {
-            "rows": self.rows
-        }
+        return {name: getattr(self, name).state() for name in ("whole", "partial", "margins")} | {"rows": self.rows}
 
     @classmethod
     def load(cls, state: State) -> "Fit":

@@ -31,9 +31,7 @@ def blocks_of(numbers: Numbers, dims: Int32s, size: int, labels: Int32s) -> Bloc
         groups, firsts = HashIndex().number(kinds)
         _order_by(groups, np.zeros(firsts.size + 1, np.int64), order)
     width = min(labels.size, BLOCK_ROWS)
-    return Blocks(
-        order, kinds, dims, np.empty(size, np.int32), np.empty(size, np.int32), np.empty((size, width))
-    )
+    return Blocks(order, kinds, dims, np.empty(size, np.int32), np.empty(size, np.int32), np.empty((size, width)))
 
 
 @inlined
@@ -51,9 +49,7 @@ def _classify(numbers: Numbers, dims: Int32s, labels: Int32s, kinds: Hashes) -> 
         for cell in range(numbers.starts[row], numbers.starts[row + 1]):
             dim = dim_of(numbers, dims, cell)
             pattern += mix(U64(dim + 1))  # mix(0) is 0.
-        kinds[row] = (
-            mix(pattern + U64(labels[row]) * GOLDEN) if pattern and labels[row] != NOWHERE else U64(0)
-        )
+        kinds[row] = mix(pattern + U64(labels[row]) * GOLDEN) if pattern and labels[row] != NOWHERE else U64(0)
         alike &= kinds[row] == kinds[0]
     return alike
 

@@ -94,9 +94,7 @@ class Counts:
 
     def add(self, rows: Rows, spellings: Spellings = NO_SPELLINGS) -> None:
         row = 0
-        while (
-            row := _add_rows(*self._table, rows.tokens, spellings, rows.labels, rows.weights, row)
-        ) < rows.size:
+        while (row := _add_rows(*self._table, rows.tokens, spellings, rows.labels, rows.weights, row)) < rows.size:
             cells = int(rows.tokens.starts[row + 1] - rows.tokens.starts[row])
             self._reserve(cells, cells, cells * MAX_SPELLING)
 
@@ -151,9 +149,7 @@ class Counts:
         copy = type(self)()
         copy.resize(*self.totals.samples.shape[::-1])
         done = 0
-        while (
-            done := _copy_tokens(*copy._table, self.vocabulary, self.pairs, wanted.hashes, done)
-        ) < wanted.size:
+        while (done := _copy_tokens(*copy._table, self.vocabulary, self.pairs, wanted.hashes, done)) < wanted.size:
             copy._reserve(wanted.size - done, wanted.size - done + self.totals.tokens.shape[1], 0)
         copy.totals = Totals(*map(np.copy, self.totals))
         return copy
@@ -240,12 +236,7 @@ def _open_pair(
     slot = find_slot(pairs.slots, pairs.hashes, wanted)
     if pairs.slots[slot] == EMPTY:
         pair = pairs.slots[slot] = used[PAIRS]
-        pairs.hashes[pair], pairs.counts[pair], pairs.labels[pair], pairs.tokens[pair] = (
-            wanted,
-            0,
-            label,
-            token,
-        )
+        pairs.hashes[pair], pairs.counts[pair], pairs.labels[pair], pairs.tokens[pair] = (wanted, 0, label, token)
         pairs.next_pairs[pair], words.first_pairs[token] = words.first_pairs[token], pair
         used[PAIRS] += 1
     return int(np.int64(pairs.slots[slot]))
@@ -326,9 +317,7 @@ def _add_entries(words: Vocabulary, pairs: Pairs, totals: Totals, used: Ints, en
         token, label, count = entries.tokens[entry], np.int64(entries.labels[entry]), entries.counts[entry]
         column = np.int64(entries.columns[token])
         if column != NOWHERE and count > 0:
-            spelling = entries.text[
-                entries.spelling_ends[token - 1] if token else 0 : entries.spelling_ends[token]
-            ]
+            spelling = entries.text[entries.spelling_ends[token - 1] if token else 0 : entries.spelling_ends[token]]
             pair = _open_pair(words, pairs, totals, used, entries.hashes[token], column, label, spelling)
             pairs.counts[pair] += count
             totals.tokens[column, label] += count

@@ -46,11 +46,7 @@ def describe(knowledge: Knowledge, tokens: int) -> Description:
     return Description(
         classes,
         sorted(_fields(knowledge, shown), key=lambda field: (-field.worth, field.name)),
-        {
-            name: found
-            for name, found in _telling(knowledge, evidence, shown, tokens).items()
-            if name in classes
-        },
+        {name: found for name, found in _telling(knowledge, evidence, shown, tokens).items() if name in classes},
     )
 
 
@@ -59,9 +55,7 @@ def _shown_columns(knowledge: Knowledge) -> Floats:
     counts = knowledge.statistics.counts
     entries, amounts = counts.entries(), counts.totals.tokens.sum(axis=1).reshape(-1, CHANNELS)
     is_spelled = np.diff(entries.spelling_ends, prepend=0) > 0
-    spelled = np.bincount(
-        entries.columns[entries.tokens], entries.counts * is_spelled[entries.tokens], amounts.size
-    )
+    spelled = np.bincount(entries.columns[entries.tokens], entries.counts * is_spelled[entries.tokens], amounts.size)
     shown = spelled.reshape(amounts.shape).astype(float)
     distinct = counts.totals.distinct.reshape(amounts.shape)
     repeats = distinct[:, VALUE] <= np.maximum(distinct[:, WORD], 1) * 1.2
@@ -78,14 +72,9 @@ def _fields(knowledge: Knowledge, shown: Floats) -> list[FieldSummary]:
     summaries = []
     for field in weights.nonzero()[0].tolist():
         found = {"text": shown[field, WORD], "category": shown[field, VALUE], "number": is_number[field]}
-        kinds, count = (
-            [kind for kind, amount in found.items() if amount],
-            int(distinct[field] @ (shown[field] > 0)),
-        )
+        kinds, count = ([kind for kind, amount in found.items() if amount], int(distinct[field] @ (shown[field] > 0)))
         summaries.append(
-            FieldSummary(
-                str(knowledge.fields.names[field]), kinds, float(weights[field]), count, float(worths[field])
-            )
+            FieldSummary(str(knowledge.fields.names[field]), kinds, float(weights[field]), count, float(worths[field]))
         )
     return summaries
 
@@ -115,10 +104,7 @@ def _held_out_evidence(knowledge: Knowledge) -> Floats:
     entries, totals = counts.entries(), scale * counts.totals.tokens + 1
     shares = (totals / totals.sum(axis=1, keepdims=True))[entries.columns[entries.tokens], entries.labels]
     own = scale * entries.counts
-    others, everything = (
-        np.maximum(own - 1, 0),
-        np.maximum(np.bincount(entries.tokens, own)[entries.tokens] - 1, 0),
-    )
+    others, everything = (np.maximum(own - 1, 0), np.maximum(np.bincount(entries.tokens, own)[entries.tokens] - 1, 0))
     evidence: Floats = own * np.log((others / shares + 2) / (everything + 2))
     return evidence
 
@@ -127,32 +113,21 @@ def _number_worths(knowledge: Knowledge) -> Floats:
     """For normal classes, the information is how much narrower they are than the whole."""
     statistics, worths = knowledge.statistics, np.zeros(len(knowledge.fields.names))
     if not knowledge.is_blended:
-        densities = densities_of(
-            statistics.moments, units_of(statistics.moments), statistics.scale, blended=True
-        )
+        densities = densities_of(statistics.moments, units_of(statistics.moments), statistics.scale, blended=True)
         shares = statistics.classes / statistics.classes.sum()
         worths[densities.fields] = -0.5 * np.log(shares @ densities.deviations**2)
     return worths
 
 
-def _telling(
-    knowledge: Knowledge, evidence: Floats, shown: Floats, limit: int
-) -> dict[str, list[TellingToken]]:
+def _telling(knowledge: Knowledge, evidence: Floats, shown: Floats, limit: int) -> dict[str, list[TellingToken]]:
     entries, names = knowledge.statistics.counts.entries(), knowledge.fields.names
     is_spelled = np.diff(entries.spelling_ends, prepend=0) > 0
-    pairs = ((evidence > 0) & (is_spelled & (shown.ravel()[entries.columns] > 0))[entries.tokens]).nonzero()[
-        0
-    ]
+    pairs = ((evidence > 0) & (is_spelled & (shown.ravel()[entries.columns] > 0))[entries.tokens]).nonzero()[0]
     pairs = pairs[np.lexsort((-evidence[pairs], entries.labels[pairs]))]
     labels = entries.labels[pairs]
     telling: dict[str, list[TellingToken]] = {name: [] for name in knowledge.classes}
     for pair in pairs[np.arange(pairs.size) - np.searchsorted(labels, labels) < limit].tolist():
         token = entries.tokens[pair]
-        field, spelling = (
-            str(names[entries.columns[token] // CHANNELS]),
-            entries.spelling(token),
-        )
-        telling[knowledge.classes[entries.labels[pair]]].append(
-            TellingToken(field, spelling, float(evidence[pair]))
-        )
+        field, spelling = (str(names[entries.columns[token] // CHANNELS]), entries.spelling(token))
+        telling[knowledge.classes[entries.labels[pair]]].append(TellingToken(field, spelling, float(evidence[pair])))
     return telling

@@ -13,7 +13,7 @@ import numpy as np
 from streamnb.jit import Floats, Int32s
 from streamnb.model.blend import Fit
 from streamnb.model.fitting import SCRATCH_CACHE_BYTES
-from streamnb.model.judge import Judge, add_shares
+from streamnb.model.judge import Judge
 from streamnb.model.layout import Layout
 from streamnb.model.number_scores import Units, units_of
 from streamnb.model.priors import log_prior
@@ -33,10 +33,7 @@ BLOCK = 100
 
 MAX_TESTED = ROOM - RECENT
 
-EXPERTS = (
-    (LIFETIME, LIFETIME),
-    *((model, prior) for model in (LIFETIME, RECENT, FRESH) for prior in (RECENT, BLOCK)),
-)
+EXPERTS = ((LIFETIME, LIFETIME), *((model, prior) for model in (LIFETIME, RECENT, FRESH) for prior in (RECENT, BLOCK)))
 """Each expert's model, and over how many labels it takes its prior."""
 
 NO_CHANCES = np.empty((0, len(EXPERTS)))
@@ -66,10 +63,7 @@ class Mix(NamedTuple):
         return {span: _judge(span, model, fit, ProfileCache(cache_bytes)) for span, model in models.items()}
 
     def state(self) -> State:
-        return self._asdict() | {
-            "recent": self.recent.state(compact=True),
-            "fresh": self.fresh.state(compact=True),
-        }
+        return self._asdict() | {"recent": self.recent.state(compact=True), "fresh": self.fresh.state(compact=True)}
 
     @classmethod
     def load(cls, state: State, settings: ModelSettings) -> "Mix":
@@ -84,9 +78,7 @@ class Review(NamedTuple):
     mix: Mix | None
 
 
-def _judge(
-    model: int, statistics: Statistics, fit: Fit, cache: ProfileCache, units: Units | None = None
-) -> Judge:
+def _judge(model: int, statistics: Statistics, fit: Fit, cache: ProfileCache, units: Units | None = None) -> Judge:
     """Weights that were fitted on the whole past trust it too far for a few hundred samples."""
     weights = Layout.of(statistics).unfitted(statistics.classes.size) if model == FRESH else fit
     return Judge(Scorer(statistics, cache, units), weights)
@@ -127,21 +119,18 @@ class _Backtest:
         if weights is None:
             return Review(chances, None)
         return Review(
-            chances,
-            Mix(weights, self._class_weights(self._rows.size), self._models[RECENT], self._models[FRESH]),
+            chances, Mix(weights, self._class_weights(self._rows.size), self._models[RECENT], self._models[FRESH])
         )
 
     def _test(self, start: int, stop: int) -> Floats:
         block, settings = self._rows.between(start, stop), self._models[LIFETIME].settings
-        tallies = {
+        verdicts = {
             span: _judge(span, model, self._fit, self._cache, None if span else self._units).weigh(block)
             for span, model in self._models.items()
         }
         shares = np.zeros((len(EXPERTS), block.size, len(self._classes)))
         for (model, _), weights, posterior in zip(EXPERTS, self._class_weights(start), shares, strict=True):
-            add_shares(
-                tallies[model], log_prior(weights, self._alive, self._classes, settings), 1.0, posterior
-            )
+            verdicts[model].add_shares(log_prior(weights, self._alive, self._classes, settings), 1.0, posterior)
         return np.maximum(shares[:, np.arange(block.size), block.labels].T, 1e-9)
 
     def _learn(self, start: int, stop: int) -> None:
@@ -151,11 +140,7 @@ class _Backtest:
                 model.remove(self._rows.between(max(start - span, 0), max(stop - span, 0)))
 
     def _class_weights(self, stop: int) -> Floats:
-        lifetime, labels, weights = (
-            self._models[LIFETIME],
-            self._rows.labels[:stop],
-            self._rows.weights[:stop],
-        )
+        lifetime, labels, weights = (self._models[LIFETIME], self._rows.labels[:stop], self._rows.weights[:stop])
         return lifetime.scale * np.array(
             [
                 np.bincount(labels[-span:], weights[-span:], len(self._classes)) if span else lifetime.classes

@@ -39,24 +39,14 @@ def encode_answers(samples: Samples, answers: Answers, positions: Positions | No
 
 @lru_cache(maxsize=8)
 def _pieces(classes: tuple[str, ...]) -> Slices:
-    fixed = [
-        b'"id":',
-        b'"label":',
-        b"null",
-        b',"confidence":',
-        b',"probabilities":{',
-        b'},"learned":',
-        b',"_ref":"',
-    ]
+    fixed = [b'"id":', b'"label":', b"null", b',"confidence":', b',"probabilities":{', b'},"learned":', b',"_ref":"']
     reasons = [b',"reason":' + _encoder.encode(reason) if reason else b"" for reason in REASONS]
     return Slices.of([*fixed, *reasons, *map(_encoder.encode, classes)])
 
 
 def _extras(samples: Samples, answers: Answers) -> Slices:
     """For each row, a JSON object of the members that most predictions lack; or no rows at all."""
-    echoed = [
-        (name, capture) for name in samples.settings.predictions.echo if (capture := samples.capture(name))
-    ]
+    echoed = [(name, capture) for name in samples.settings.predictions.echo if (capture := samples.capture(name))]
     if not (echoed or answers.explanations or samples.problems):
         return _NO_SLICES
     extras: list[dict[str, Any]] = [{} for _ in range(samples.size)] if echoed else [{}] * samples.size
@@ -127,10 +117,7 @@ def _write(
         for place in range(ranked.shape[1]):
             if ranked[row, place] != NOWHERE:
                 to = _put(
-                    text,
-                    _put_byte(text, to, ord(",")) if place else to,
-                    pieces,
-                    _FIRST_CLASS + ranked[row, place],
+                    text, _put_byte(text, to, ord(",")) if place else to, pieces, _FIRST_CLASS + ranked[row, place]
                 )
                 to = _put_probability(text, _put_byte(text, to, ord(":")), shares[row, place])
         to = write_digits(text, _put(text, to, pieces, _LEARNED), np.uint64(learned), 1)
@@ -143,11 +130,7 @@ def _write(
             to = _put(text, to, pieces, _FIRST_REASON + reasons[row])
         if extras.starts.size and extras.lengths[row] > len("{}"):
             to = copy_bytes(
-                text,
-                _put_byte(text, to, ord(",")),
-                extras.data,
-                extras.starts[row] + 1,
-                extras.lengths[row] - 2,
+                text, _put_byte(text, to, ord(",")), extras.data, extras.starts[row] + 1, extras.lengths[row] - 2
             )
         out.lengths[row] = to + 1 - out.starts[row]
         to = _put_byte(text, _put_byte(text, to, ord("}")), ord("\n"))

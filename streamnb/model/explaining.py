@@ -55,13 +55,7 @@ def _all_effects(scorer: Scorer, lens: Lens, rows: Rows, rivals: Int32s) -> _Eff
             found, dims = amounts.nonzero()
             fields = np.append(scorer.densities.fields, NOWHERE)[dims]
             parts.append(
-                _Effects(
-                    found + (span.start or 0),
-                    fields,
-                    amounts[found, dims],
-                    fields,
-                    np.full(found.size, NOWHERE),
-                )
+                _Effects(found + (span.start or 0), fields, amounts[found, dims], fields, np.full(found.size, NOWHERE))
             )
     return _Effects(*map(np.concatenate, zip(*parts, strict=True)))
 
@@ -72,9 +66,7 @@ def _token_effects(scorer: Scorer, lens: Lens, rows: Rows, rivals: Int32s) -> _E
     columns, hashes = columns[: amounts.size], hashes[: amounts.size]
     owners = np.arange(rows.size).repeat(np.diff(starts))
     continues = (np.diff(columns) == 0) & (np.diff(owners) == 0)
-    in_text = (columns % CHANNELS == WORD) & (np.append(continues, False) | np.append(False, continues))[
-        : amounts.size
-    ]
+    in_text = (columns % CHANNELS == WORD) & (np.append(continues, False) | np.append(False, continues))[: amounts.size]
     causes = np.where(in_text, hashes.view(np.int64), columns // CHANNELS)
     tokens = amounts.nonzero()[0]
     return _Effects(owners[tokens], causes[tokens], amounts[tokens], columns[tokens] // CHANNELS, tokens)
@@ -82,9 +74,7 @@ def _token_effects(scorer: Scorer, lens: Lens, rows: Rows, rivals: Int32s) -> _E
 
 def _strongest(effects: _Effects, limits: Ints) -> _Effects:
     """For each row in turn, its causes that favour the answer, the strongest first."""
-    groups, firsts = HashIndex().number(
-        effects.causes.view(np.uint64) * GOLDEN + effects.rows.view(np.uint64)
-    )
+    groups, firsts = HashIndex().number(effects.causes.view(np.uint64) * GOLDEN + effects.rows.view(np.uint64))
     amounts = np.bincount(groups, effects.amounts)
     favouring = (amounts > 0).nonzero()[0]
     order = favouring[np.lexsort((-amounts[favouring], effects.rows[firsts[favouring]]))]
@@ -98,12 +88,7 @@ def _describe(
 ) -> list[Explanation]:
     explanations: list[Explanation] = [[] for _ in range(rows.size)]
     spelled = np.where(effects.tokens == NOWHERE, NOWHERE, effects.tokens + shifts[effects.rows])
-    columns = (
-        effects.rows.tolist(),
-        effects.fields.tolist(),
-        spellings.of_each(spelled),
-        _numbers(effects, rows),
-    )
+    columns = (effects.rows.tolist(), effects.fields.tolist(), spellings.of_each(spelled), _numbers(effects, rows))
     for row, field, spelling, number, amount in zip(*columns, effects.amounts.round(4).tolist(), strict=True):
         name, value = TOGETHER if field == NOWHERE else names[field], number if spelling is None else spelling
         explanations[row].append({"field": name, "value": value, "contribution": amount})

@@ -1,5 +1,6 @@
 """Fits the blend: each fold of the pool is scored by the statistics less that fold."""
 
+import copy
 from collections.abc import Iterator
 from functools import cache
 from typing import NamedTuple
@@ -8,11 +9,11 @@ import numpy as np
 from threadpoolctl import ThreadpoolController
 
 from streamnb.jit import Floats, Hashes, Ints
-from streamnb.model.blend import NUMBER, Fit
+from streamnb.model.blend import NUMBER, Blend, Fit
 from streamnb.model.folds import deal, importance, shuffled, with_fields_hidden
 from streamnb.model.layout import Layout
 from streamnb.model.margins import Margins, Regression
-from streamnb.model.newton import Examples, minimise
+from streamnb.model.newton import Examples, allow_for_noise, minimise
 from streamnb.model.number_scores import NumberWeights, units_of
 from streamnb.model.pool import Draw
 from streamnb.model.rows import Rows
@@ -23,6 +24,9 @@ from streamnb.samples.cells import CHANNELS
 
 CANDIDATES = 32
 """With more classes than this, a row is fitted against its likeliest."""
+
+LEAST_ROWS = 12
+"""With fewer, the starting weights stand."""
 
 SIGNED_FROM = 200
 """With fewer rows, a negative weight would often let a right label lower its own class."""
@@ -48,7 +52,7 @@ def fit(statistics: Statistics, draw: Draw, field_hashes: Hashes, margin_bytes: 
     folds = deal(draw, classes)
     limit = MAX_CELLS // max(min(classes.size, CANDIDATES) * layout.start.size, classes.size)
     weights = importance(draw, folds, classes, min(limit, MAX_ROWS))
-    if not weights.any():
+    if np.count_nonzero(weights) < LEAST_ROWS:
         return layout.unfitted(classes.size)
 
     regression = Regression(draw.rows, layout.texts, shuffled(draw), classes.size, margin_bytes)
@@ -67,24 +71,24 @@ def fit(statistics: Statistics, draw: Draw, field_hashes: Hashes, margin_bytes: 
         for examples, asked in zip(parts, askings, strict=True):
             examples += _examples(fold, layout, asked, weights, absent)
     with _blas().limit(limits=1):  # On matrices this small, threads only wait for each other.
-        points = [_solve(examples, layout, classes.size) for examples in parts]
-    whole, partial = (
-        layout.blend(*np.split(point.copy(), [layout.start.size])) for point in (points[0], points[-1])
+        whole, *others = (_solve(examples, layout, classes) for examples in parts)
+    return Fit(
+        whole, others[0] if others else copy.deepcopy(whole), regression.train(all_weights, statistics), draw.rows.size
     )
-    return Fit(whole, partial, regression.train(all_weights, statistics), draw.rows.size)
 
 
-def _solve(parts: list[Examples], layout: Layout, classes: int) -> Floats:
+def _solve(parts: list[Examples], layout: Layout, classes: Floats) -> Blend:
     examples = Examples(*map(np.concatenate, zip(*parts, strict=True)))
-    start, rows = np.append(layout.start, np.zeros(classes)), examples.weights.size
+    start, rows = np.append(layout.start, np.zeros(classes.size)), examples.weights.size
     floor = np.full(start.size, -np.inf)
     floor[: layout.start.size if rows < SIGNED_FROM else 0] = 0
-    return minimise(examples, start, 3 + 300 / rows, floor)
+    point, noise = minimise(examples, start, 3 + 300 / rows, floor), 0.0
+    if rows >= SIGNED_FROM:
+        point, noise = allow_for_noise(examples, point, classes / classes.sum())
+    return layout.blend(point[: layout.start.size], point[layout.start.size :].copy(), noise)
 
 
-def _examples(
-    fold: _Fold, layout: Layout, asked: Rows, weights: Floats, absent: Floats
-) -> Iterator[Examples]:
+def _examples(fold: _Fold, layout: Layout, asked: Rows, weights: Floats, absent: Floats) -> Iterator[Examples]:
     rest = fold.scorer.statistics
     prior = np.log1p(rest.scale * rest.classes) + absent
     for span, chunk in fold.scorer.chunks(asked.take(fold.rows), max(layout.start.size // 8, 1)):
@@ -100,9 +104,7 @@ def _views(fold: _Fold, layout: Layout, rows: Rows) -> Floats:
         scorer.empty_tally(rows.size, size),
     )
     for view, weights in enumerate(np.eye(WORD_VIEWS)):
-        lens = scorer.lens(
-            np.tile(weights, (len(columns), 1)), fold.margins, numbers, columns[:, view].copy()
-        )
+        lens = scorer.lens(np.tile(weights, (len(columns), 1)), fold.margins, numbers, columns[:, view].copy())
         scorer.add_tokens(rows, lens, tally)
     scorer.add_numbers(rows, numbers, tally)
     return tally.scores[:, :, : scorer.statistics.classes.size].swapaxes(1, 2)

@@ -41,7 +41,7 @@ def importance(draw: Draw, folds: Ints, class_weights: Floats, limit: int) -> Fl
         return np.zeros(labels.size)
     order = draw.contents * GOLDEN
     weights[np.lexsort((order, places_in_class(labels, order)))[limit:]] = 0
-    weights *= class_weights[labels] / np.maximum(np.bincount(labels, weights)[labels], _TINY)
+    weights = weights / np.maximum(np.bincount(labels, weights)[labels], _TINY) * class_weights[labels]
     scaled: Floats = weights / max(weights.sum(), _TINY) * np.count_nonzero(weights)
     return scaled
 

@@ -22,9 +22,7 @@ class Clock:
 
     def __init__(self, half_life: str | int) -> None:
         self._is_timed = isinstance(half_life, str)
-        self._half_life = (
-            1000 * seconds(half_life, "model.half_life") if isinstance(half_life, str) else half_life
-        )
+        self._half_life = 1000 * seconds(half_life, "model.half_life") if isinstance(half_life, str) else half_life
         self._hands = np.zeros(4)
         self.origin = 0.0
         """The epoch at which a sample's stored weight is its own."""

@@ -2,11 +2,12 @@
 
 import math
 from functools import cached_property
+from typing import NamedTuple
 
 import numpy as np
 
 from streamnb.jit import Flags, Floats, Ints, kernel
-from streamnb.model.blend import Fit
+from streamnb.model.blend import Blend, Fit
 from streamnb.model.rows import NOWHERE, Rows
 from streamnb.model.scorer import Lens, Scorer
 from streamnb.model.token_scores import Tally
@@ -14,6 +15,17 @@ from streamnb.samples.cells import CHANNELS, Tokens
 
 USUAL = 0.95
 """A request that lacks a field which this share of samples had is scored with the partial weights."""
+
+
+class Verdict(NamedTuple):
+    """The evidence for each class, with the bias and without the prior."""
+
+    tally: Tally
+    noise: Floats  # [rows]
+
+    def add_shares(self, prior: Floats, weight: float, shares: Floats) -> None:
+        """Adds `weight` times the posterior to `shares` [rows, classes]. `prior` is from `log_prior`."""
+        _add_posterior(self.tally.scores, self.noise, prior, weight, shares, np.empty((2, prior.size)))
 
 
 class Judge:
@@ -41,27 +53,20 @@ class Judge:
         found = np.empty(rows.size, np.int64)
         return found[: 0 if self._usual is None else _find_partial(rows.tokens, self._usual, found)]
 
-    def weigh(self, rows: Rows) -> Tally:
-        """The evidence for each class, with the bias and without the prior."""
+    def weigh(self, rows: Rows) -> Verdict:
         partial = self.partial_rows(rows)
         if partial.size == rows.size:
-            return self._weigh(rows, self.partial, self._fit.partial.bias)
-        tally = self._weigh(rows, self.whole, self._fit.whole.bias)
+            return self._weigh(rows, self.partial, self._fit.partial)
+        verdict = self._weigh(rows, self.whole, self._fit.whole)
         if partial.size:
-            tally.scores[partial] = self._weigh(
-                rows.take(partial), self.partial, self._fit.partial.bias
-            ).scores
-        return tally
+            other = self._weigh(rows.take(partial), self.partial, self._fit.partial)
+            verdict.tally.scores[partial], verdict.noise[partial] = other.tally.scores, other.noise
+        return verdict
 
-    def _weigh(self, rows: Rows, lens: Lens, bias: Floats) -> Tally:
-        tally = self.scorer.score(rows, lens)
-        _add_bias(tally, bias)
-        return tally
-
-
-def add_shares(tally: Tally, prior: Floats, weight: float, shares: Floats) -> None:
-    """Adds `weight` times the posterior to `shares` [rows, classes]."""
-    _add_softmax(tally.scores, prior, weight, shares, np.empty(prior.size))
+    def _weigh(self, rows: Rows, lens: Lens, blend: Blend) -> Verdict:
+        verdict = Verdict(self.scorer.score(rows, lens), np.empty(rows.size))
+        _add_bias(verdict.tally, blend.bias, blend.noise, verdict.noise)
+        return verdict
 
 
 @kernel
@@ -81,15 +86,21 @@ def _find_partial(tokens: Tokens, usual: Flags, found: Ints) -> int:
 
 
 @kernel
-def _add_bias(tally: Tally, bias: Floats) -> None:
+def _add_bias(tally: Tally, bias: Floats, noise: float, noises: Floats) -> None:
     """The bias corrects the evidence, so a row with none gets the prior alone."""
     for row in range(tally.known.size):
+        noises[row] = noise
         for label in range(bias.size if tally.known[row] else 0):
             tally.scores[row, 0, label] += bias[label]
 
 
 @kernel
-def _add_softmax(scores: Floats, prior: Floats, weight: float, shares: Floats, odds: Floats) -> None:
+def _add_posterior(
+    scores: Floats, noise: Floats, prior: Floats, weight: float, shares: Floats, scratch: Floats
+) -> None:
+    odds, guesses = scratch[0], scratch[1]
+    for label in range(prior.size):
+        guesses[label] = math.exp(prior[label])
     for row in range(shares.shape[0]):
         best, total = -np.inf, 0.0
         for label in range(prior.size):
@@ -98,5 +109,6 @@ def _add_softmax(scores: Floats, prior: Floats, weight: float, shares: Floats, o
         for label in range(prior.size):
             odds[label] = math.exp(odds[label] - best)
             total += odds[label]
+        trust = weight * (1 - noise[row]) / total
         for label in range(prior.size):
-            shares[row, label] += odds[label] * (weight / total)
+            shares[row, label] += trust * odds[label] + weight * noise[row] * guesses[label]

@@ -45,9 +45,7 @@ class KeyedSamples:
 
     def __init__(self, max_bytes: int) -> None:
         self._max_bytes = max_bytes
-        self.log = RowLog(
-            keys=np.uint64, times=np.int64, places=np.int64, prints=np.uint64, epochs=np.float64
-        )
+        self.log = RowLog(keys=np.uint64, times=np.int64, places=np.int64, prints=np.uint64, epochs=np.float64)
         self._index = HashIndex()
         self._latest = np.empty(0, np.int64)
         """For each key in the index, its row in the log."""
@@ -62,9 +60,7 @@ class KeyedSamples:
     def nbytes(self) -> int:
         return self.log.nbytes + INDEX_BYTES * self.size
 
-    def resolve(
-        self, rows: Rows, keys: Hashes, stamps: Stamps, prints: Hashes, epochs: Floats
-    ) -> Resolution:
+    def resolve(self, rows: Rows, keys: Hashes, stamps: Stamps, prints: Hashes, epochs: Floats) -> Resolution:
         chosen, first = keys.nonzero()[0], self.log.size
         self.log.append(rows, chosen, keys=keys, prints=prints, epochs=epochs, **stamps._asdict())
         numbers, firsts = self._index.number(keys[chosen])
@@ -73,9 +69,7 @@ class KeyedSamples:
         outcomes, losers = np.zeros(len(OUTCOMES), np.int64), np.empty(chosen.size, np.int64)
         log = self.log
         losers = losers[
-            : _resolve(
-                self._latest, numbers, first, log["times"], log["places"], log["labels"], outcomes, losers
-            )
+            : _resolve(self._latest, numbers, first, log["times"], log["places"], log["labels"], outcomes, losers)
         ]
         withdrawn = _withdrawn(log.rows, log, losers[losers < first])
         log["labels"][losers] = NOWHERE
@@ -97,9 +91,7 @@ class KeyedSamples:
         """Returns the samples, of either, that lose to the other's of the same key."""
         log = other.log.only(np.sort(other._latest[: other.size]))
         rows = log.rows.renumbered(fields, classes)._replace(weights=factor * log["weights"])
-        found = self.resolve(
-            rows, log["keys"], Stamps(log["times"], log["places"]), log["prints"], log["epochs"]
-        )
+        found = self.resolve(rows, log["keys"], Stamps(log["times"], log["places"]), log["prints"], log["epochs"])
         return [found.withdrawn, _withdrawn(rows, log, found.overtaken)]
 
     def forget_positions(self) -> None:
@@ -128,21 +120,12 @@ class KeyedSamples:
 
 def _withdrawn(rows: Rows, notes: RowLog, chosen: Ints) -> Withdrawn:
     chosen = chosen[rows.labels[chosen] != NOWHERE]
-    return Withdrawn(
-        rows.take(chosen), notes["keys"][chosen], notes["prints"][chosen], notes["epochs"][chosen]
-    )
+    return Withdrawn(rows.take(chosen), notes["keys"][chosen], notes["prints"][chosen], notes["epochs"][chosen])
 
 
 @kernel
 def _resolve(
-    latest: Ints,
-    numbers: Int32s,
-    first: int,
-    times: Ints,
-    places: Ints,
-    labels: Int32s,
-    outcomes: Ints,
-    losers: Ints,
+    latest: Ints, numbers: Int32s, first: int, times: Ints, places: Ints, labels: Int32s, outcomes: Ints, losers: Ints
 ) -> int:
     """Lets each row of the log from `first` on challenge its key's latest. Returns how many lost."""
     count = 0
@@ -154,9 +137,7 @@ def _resolve(
         ):
             outcome, loser = STALE, row
         else:
-            outcome = (
-                (RETRACTED if held else UNKNOWN) if labels[row] == NOWHERE else REPLACED if held else NEW
-            )
+            outcome = (RETRACTED if held else UNKNOWN) if labels[row] == NOWHERE else REPLACED if held else NEW
             latest[numbers[at]], loser = row, holder
         outcomes[outcome] += 1
         losers[count] = loser

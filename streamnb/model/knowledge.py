@@ -60,14 +60,12 @@ class Knowledge:
     @property
     def nbytes(self) -> int:
         parts = (self.statistics.counts, self.pool.log, self.window.log, self.keyed)
-        covariances = 3 * self.statistics.moments.together.counts.nbytes
+        covariances = self.statistics.moments.covariance_bytes
         return sum(part.nbytes for part in parts) + covariances + self.fields.nbytes(len(self.classes))
 
     def class_weights(self) -> dict[str, float]:
         weights = zip(self.classes, (self.statistics.scale * self.statistics.classes).tolist(), strict=True)
-        return {
-            name: weight for name, weight in sorted(weights, key=lambda item: (-item[1], item[0])) if weight
-        }
+        return {name: weight for name, weight in sorted(weights, key=lambda item: (-item[1], item[0])) if weight}
 
     def rows_of(self, samples: Samples, labels: Int32s, *, share_columns: bool) -> Rows:
         """With `share_columns`, the caller promises not to change the tokens' columns."""
@@ -77,10 +75,7 @@ class Knowledge:
             columns = translate(columns[: starts[-1]], field_columns)
         numeric = translate(numbers.fields[: numbers.starts[-1]], fields)
         return Rows(
-            Tokens(starts, columns, hashes),
-            Numbers(numbers.starts, numeric, numbers.values),
-            labels,
-            samples.weights,
+            Tokens(starts, columns, hashes), Numbers(numbers.starts, numeric, numbers.values), labels, samples.weights
         )
 
     def learn(self, samples: Samples, positions: Positions | None) -> Lesson:
@@ -103,9 +98,7 @@ class Knowledge:
             labels[overtaken] = NOWHERE
             self.window.withdraw(withdrawn.keys)
         self.statistics.add(rows, samples.evidence.spellings)
-        self._settle(
-            rows if keys is None else rows._replace(labels=np.where(keys, np.int32(NOWHERE), labels))
-        )
+        self._settle(rows if keys is None else rows._replace(labels=np.where(keys, np.int32(NOWHERE), labels)))
         if withdrawn:
             self._withdraw(withdrawn)
         if self.is_blended:
@@ -145,9 +138,7 @@ class Knowledge:
 
     def _admit_fields(self, samples: Samples, labels: Int32s) -> int:
         """Returns how many tokens were evicted, with their fields, to make room."""
-        unknown = (self.fields.find(samples.plan.fields).numbers == NOWHERE) & (
-            samples.evidence.last_rows > 0
-        )
+        unknown = (self.fields.find(samples.plan.fields).numbers == NOWHERE) & (samples.evidence.last_rows > 0)
         if not unknown.any() and len(self.fields) <= self.fields.limit(len(self.classes)):
             return 0
         return self._make_room(samples.plan.fields, np.where(unknown, _field_weights(samples, labels), 0))
@@ -169,7 +160,7 @@ class Knowledge:
             for part in (self.statistics, self.ranges, self._settled, *self._logs):
                 if part is not None:
                     part.drop_fields(dropped)
-            self._peaks = np.full_like(self.statistics.moments.alone.products, self._peaks.max(initial=0))
+            self._peaks = np.full_like(self.statistics.moments.alone.squares, self._peaks.max(initial=0))
 
     @property
     def _logs(self) -> tuple[RowLog, ...]:
@@ -223,7 +214,7 @@ class Knowledge:
     def _withdraw(self, withdrawn: Withdrawn) -> None:
         if withdrawn.rows.size == 0:
             return
-        squares = self.statistics.moments.alone.products
+        squares = self.statistics.moments.alone.squares
         self._peaks = np.maximum(padded(self._peaks, squares.shape), squares)
         self.statistics.remove(withdrawn.rows)
         if self._settled and (squares < CANCELLATION * self._peaks).any():
@@ -235,11 +226,7 @@ class Knowledge:
     def _fit_in_memory(self) -> int:
         self._settle(self.keyed.shed())
         counts = self.statistics.counts
-        return (
-            evict(counts, self.budget.tokens, self.statistics.scale)
-            if counts.nbytes > self.budget.tokens
-            else 0
-        )
+        return evict(counts, self.budget.tokens, self.statistics.scale) if counts.nbytes > self.budget.tokens else 0
 
     def number_like(self, other: "Knowledge") -> tuple[Int32s, Int32s]:
         """Admits the other's fields and classes, and returns their numbers here."""
@@ -319,18 +306,14 @@ def _field_weights(samples: Samples, labels: Int32s) -> Floats:
     rows = np.arange(samples.size).repeat(np.diff(tokens.starts))
     first = (np.diff(fields, prepend=NOWHERE) != 0) | (np.diff(rows, prepend=NOWHERE) != 0)
     with_tokens = np.bincount(fields[first], weights[rows[first]], size)
-    with_numbers = np.bincount(
-        numbers.fields[: numbers.starts[-1]], weights.repeat(np.diff(numbers.starts)), size
-    )
+    with_numbers = np.bincount(numbers.fields[: numbers.starts[-1]], weights.repeat(np.diff(numbers.starts)), size)
     return np.maximum(with_tokens, with_numbers).astype(float)
 
 
 def _times(samples: Samples, positions: Positions | None) -> Floats:
     """In milliseconds, or NaN."""
     recorded = (
-        np.where(positions.timestamps < 0, np.nan, positions.timestamps)
-        if positions
-        else np.full(samples.size, np.nan)
+        np.where(positions.timestamps < 0, np.nan, positions.timestamps) if positions else np.full(samples.size, np.nan)
     )
     return recorded if samples.times is None else np.where(np.isnan(samples.times), recorded, samples.times)
 

@@ -37,9 +37,9 @@ class Layout(NamedTuple):
     def unfitted(self, classes: int) -> Fit:
         return Fit(*(self.blend(self.start, np.zeros(classes)) for _ in range(2)))
 
-    def blend(self, weights: Floats, bias: Floats) -> Blend:
+    def blend(self, weights: Floats, bias: Floats, noise: float = 0.0) -> Blend:
         fields = np.where(self.views == NOWHERE, self.newcomer, weights[self.views])
-        return Blend(fields, self.newcomer.copy(), float(weights[-1]), bias)
+        return Blend(fields, self.newcomer.copy(), float(weights[-1]), bias, noise)
 
 
 def _amounts(statistics: Statistics) -> Floats:

@@ -49,7 +49,9 @@ class Margins(NamedTuple):
         for table, mine, others in zip(tables, self[2:4], other[2:4], strict=True):
             table[: len(mine), : mine.shape[1]] = (1 - share) * mine
             table[theirs] += share * others
-        return Margins.of(index.hashes, tables[0], _normalised(tables[1]), self.per_vote + share * (other.per_vote - self.per_vote))
+        return Margins.of(
+            index.hashes, tables[0], _normalised(tables[1]), self.per_vote + share * (other.per_vote - self.per_vote)
+        )
 
     def state(self) -> State:
         return dict(zip(self._fields[1:], self[1:], strict=True))
@@ -95,7 +97,10 @@ class Regression:
         words = HashIndex(self._hashes.copy()).number(entries.hashes)[0][entries.tokens]
         known, table = words < self._hashes.size, np.zeros((self._hashes.size, self._classes))
         table[words[known], entries.labels[known]] = statistics.scale * entries.counts[known]
-        frequency, shares = table.sum(axis=1, keepdims=True), _normalised(totals[WORD::CHANNELS].sum(axis=0, keepdims=True))
+        frequency, shares = (
+            table.sum(axis=1, keepdims=True),
+            _normalised(totals[WORD::CHANNELS].sum(axis=0, keepdims=True)),
+        )
         return table, (table - frequency * shares) / (frequency + 2)
 
 

@@ -99,9 +99,7 @@ class Model:
 
     def merge(self, other: "Model") -> None:
         if differences := _differences(_saved(other.settings), self.settings):
-            raise StreamnbError(
-                f"the models learned under different settings ({differences}): train them alike"
-            )
+            raise StreamnbError(f"the models learned under different settings ({differences}): train them alike")
         if problem := self.class_problem(other.classes):
             raise StreamnbError(problem.message)
         self.tune()
@@ -150,9 +148,7 @@ class Model:
         model = cls(settings)
         model._knowledge.load(state["knowledge"])
         model._tuner.load(state["tuning"])
-        ignored = [
-            name is not None and not model._reader.is_field(name) for name in model._knowledge.fields.names
-        ]
+        ignored = [name is not None and not model._reader.is_field(name) for name in model._knowledge.fields.names]
         model._knowledge.drop_fields(np.array(ignored, np.bool_))
         model._changed()
         return model
@@ -163,9 +159,7 @@ class Model:
 
 
 def _saved(settings: Settings) -> dict[str, Any]:
-    tables = msgspec.to_builtins(
-        {name: getattr(settings, name) for name in ("samples", "model", "predictions")}
-    )
+    tables = msgspec.to_builtins({name: getattr(settings, name) for name in ("samples", "model", "predictions")})
     tables["samples"] = {key: value for key, value in tables["samples"].items() if key not in _UNSAVED}
     tables["samples"]["format"] = "json" if settings.samples.format == "avro" else settings.samples.format
     return dict(tables)

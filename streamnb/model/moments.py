@@ -1,45 +1,18 @@
-"""Each class's means, variances and covariances, as Welford's moments merged by Chan's formula."""
+"""Each class's means, variances and covariances."""
 
 import copy
-from typing import Any, NamedTuple, Self
+from typing import Any, Self
 
 import numpy as np
 
-from streamnb.jit import Flags, Floats, Int32s, inlined, kernel, vector_kernel
-from streamnb.model.blocks import Blocks, blocks_of, load_block
-from streamnb.model.counts import RESIDUE
+from streamnb.jit import Flags, Int32s, kernel
+from streamnb.model.blocks import blocks_of
 from streamnb.model.rows import NOWHERE, Rows, State
+from streamnb.model.welford import DIAGONAL, PER_CLASS, SHARED, PairSums, Sums, add_rows, chan
 from streamnb.samples.arrays import padded
 from streamnb.samples.cells import Numbers
 
-# How covariances are kept. Past its share of memory, each gives way to the next.
-PER_CLASS, SHARED, DIAGONAL = range(3)
-
-
-class Sums(NamedTuple):
-    """Of single numbers, [classes, dims]; or of pairs, [classes or 1 or 0, dims, dims].
-
-    For a pair (i, j), all three are over the samples that have both, and the mean is that of i.
-    """
-
-    counts: Floats
-    means: Floats
-    products: Floats
-    """Of the differences from the means: M2, or the co-moment."""
-
-
-def chan(count: Any, added: Any, first_gap: Any, second_gap: Any) -> tuple[Any, Any, Any]:
-    """For joining two sets whose means lie the given gaps apart; a negative `added` takes one away.
-
-    Returns the new count, how much of a gap the mean moves by, and what the co-moment gains beside
-    the added set's own (Chan, Golub and LeVeque). Works on floats and on arrays.
-    """
-    total = (count + added) * (count + added > RESIDUE * count)
-    step = added / (total + (total == 0))
-    return total, step, first_gap * count * step * second_gap
-
-
-_chan = inlined(chan)
+PAIR_BYTES = 8 * len(PairSums._fields)
 
 
 class Moments:
@@ -48,15 +21,15 @@ class Moments:
         self.dims = np.empty(0, np.int32)
         """Each field's place in the arrays, or NOWHERE if it never was a number."""
         self.alone = Sums(*np.zeros((3, 0, 0)))
-        self.together = Sums(*np.zeros((3, int(form == SHARED), 0, 0)))
+        self.together = PairSums(*np.zeros((4, int(form == SHARED), 0, 0)))
 
     @property
     def size(self) -> int:
         return int(self.alone.counts.shape[1])
 
     @property
-    def nbytes(self) -> int:
-        return 3 * (self.alone.counts.nbytes + self.together.counts.nbytes)
+    def covariance_bytes(self) -> int:
+        return PAIR_BYTES * self.together.counts.size
 
     def copy(self) -> Self:
         return copy.deepcopy(self)
@@ -64,13 +37,13 @@ class Moments:
     def resize(self, classes: int, fields: int) -> None:
         self.dims = padded(self.dims, (fields,), NOWHERE)
         size = int(np.count_nonzero(self.dims != NOWHERE))
-        if self.form == PER_CLASS and 24 * classes * size**2 > self._max_bytes:
+        if self.form == PER_CLASS and PAIR_BYTES * classes * size**2 > self._max_bytes:
             self._reduce(SHARED)
-        if 24 * size**2 > self._max_bytes or size > self._max_dims:
+        if PAIR_BYTES * size**2 > self._max_bytes or size > self._max_dims:
             self._reduce(DIAGONAL)
         groups = classes if self.form == PER_CLASS else int(self.form == SHARED)
         self.alone = Sums(*(padded(sums, (classes, size)) for sums in self.alone))
-        self.together = Sums(*(padded(sums, (groups, size, size)) for sums in self.together))
+        self.together = PairSums(*(padded(sums, (groups, size, size)) for sums in self.together))
 
     def add(self, rows: Rows, sign: float = 1.0) -> None:
         if rows.numbers.starts[0] == rows.numbers.starts[-1]:
@@ -79,30 +52,17 @@ class Moments:
         if _find_unplaced(rows.numbers, rows.labels, self.dims, unplaced):
             self._place(unplaced)
         blocks = blocks_of(rows.numbers, self.dims, self.size, rows.labels)
-        means, scratch = np.empty(self.size), np.empty((2, blocks.values.shape[1]))
-        _add_blocks(
-            self.alone,
-            self.together,
-            self.form,
-            blocks,
-            rows.numbers,
-            rows.labels,
-            rows.weights,
-            sign,
-            means,
-            scratch,
-        )
+        add_rows(self.alone, self.together, self.form, blocks, rows, sign)
 
     def multiply(self, factor: float) -> None:
-        for sums in (self.alone, self.together):
-            sums.counts[:] *= factor
-            sums.products[:] *= factor
+        for sums in (self.alone.counts, self.alone.squares, self.together.counts, *self.together[2:]):
+            sums *= factor
 
     def drop_fields(self, dropped: Flags) -> None:
         fields = ((self.dims != NOWHERE) & ~dropped).nonzero()[0]
         kept = self.dims[fields]
         self.alone = Sums(*(sums.take(kept, 1) for sums in self.alone))
-        self.together = Sums(*(sums.take(kept, 1).take(kept, 2) for sums in self.together))
+        self.together = PairSums(*(sums.take(kept, 1).take(kept, 2) for sums in self.together))
         self.dims = np.full_like(self.dims, NOWHERE)
         self.dims[fields] = np.arange(fields.size)
 
@@ -115,28 +75,27 @@ class Moments:
         self._reduce(other.form)
         other._reduce(self.form)
         dims = self.dims[numeric]
-        mine = Sums(*(sums[np.ix_(classes, dims)] for sums in self.alone))
+        gaps, gains = _merge_into(self.alone, np.ix_(classes, dims), other.alone)
         if self.form == PER_CLASS:
-            _merge_into(self.together, np.ix_(classes, dims, dims), other.together, 2)
+            place = np.ix_(classes, dims, dims)
+            gaps, gains = _merge_into(self.together, place, other.together)
+            self.together.products[place] += other.together.products + gains * gaps * gaps.swapaxes(1, 2)
         elif self.form == SHARED:
-            gaps = other.alone.means - mine.means
-            reach = np.sqrt(chan(mine.counts, other.alone.counts, 1, 1)[2]) * gaps
-            self.together.counts[np.ix_([0], dims, dims)] += other.together.counts
-            self.together.products[np.ix_([0], dims, dims)] += other.together.products + reach.T @ reach
-        _merge_into(self.alone, np.ix_(classes, dims), other.alone, 1)
+            place, reach = np.ix_([0], dims, dims), np.sqrt(gains) * gaps
+            self.together.counts[place] += other.together.counts
+            self.together.squares[place] += other.together.squares + (reach**2).sum(axis=0)[:, None]
+            self.together.products[place] += other.together.products + reach.T @ reach
 
     def state(self) -> State:
-        sums = {"alone": self.alone, "together": self.together}
+        sums: dict[str, Sums | PairSums] = {"alone": self.alone, "together": self.together}
         return {"form": self.form, "dims": self.dims.copy()} | {
-            name: {part: array.copy() for part, array in value._asdict().items()}
-            for name, value in sums.items()
+            name: {part: array.copy() for part, array in value._asdict().items()} for name, value in sums.items()
         }
 
     def load(self, state: State) -> None:
         self.form, self.dims = state["form"], state["dims"].copy()
-        self.alone, self.together = (
-            Sums(*(state[name][part].copy() for part in Sums._fields)) for name in ("alone", "together")
-        )
+        self.alone = Sums(*(state["alone"][part].copy() for part in Sums._fields))
+        self.together = PairSums(*(state["together"][part].copy() for part in PairSums._fields))
         self.resize(len(self.alone.counts), self.dims.size)
 
     def _place(self, fields: Flags) -> None:
@@ -147,15 +106,16 @@ class Moments:
         if form > self.form:
             groups = int(form == SHARED)
             self.form = form
-            self.together = Sums(*(sums.sum(axis=0, keepdims=True)[:groups] for sums in self.together))
+            self.together = PairSums(*(sums.sum(axis=0, keepdims=True)[:groups] for sums in self.together))
 
 
-def _merge_into(sums: Sums, place: Any, other: Sums, rank: int) -> None:
+def _merge_into(sums: Sums | PairSums, place: Any, other: Sums | PairSums) -> tuple[Any, Any]:
+    """Returns the gaps between the means, and what each square of one gained."""
     gaps = other.means - sums.means[place]
-    total, step, gain = chan(sums.counts[place], other.counts, gaps, gaps.swapaxes(1, rank))
-    sums.counts[place] = total
+    sums.counts[place], step, gains = chan(sums.counts[place], other.counts)
     sums.means[place] += step * gaps
-    sums.products[place] += other.products + gain
+    sums.squares[place] += other.squares + gains * gaps**2
+    return gaps, gains
 
 
 @kernel
@@ -166,111 +126,3 @@ def _find_unplaced(numbers: Numbers, labels: Int32s, dims: Int32s, unplaced: Fla
             if field != NOWHERE and dims[np.uint32(field)] == NOWHERE and labels[row] != NOWHERE:
                 found = unplaced[field] = True
     return found
-
-
-@vector_kernel
-def _dot(first: Floats, second: Floats, size: int) -> float:
-    total = 0.0
-    for at in range(size):
-        total += first[at] * second[at]
-    return total
-
-
-@kernel
-def _add_blocks(
-    alone: Sums,
-    together: Sums,
-    form: int,
-    blocks: Blocks,
-    numbers: Numbers,
-    labels: Int32s,
-    weights: Floats,
-    sign: float,
-    means: Floats,
-    scratch: Floats,
-) -> None:
-    """Takes each block's own moments, exactly, and merges them in. `scratch` is [2, BLOCK_ROWS]."""
-    first, shares, weighted = 0, scratch[0], scratch[1]
-    while first < labels.size:
-        rows, size = load_block(blocks, numbers, first)
-        label, weight = labels[blocks.order[first]], 0.0
-        for row in range(rows):
-            shares[row] = weights[blocks.order[first + row]]
-            weight += shares[row]
-        first += rows
-        for place in range(size if weight > 0 else 0):
-            values, dim = blocks.values[place], blocks.present[place]
-            means[place] = _center(values, shares, rows, weight)
-            for row in range(rows):
-                weighted[row] = sign * shares[row] * values[row]
-            for other in range(place if form != DIAGONAL else 0):
-                product = _dot(weighted, blocks.values[other], rows)
-                _merge_pair(
-                    alone,
-                    together,
-                    form,
-                    label,
-                    dim,
-                    blocks.present[other],
-                    sign * weight,
-                    means[place],
-                    means[other],
-                    product,
-                )
-            alone.products[label, dim] += _dot(weighted, values, rows)
-        for place in range(size if weight > 0 else 0):
-            _merge_single(alone, label, blocks.present[place], sign * weight, means[place])
-
-
-@inlined
-def _center(values: Floats, shares: Floats, rows: int, weight: float) -> float:
-    """Subtracts the mean, and returns it. Starting from the first value keeps a constant exact."""
-    origin = values[0]
-    for row in range(rows):
-        values[row] -= origin
-    offset = _dot(shares, values, rows) / weight
-    for row in range(rows):
-        values[row] -= offset
-    return float(origin + offset)
-
-
-@inlined
-def _merge_single(alone: Sums, label: int, dim: int, weight: float, mean: float) -> None:
-    gap = mean - alone.means[label, dim]
-    total, step, gain = _chan(alone.counts[label, dim], weight, gap, gap)
-    alone.counts[label, dim] = total
-    alone.means[label, dim] = alone.means[label, dim] + step * gap if total else 0.0
-    alone.products[label, dim] = max(alone.products[label, dim] + gain, 0.0) if total else 0.0
-
-
-@inlined
-def _merge_pair(
-    alone: Sums,
-    pairs: Sums,
-    form: int,
-    label: int,
-    i: int,
-    j: int,
-    weight: float,
-    mean_i: float,
-    mean_j: float,
-    product: float,
-) -> None:
-    if form == SHARED:
-        # With no means for each pair, those of the single numbers serve: exact unless rows have gaps.
-        count = min(alone.counts[label, i], alone.counts[label, j])
-        total, _, gain = _chan(count, weight, mean_i - alone.means[label, i], mean_j - alone.means[label, j])
-        pairs.counts[0, i, j] = pairs.counts[0, j, i] = max(pairs.counts[0, i, j] + weight, 0.0)
-        pairs.products[0, i, j] = pairs.products[0, j, i] = (
-            pairs.products[0, i, j] + product + gain * (total > 0)
-        )
-        return
-    gap_i, gap_j = mean_i - pairs.means[label, i, j], mean_j - pairs.means[label, j, i]
-    total, step, gain = _chan(pairs.counts[label, i, j], weight, gap_i, gap_j)
-    left = 1.0 if total else 0.0
-    pairs.counts[label, i, j] = pairs.counts[label, j, i] = total
-    pairs.means[label, i, j] = left * (pairs.means[label, i, j] + step * gap_i)
-    pairs.means[label, j, i] = left * (pairs.means[label, j, i] + step * gap_j)
-    pairs.products[label, i, j] = pairs.products[label, j, i] = left * (
-        pairs.products[label, i, j] + product + gain
-    )

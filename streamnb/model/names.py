@@ -26,9 +26,7 @@ class FieldNames:
         self._max_bytes = max_bytes
         self.names = list(names)
         """None where a field was evicted."""
-        self._numbers: dict[str | None, int] = {
-            name: number for number, name in enumerate(names) if name is not None
-        }
+        self._numbers: dict[str | None, int] = {name: number for number, name in enumerate(names) if name is not None}
         self._last: tuple[Sequence[str | None], Found] | None = None
 
     def __len__(self) -> int:

@@ -8,6 +8,10 @@ from streamnb.jit import Floats, Int32s
 
 MAX_STEPS, TOLERANCE = 50, 1e-7
 
+SHARPNESS, NOISE = 1.12 ** np.arange(10), np.append(0, np.geomspace(0.004, 0.4, 24))
+CLEARLY = 5.0
+"""Noise is allowed for only if that makes the labels e^this times likelier."""
+
 
 class Examples(NamedTuple):
     """Each row has some candidate classes, of which the first is the right one."""
@@ -38,9 +42,7 @@ def minimise(examples: Examples, start: Floats, penalty: float, floor: Floats) -
         gradient += penalty * (point - start)
         free = (point > floor) | (gradient < 0)
         step = np.zeros_like(point)
-        step[free] = np.linalg.solve(
-            hessian[np.ix_(free, free)] + penalty * np.eye(free.sum()), gradient[free]
-        )
+        step[free] = np.linalg.solve(hessian[np.ix_(free, free)] + penalty * np.eye(free.sum()), gradient[free])
         for length in 0.5 ** np.arange(30):
             trial = np.maximum(point - length * step, floor)
             trial_loss, shares = loss_at(trial)
@@ -52,6 +54,20 @@ def minimise(examples: Examples, start: Floats, penalty: float, floor: Floats) -
         if gain < TOLERANCE * len(shares):
             break
     return point
+
+
+def allow_for_noise(examples: Examples, point: Floats, prior: Floats) -> tuple[Floats, float]:
+    """A sharper `point`, and the share of labels that seem to be drawn from the prior whatever the sample.
+
+    Without that share, a few wrong labels on clear samples would make every answer timid.
+    """
+    evidence, guesses = _scores(examples._replace(offsets=0 * examples.classes), point), prior[examples.classes[:, 0]]
+    chances = np.array([softmax(examples.offsets + sharpness * evidence)[:, 0] for sharpness in SHARPNESS])
+    mixed = (1 - NOISE[:, None, None]) * chances + NOISE[:, None, None] * guesses
+    likelihoods = np.log(np.maximum(mixed, 1e-300)) @ examples.weights
+    likelihoods[0, 0] += CLEARLY
+    noise, sharpness = np.unravel_index(likelihoods.argmax(), likelihoods.shape)
+    return (SHARPNESS[sharpness] * point, float(NOISE[noise])) if noise else (point, 0.0)
 
 
 def _scores(examples: Examples, point: Floats) -> Floats:

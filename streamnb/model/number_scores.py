@@ -12,10 +12,11 @@ import numpy as np
 from streamnb.jit import Floats, Int32s, Ints, inlined, kernel
 from streamnb.model.blocks import Blocks, load_block
 from streamnb.model.logarithm import fast_log
-from streamnb.model.moments import DIAGONAL, PER_CLASS, Moments, Sums
+from streamnb.model.moments import Moments
 from streamnb.model.ranges import LARGEST
 from streamnb.model.rows import NOWHERE
 from streamnb.model.token_scores import Tally
+from streamnb.model.welford import DIAGONAL, PER_CLASS, Sums
 from streamnb.samples.cells import Numbers
 
 FREEDOM = 5
@@ -64,59 +65,56 @@ def densities_of(moments: Moments, units: Units, scale: float, blended: bool) ->
     dims[fields] = np.arange(fields.size)
     centers, spreads = units.centers[kept], units.spreads[kept]
     counts, means, squares = (sums.take(kept, 1) for sums in moments.alone)
-    alone = Sums(
-        scale * counts, np.where(counts > 0, (means - centers) / spreads, 0), scale * squares / spreads**2
-    )
+    alone = Sums(scale * counts, np.where(counts > 0, (means - centers) / spreads, 0), scale * squares / spreads**2)
     variances = _blended_variances(alone) if blended else _textbook_variances(alone)
     covariances = np.empty((0, 0, 0))
     if moments.form != DIAGONAL and fields.size > int(blended):
-        counts, scatter = _scatter(moments, alone, kept, spreads, scale)
-        covariances = (_blended_covariances if blended else _textbook_covariances)(counts, scatter)
+        covariances = _covariances(moments, alone, kept, scale, blended)
     deviations = np.sqrt(variances)
     return Densities(
-        blended,
-        dims,
-        fields,
-        centers,
-        spreads,
-        alone.means,
-        deviations,
-        np.log(deviations),
-        *_factored(covariances),
+        blended, dims, fields, centers, spreads, alone.means, deviations, np.log(deviations), *_factored(covariances)
     )
 
 
+def _freedom(counts: Floats) -> Floats:
+    """A class's first sample only places its mean."""
+    return np.maximum(counts - 1, 0)
+
+
 def _blended_variances(alone: Sums) -> Floats:
-    pooled = (alone.products.sum(axis=0) + BORROWED) / (alone.counts.sum(axis=0) + BORROWED) + BLENDED_FLOOR
-    variances = (alone.products + BORROWED * pooled) / (alone.counts + BORROWED) + BLENDED_FLOOR
-    return np.where(alone.counts > 0, variances, 1)
+    freedom = _freedom(alone.counts)
+    pooled = (alone.squares.sum(axis=0) + BORROWED) / (freedom.sum(axis=0) + BORROWED) + BLENDED_FLOOR
+    return np.where(alone.counts > 0, (alone.squares + BORROWED * pooled) / (freedom + BORROWED) + BLENDED_FLOOR, 1)
 
 
 def _textbook_variances(alone: Sums) -> Floats:
     """A class that never had the field gets the variance of all classes, which in Units is 1."""
-    return np.where(
-        alone.counts > 0, np.maximum(alone.products / np.maximum(alone.counts, _TINY), TEXTBOOK_FLOOR), 1
-    )
+    variances = alone.squares / np.maximum(alone.counts, _TINY)
+    return np.where(alone.counts > 0, np.maximum(variances, TEXTBOOK_FLOOR), 1)
 
 
-def _scatter(
-    moments: Moments, alone: Sums, kept: Int32s, spreads: Floats, scale: float
-) -> tuple[Floats, Floats]:
-    """Counts and co-moments, [groups, dims, dims], as if every sample that has i or j had both."""
-    pair_counts, _, products = (scale * sums.take(kept, 1).take(kept, 2) for sums in moments.together)
-    counts, squares = alone.counts, alone.products
+def _covariances(moments: Moments, alone: Sums, kept: Int32s, scale: float, blended: bool) -> Floats:
+    """[classes or 1, dims, dims]. Each correlation comes from the samples that have both its numbers."""
+    counts, sizes, squares = alone.counts, _freedom(alone.counts) if blended else alone.counts, alone.squares
     if moments.form != PER_CLASS:
-        counts, squares = counts.sum(axis=0, keepdims=True), squares.sum(axis=0, keepdims=True)
-    roots, diagonal = np.sqrt(counts), np.arange(kept.size)
-    whole = roots[:, :, None] * roots[:, None, :]
-    pair_counts[:, diagonal, diagonal] = counts
-    scatter = products / np.outer(spreads, spreads) * (whole / np.maximum(pair_counts, 1e-6 * whole + _TINY))
-    scatter[:, diagonal, diagonal] = squares
-    if (pair_counts < (1 - 1e-9) * whole).any():
-        scatter = _clip_eigenvalues(
-            scatter, 0
-        )  # Pairs measured on different samples may contradict each other.
-    return counts, scatter
+        counts, sizes, squares = (sums.sum(axis=0, keepdims=True) for sums in (counts, sizes, squares))
+    pair_counts, _, pair_squares, products = (sums.take(kept, 1).take(kept, 2) for sums in moments.together)
+    diagonal, roots = np.arange(kept.size), np.sqrt(pair_squares)
+    bounds = roots * roots.swapaxes(1, 2)
+    correlations = products.clip(-bounds, bounds) / np.maximum(bounds, _TINY)
+    lacking = 1 - scale * pair_counts / np.maximum(_outer_roots(counts), _TINY)
+    lacking[:, diagonal, diagonal] = 0
+    correlations[:, diagonal, diagonal] = 1
+    if (lacking[_outer_roots(counts) > 0] > 1e-9).any():
+        # A pair that was seldom seen together is trusted less, and pairs may contradict each other.
+        correlations *= 1 - lacking * BORROWED / (scale * pair_counts + BORROWED)
+        correlations = _clip_eigenvalues(correlations, 0)
+    return (_blended_covariances if blended else _textbook_covariances)(sizes, correlations * _outer_roots(squares))
+
+
+def _outer_roots(values: Floats) -> Floats:
+    roots = np.sqrt(values)
+    return roots[:, :, None] * roots[:, None, :]
 
 
 def _clip_eigenvalues(matrices: Floats, floor: float) -> Floats:
@@ -126,8 +124,7 @@ def _clip_eigenvalues(matrices: Floats, floor: float) -> Floats:
 
 
 def _per_sample(scatter: Floats, counts: Floats) -> Floats:
-    roots = np.sqrt(counts)
-    return scatter / roots[:, :, None] / roots[:, None, :]
+    return scatter / _outer_roots(counts)
 
 
 def _blended_covariances(counts: Floats, scatter: Floats) -> Floats:
@@ -149,9 +146,7 @@ def _factored(covariances: Floats) -> tuple[Floats, Floats]:
     try:
         return covariances, np.ascontiguousarray(np.linalg.cholesky(covariances))
     except np.linalg.LinAlgError:  # Rounding, after a subtraction.
-        return _factored(
-            _clip_eigenvalues(covariances, max(BLENDED_FLOOR, 1e-12 * np.abs(covariances).max()))
-        )
+        return _factored(_clip_eigenvalues(covariances, max(BLENDED_FLOOR, 1e-12 * np.abs(covariances).max())))
 
 
 class NumberWeights(NamedTuple):
@@ -180,21 +175,14 @@ def score_numbers(
         rows, present = blocks.order[first : first + count], blocks.present[:size]
         first += count
         for place in range(size):
-            _standardise(
-                blocks.values[place], count, model.centers[present[place]], model.spreads[present[place]]
-            )
+            _standardise(blocks.values[place], count, model.centers[present[place]], model.spreads[present[place]])
         for row in rows:
             out.known[row] += size
         for label in range(model.means.shape[0] if size else 0):
             for place in range(size if model.heavy_tailed or not groups else 0):
                 field = model.fields[present[place]]
-                _add_alone(
-                    model, label, present[place], weights.alone[field], blocks.values[place], scores, count
-                )
-                if (
-                    place + 1 == size
-                    or weights.views[model.fields[present[place + 1]]] != weights.views[field]
-                ):
+                _add_alone(model, label, present[place], weights.alone[field], blocks.values[place], scores, count)
+                if place + 1 == size or weights.views[model.fields[present[place + 1]]] != weights.views[field]:
                     _flush(scores, rows, out.scores, weights.views[field], label)
             if groups:
                 is_whole = size == model.fields.size

@@ -57,18 +57,14 @@ class Pool:
 
     def offer(self, rows: Rows, prints: Hashes, epochs: Floats, sign: float = 1.0) -> None:
         """Admits the rows of low rank, or with a negative `sign` takes them out again."""
-        cutoffs = np.append(self._cutoffs, np.nan)[
-            rows.labels
-        ]  # Nothing passes the NaN of a row with no label.
+        cutoffs = np.append(self._cutoffs, np.nan)[rows.labels]  # Nothing passes the NaN of a row with no label.
         chosen = (_ranks(prints, epochs) <= cutoffs).nonzero()[0]
         if chosen.size == 0:
             return
         places, firsts = self._index.number(prints[chosen] + self._class_hashes[rows.labels[chosen]])
         if firsts.size:
             weightless = rows._replace(weights=np.zeros(rows.size))
-            self.log.append(
-                weightless, chosen[firsts], prints=prints, epochs=epochs
-            )
+            self.log.append(weightless, chosen[firsts], prints=prints, epochs=epochs)
         weights, change = self.log["weights"], np.bincount(places, rows.weights[chosen], self.log.size)
         weights += sign * change
         if sign < 0:
@@ -89,10 +85,7 @@ class Pool:
         self.offer(rows._replace(weights=factor * rows.weights), other.log["prints"], other.log["epochs"])
 
     def state(self) -> State:
-        return {
-            "log": self.log.only(self.log["weights"].nonzero()[0]).state(),
-            "cutoffs": self._cutoffs.copy(),
-        }
+        return {"log": self.log.only(self.log["weights"].nonzero()[0]).state(), "cutoffs": self._cutoffs.copy()}
 
     def load(self, state: State) -> None:
         self.log.load(state["log"])
@@ -107,9 +100,7 @@ class Pool:
         ranks, labels = _ranks(self.log["prints"], self.log["epochs"]), self.log["labels"]
         rows = ((self.log["weights"] > 0) & (ranks <= self._cutoffs[labels])).nonzero()[0]
         places = places_in_class(labels[rows], ranks[rows])
-        rows_up_to, bytes_up_to = (
-            np.cumsum(np.bincount(places, sizes)) for sizes in (None, self.log.sizes()[rows])
-        )
+        rows_up_to, bytes_up_to = (np.cumsum(np.bincount(places, sizes)) for sizes in (None, self.log.sizes()[rows]))
         quota = np.count_nonzero((rows_up_to <= self._room) & (bytes_up_to <= 0.7 * self._max_bytes))
         cutoffs, first_out = self._cutoffs.copy(), rows[places == quota]
         cutoffs[labels[first_out]] = np.nextafter(ranks[first_out], -np.inf)
@@ -136,7 +127,9 @@ def _ranks(prints: Hashes, epochs: Floats) -> Floats:
 def _contents(rows: Rows, field_hashes: Hashes) -> Hashes:
     (starts, columns, hashes), numbers = rows.tokens, rows.numbers
     columns = columns[: starts[-1]]
-    nameless = np.where(columns == NOWHERE, U64(0), hashes[: starts[-1]] - np.append(field_hashes, U64(0))[columns // CHANNELS])
+    nameless = np.where(
+        columns == NOWHERE, U64(0), hashes[: starts[-1]] - np.append(field_hashes, U64(0))[columns // CHANNELS]
+    )
     bits = numbers.values[: numbers.starts[-1]].view(np.uint64)
     return (_sums(nameless, starts) + _sums(bits ^ bits >> U64(32), numbers.starts)) * GOLDEN
 

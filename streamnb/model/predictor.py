@@ -9,7 +9,7 @@ from streamnb.jit import Flags, Floats, Int32s, Ints
 from streamnb.model.answers import INVALID, UNTRAINED, Answers, Policy, decide, empty_answers
 from streamnb.model.drift import EXPERTS, LIFETIME
 from streamnb.model.explaining import explain
-from streamnb.model.judge import Judge, add_shares
+from streamnb.model.judge import Judge
 from streamnb.model.knowledge import Knowledge
 from streamnb.model.priors import log_prior
 from streamnb.model.rows import NOWHERE, Rows
@@ -51,10 +51,7 @@ class Predictor:
             probabilities, tally = self._probabilities(chunk)
             decide(probabilities, tally.known, self._policy, answers, span)
             words, known = tally.words.tolist()
-            answers.tokens, answers.unknown_tokens = (
-                answers.tokens + words,
-                answers.unknown_tokens + words - known,
-            )
+            answers.tokens, answers.unknown_tokens = (answers.tokens + words, answers.unknown_tokens + words - known)
             if rivals is not None:
                 rivals[span] = _rivals(probabilities, answers.labels[span])
         if rivals is not None and limits is not None:
@@ -63,21 +60,19 @@ class Predictor:
 
     def _rows(self, samples: Samples) -> Rows:
         guarded = self._knowledge.is_blended and samples.evidence.numbers.starts[-1] > 0
-        rows = self._knowledge.rows_of(
-            samples, samples.labels, share_columns=not (guarded and self._has_counters)
-        )
+        rows = self._knowledge.rows_of(samples, samples.labels, share_columns=not (guarded and self._has_counters))
         if guarded:
             self._knowledge.ranges.hide_unusable(rows, self._counters)
         return rows
 
     def _probabilities(self, rows: Rows) -> tuple[Floats, Tally]:
-        tallies = {LIFETIME: self._judge.weigh(rows)}
+        verdicts = {LIFETIME: self._judge.weigh(rows)}
         probabilities = np.zeros((rows.size, len(self._knowledge.classes)))
         for model, prior, weight in self._experts:
-            if model not in tallies:
-                tallies[model] = self._recent_judges[model].weigh(rows)
-            add_shares(tallies[model], prior, weight, probabilities)
-        return probabilities, tallies[LIFETIME]
+            if model not in verdicts:
+                verdicts[model] = self._recent_judges[model].weigh(rows)
+            verdicts[model].add_shares(prior, weight, probabilities)
+        return probabilities, verdicts[LIFETIME].tally
 
     def _explanation_limits(self, samples: Samples) -> Ints | None:
         default = self._knowledge.settings.predictions.explain
@@ -124,9 +119,7 @@ class Predictor:
 
     def _declared_values(self) -> Ints | None:
         declared = {
-            name: kind
-            for name, kind in self._knowledge.settings.samples.fields.items()
-            if isinstance(kind, list)
+            name: kind for name, kind in self._knowledge.settings.samples.fields.items() if isinstance(kind, list)
         }
         if not declared:
             return None

@@ -137,9 +137,7 @@ class RowLog:
 
     def load(self, state: State) -> None:
         notes = dict(state["notes"])
-        rows = Rows(
-            Tokens(*state["tokens"]), Numbers(*state["numbers"]), notes.pop("labels"), notes.pop("weights")
-        )
+        rows = Rows(Tokens(*state["tokens"]), Numbers(*state["numbers"]), notes.pop("labels"), notes.pop("weights"))
         self.append(rows, np.arange(rows.size), **notes)
 
 
@@ -147,21 +145,12 @@ def _erased(cells: Tokens | Numbers) -> Any:
     return np.where(cells[1] == NOWHERE, 0, cells[2][: cells[1].size]).astype(cells[2].dtype)
 
 
-def _extended(
-    log: Tokens | Numbers, size: int, source: Tokens | Numbers, chosen: Ints
-) -> tuple[Any, Any, Any]:
+def _extended(log: Tokens | Numbers, size: int, source: Tokens | Numbers, chosen: Ints) -> tuple[Any, Any, Any]:
     starts = grown(log.starts, size + chosen.size + 1)
     places, values = log[1:]
     while (
         needed := _append(
-            starts,
-            places,
-            values.view(np.uint64),
-            size,
-            source.starts,
-            source[1],
-            source[2].view(np.uint64),
-            chosen,
+            starts, places, values.view(np.uint64), size, source.starts, source[1], source[2].view(np.uint64), chosen
         )
     ) > places.size:
         places, values = grown(places, needed), grown(values, max(needed, places.size * 3 // 2))
@@ -181,15 +170,10 @@ def _append(
 ) -> int:
     """Copies the cells of the chosen rows if they fit, and returns how many the log then holds."""
     for row in range(chosen.size):
-        starts[size + row + 1] = (
-            starts[size + row] + source_starts[chosen[row] + 1] - source_starts[chosen[row]]
-        )
+        starts[size + row + 1] = starts[size + row] + source_starts[chosen[row] + 1] - source_starts[chosen[row]]
     if starts[size + chosen.size] <= places.size:
         for row in range(chosen.size):
             to, start = np.uint64(starts[size + row]), np.uint64(source_starts[chosen[row]])
             for cell in range(np.uint64(starts[size + row + 1]) - to):
-                places[to + cell], values[to + cell] = (
-                    source_places[start + cell],
-                    source_values[start + cell],
-                )
+                places[to + cell], values[to + cell] = (source_places[start + cell], source_values[start + cell])
     return int(starts[size + chosen.size])

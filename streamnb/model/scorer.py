@@ -9,14 +9,7 @@ import numpy as np
 from streamnb.jit import Floats, Int32s, Ints
 from streamnb.model.blocks import blocks_of
 from streamnb.model.margins import Margins
-from streamnb.model.number_scores import (
-    Densities,
-    NumberWeights,
-    Units,
-    densities_of,
-    score_numbers,
-    units_of,
-)
+from streamnb.model.number_scores import Densities, NumberWeights, Units, densities_of, score_numbers, units_of
 from streamnb.model.rows import NOWHERE, Rows
 from streamnb.model.statistics import Statistics
 from streamnb.model.token_scores import (
@@ -54,11 +47,7 @@ class Lens(NamedTuple):
 
 class Scorer:
     def __init__(
-        self,
-        statistics: Statistics,
-        cache: ProfileCache,
-        units: Units | None = None,
-        values: Ints | None = None,
+        self, statistics: Statistics, cache: ProfileCache, units: Units | None = None, values: Ints | None = None
     ) -> None:
         """`values` is how many categories each column was declared to have, or 0."""
         self.statistics, self._cache, self._units, self._values = statistics, cache, units, values
@@ -72,14 +61,9 @@ class Scorer:
     def densities(self) -> Densities:
         return densities_of(self.statistics.moments, self.units, self.statistics.scale, self._blended)
 
-    def lens(
-        self, token_weights: Floats, margins: Margins, numbers: NumberWeights, column_views: Int32s
-    ) -> Lens:
+    def lens(self, token_weights: Floats, margins: Margins, numbers: NumberWeights, column_views: Int32s) -> Lens:
         statistics, settings = self.statistics, self.statistics.settings
-        kind, distinct = (
-            BLENDED if self._blended else _KINDS[settings.text],
-            statistics.counts.totals.distinct,
-        )
+        kind, distinct = (BLENDED if self._blended else _KINDS[settings.text], statistics.counts.totals.distinct)
         formula = Formula(
             kind,
             settings.alpha,
@@ -93,9 +77,7 @@ class Scorer:
             else _NO_ABSENCE,
         )
         if statistics.scale * statistics.classes.sum() < HISTOGRAMS_FROM:
-            column_views = np.where(
-                np.arange(column_views.size) % CHANNELS < COARSE, column_views, np.int32(NOWHERE)
-            )
+            column_views = np.where(np.arange(column_views.size) % CHANNELS < COARSE, column_views, np.int32(NOWHERE))
         return Lens(formula, column_views, numbers)
 
     def chunks(self, rows: Rows, views: int = 1) -> Iterator[tuple[slice, Rows]]:

@@ -103,9 +103,7 @@ def _blend_word(
 def _blend_category(profile: Floats, counts: Floats, totals: Floats, weight: float, formula: Formula) -> None:
     everything = formula.scale * _sum(totals) + formula.classes
     for label in range(counts.size):
-        profile[label] = weight * fast_log(
-            1 + counts[label] * everything / (2 * (formula.scale * totals[label] + 1))
-        )
+        profile[label] = weight * fast_log(1 + counts[label] * everything / (2 * (formula.scale * totals[label] + 1)))
 
 
 @inlined
@@ -134,9 +132,7 @@ def _sum(values: Floats) -> float:
 
 
 @kernel
-def _derive(
-    words: Vocabulary, pairs: Pairs, totals: Totals, formula: Formula, cache: Profiles, token: int
-) -> int:
+def _derive(words: Vocabulary, pairs: Pairs, totals: Totals, formula: Formula, cache: Profiles, token: int) -> int:
     """Writes a token's profile in the next free row and returns that, or EMPTY if it has no count."""
     counts, total, pair = cache.counts, 0.0, words.first_pairs[token]
     for label in range(counts.size):
@@ -153,7 +149,9 @@ def _derive(
     if formula.kind != BLENDED:
         _textbook(profile, counts, total, totals, column, formula.kind if is_word else MULTINOMIAL, formula)
     elif is_word:
-        _blend_word(profile, counts, total, words.hashes[token], totals.tokens[column], formula.weights[column], formula)
+        _blend_word(
+            profile, counts, total, words.hashes[token], totals.tokens[column], formula.weights[column], formula
+        )
     else:
         _blend_category(profile, counts, totals.tokens[column], formula.weights[column, 0], formula)
     cache.serials[token] = cache.span[NEXT]
@@ -183,9 +181,7 @@ def _profile_row(
 @inlined
 def _run_factor(formula: Formula, column: int, known: int) -> float:
     """A text's words repeat each other's evidence, so together they count as the root of their number."""
-    return (
-        1 / math.sqrt(known) if known > 1 and formula.kind == BLENDED and column % CHANNELS == WORD else 1.0
-    )
+    return 1 / math.sqrt(known) if known > 1 and formula.kind == BLENDED and column % CHANNELS == WORD else 1.0
 
 
 @inlined

@@ -122,9 +122,7 @@ class Tuner:
         if size < YOUNG or self.changes >= size * (GROWTH if size < POOL_ROWS else LATE_GROWTH):
             return True
         weights = self._class_weights()
-        return self.changes >= size / 100 and bool(
-            (weights > 2 * padded(self._fitted_classes, weights.shape)).any()
-        )
+        return self.changes >= size / 100 and bool((weights > 2 * padded(self._fitted_classes, weights.shape)).any())
 
     def _review_is_due(self) -> bool:
         window = self._knowledge.window
@@ -139,14 +137,10 @@ class Tuner:
         knowledge = self._knowledge
         draw = knowledge.pool.draw(hash_names(names := [name or "" for name in knowledge.fields.names]))
         self.changes, self._fitted_classes, self._is_inherited = 0, self._class_weights(), False
-        remembered = (
-            max(float(self._fitted_classes.sum()), POOL_ROWS) if knowledge.clock else knowledge.learned
-        )
+        remembered = max(float(self._fitted_classes.sum()), POOL_ROWS) if knowledge.clock else knowledge.learned
         self._fitted_size = min(knowledge.learned, remembered)
         field_hashes = hash_names([name.strip().casefold() for name in names])
-        return partial(
-            fit, knowledge.statistics.restricted_to(draw.rows), draw, field_hashes, knowledge.budget.margins
-        )
+        return partial(fit, knowledge.statistics.restricted_to(draw.rows), draw, field_hashes, knowledge.budget.margins)
 
     def _adopt_fit(self, found: Fit) -> None:
         self.fit = found
@@ -154,9 +148,7 @@ class Tuner:
     def _adopt_review(self, review: Review) -> None:
         self._chances, self.mix = review
 
-    def _start(
-        self, work: Callable[[], Any], adopt: Callable[[Any], None], executor: Executor | None
-    ) -> bool:
+    def _start(self, work: Callable[[], Any], adopt: Callable[[Any], None], executor: Executor | None) -> bool:
         if executor:
             self._job = _Job(executor.submit(work), adopt)
         else:

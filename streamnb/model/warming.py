@@ -13,15 +13,7 @@ def compile_kernels(settings: Settings) -> None:
     """Takes a scratch model through all that a worker does."""
     settings = Settings(model=msgspec.structs.replace(settings.model, max_memory="1MB", max_classes=2))
     samples = [
-        {
-            "id": row,
-            "_key": row % 10,
-            "label": row % 2,
-            "_explain": 1,
-            "text": "a b c",
-            "x": row,
-            "y": row % 3 or None,
-        }
+        {"id": row, "_key": row % 10, "label": row % 2, "_explain": 1, "text": "a b c", "x": row, "y": row % 3 or None}
         for row in range(16)
     ]
     model, decoder = Model(settings), Decoder(settings.samples)

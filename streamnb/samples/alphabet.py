@@ -69,7 +69,9 @@ def _fold(text: str) -> str:
 
 def _roles(codes: Int32s, characters: str) -> Bytes:
     roles, initials = np.zeros(TABLED, np.uint8), "".join(map(unicodedata.category, characters))[::2]
-    roles[codes] = np.frombuffer(initials.encode().translate(bytes(_ROLES.get(chr(byte), GAP) for byte in range(256))), np.uint8)
+    roles[codes] = np.frombuffer(
+        initials.encode().translate(bytes(_ROLES.get(chr(byte), GAP) for byte in range(256))), np.uint8
+    )
     for start, stop in _HAN:
         roles[start:stop] = LETTER
     for first, last in UNSPACED_SCRIPTS:

@@ -83,12 +83,7 @@ def _hash_values(tape: Bytes, leaves: Leaves, found: Int32s, hashes: Hashes) -> 
         hashes[row] = ABSENT
         if leaf < 0:
             continue
-        kind, whole, start, end = (
-            leaves.kinds[leaf],
-            leaves.values[leaf],
-            leaves.starts[leaf],
-            leaves.ends[leaf],
-        )
+        kind, whole, start, end = (leaves.kinds[leaf], leaves.values[leaf], leaves.starts[leaf], leaves.ends[leaf])
         is_whole = kind == INTEGER
         if kind == FLOAT:
             number = bits_float(U64(whole))

@@ -74,9 +74,7 @@ class Decoder:
     def _each(self, values: Slices, rows: range, writer: TapeWriter) -> list[Any]:
         data, span = values.data.data, slice(rows.start, rows.stop)
         objects = []
-        for row, start, size in zip(
-            rows, values.starts[span].tolist(), values.lengths[span].tolist(), strict=True
-        ):
+        for row, start, size in zip(rows, values.starts[span].tolist(), values.lengths[span].tolist(), strict=True):
             found = None if size == NULL else self._one(data[start : start + size])
             if type(found) is Problem:
                 writer.problems[row], found = found, None
@@ -85,9 +83,7 @@ class Decoder:
 
     def _one(self, value: memoryview) -> Any:
         if len(value) > self._max_bytes:
-            return Problem(
-                "too_large", f"the message has {len(value):,} bytes: shorten it, or raise samples.max_size"
-            )
+            return Problem("too_large", f"the message has {len(value):,} bytes: shorten it, or raise samples.max_size")
         try:
             return self._decode_one(value)
         except RecursionError:

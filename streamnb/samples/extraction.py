@@ -176,7 +176,10 @@ def _extract(
                 tokens, to = _add_words(out, tokens, field, distinct, to, stop), stop + 1
             if not is_text or (blended and role == UNDECLARED and size <= MAX_VALUE_BYTES):
                 is_word = role == TEXT or (role == UNDECLARED and kind == ITEM)
-                channel, stop = WORD if is_word else VALUE, _spell_whole(tape, kind, value, start, end, letters, codes, text, to)
+                channel, stop = (
+                    WORD if is_word else VALUE,
+                    _spell_whole(tape, kind, value, start, end, letters, codes, text, to),
+                )
                 token = field.seed + hash_spelling(text, to, _SALTS[channel] + U64(0 if stop > to else value))
                 if kind != ITEM or (is_word and not distinct) or _is_new(out.tokens, tokens, field, token):
                     tokens = _add(out, tokens, field.column + channel, token, to)

@@ -4,18 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from streamnb.jit import (
-    Bytes,
-    Hashes,
-    Int32s,
-    Ints,
-    copy_bytes,
-    float_bits,
-    inlined,
-    kernel,
-    load_word,
-    swap_bytes,
-)
+from streamnb.jit import Bytes, Hashes, Int32s, Ints, copy_bytes, float_bits, inlined, kernel, load_word, swap_bytes
 from streamnb.samples.hashing import EMPTY, GOLDEN, U64, empty_slots, find_slot, hash_bytes, mix
 from streamnb.samples.numerals import write_digits
 from streamnb.samples.tape import Tape
@@ -204,12 +193,7 @@ def _flatten(
             if left == 0:
                 leaves.ends[holder] = at
                 depth -= 1
-                holder, parent, left, in_map = (
-                    stack[depth, 0],
-                    stack[depth, 1],
-                    stack[depth, 2],
-                    stack[depth, 3] != 0,
-                )
+                holder, parent, left, in_map = (stack[depth, 0], stack[depth, 1], stack[depth, 2], stack[depth, 3] != 0)
                 continue
             if count == leaves.paths.size:
                 return _OUT_OF_LEAVES, 0
@@ -237,10 +221,7 @@ def _flatten(
                     wanted = mix(paths.hashes[parent] - U64(key_size + 1))
                 slot = find_slot(paths.slots, paths.hashes, wanted)
                 if paths.slots[slot] == EMPTY:
-                    if (
-                        path_count == paths.hashes.size
-                        or paths.name_starts[path_count] + MAX_NAME >= paths.names.size
-                    ):
+                    if path_count == paths.hashes.size or paths.name_starts[path_count] + MAX_NAME >= paths.names.size:
                         return _OUT_OF_PATHS, 0
                     if _add_path(paths, path_count, parent, tape, key_end, key_size):
                         paths.slots[slot], paths.hashes[path_count] = path_count, wanted
@@ -251,12 +232,7 @@ def _flatten(
             leaves.paths[count], leaves.kinds[count], leaves.values[count] = path, kind, value
             leaves.starts[count], leaves.ends[count] = start, at
             if kind >= MAP:
-                stack[depth, 0], stack[depth, 1], stack[depth, 2], stack[depth, 3] = (
-                    holder,
-                    parent,
-                    left,
-                    in_map,
-                )
+                stack[depth, 0], stack[depth, 1], stack[depth, 2], stack[depth, 3] = (holder, parent, left, in_map)
                 holder, parent, left, in_map, depth = count, path, value, kind == MAP, depth + 1
                 fault = TOO_DEEP if depth == stack.shape[0] else fault
             count += 0 if fault else 1

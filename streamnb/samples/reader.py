@@ -133,9 +133,7 @@ class Reader:
         skipped = np.zeros(tape.size, np.bool_)
         if tape.tombstones:
             skipped[tape.tombstones] = True
-        samples = Samples(
-            tape.size, evidence, dict(tape.problems), skipped, self._settings, tape, flat.leaves, plan
-        )
+        samples = Samples(tape.size, evidence, dict(tape.problems), skipped, self._settings, tape, flat.leaves, plan)
         return samples, flat.faults
 
     def _apply_filters(self, samples: Samples, labeled: bool) -> Flags | None:
@@ -211,17 +209,12 @@ class Reader:
         return keys
 
     def _read_labels(self, samples: Samples, teaches: Flags) -> None:
-        codes, names = samples.interpret(self._samples.label, _label) or (
-            np.zeros(samples.size, np.int32),
-            [None],
-        )
+        codes, names = samples.interpret(self._samples.label, _label) or (np.zeros(samples.size, np.int32), [None])
         samples.label_names = [name for name in dict.fromkeys(names) if name]
         numbers = {name: number for number, name in enumerate(samples.label_names)}
         samples.labels = np.array([numbers.get(name, -1) for name in names], np.int32)[codes]
         if None in names:
-            message = (
-                f"the sample has no {self._samples.label!r}: add it, or name the right field in samples.label"
-            )
+            message = f"the sample has no {self._samples.label!r}: add it, or name the right field in samples.label"
             samples.refuse(teaches & (samples.labels < 0), Problem("no_label", message))
 
 
@@ -270,9 +263,7 @@ def _weight(value: Any) -> float | Problem | None:
     weight = _number(value)
     if weight is None or 0 <= weight <= MAX_WEIGHT:
         return weight
-    return Problem(
-        "bad_weight", f"{WEIGHT} is {reprlib.repr(value)}: send a number from 0 to {MAX_WEIGHT:,.0f}"
-    )
+    return Problem("bad_weight", f"{WEIGHT} is {reprlib.repr(value)}: send a number from 0 to {MAX_WEIGHT:,.0f}")
 
 
 def _explain(value: Any) -> float | Problem | None:
@@ -293,9 +284,7 @@ def _milliseconds(value: Any) -> float | Problem | None:
 
 
 def _unlisted(name: str, value: str | None) -> Problem:
-    return Problem(
-        "wrong_type", f"{reprlib.repr(value)} is not a category of {name!r}: list it in samples.fields"
-    )
+    return Problem("wrong_type", f"{reprlib.repr(value)} is not a category of {name!r}: list it in samples.fields")
 
 
 _FAULTS = {

@@ -19,9 +19,7 @@ try:
     import httpx
     from fastavro.schema import SchemaParseException
 except ImportError:
-    raise StreamnbError(
-        "samples.format = \"avro\" needs an extra: pip install 'streamnb[registry]'"
-    ) from None
+    raise StreamnbError("samples.format = \"avro\" needs an extra: pip install 'streamnb[registry]'") from None
 
 FRAME_BYTES = 5
 TIMEOUT = 5.0
@@ -72,9 +70,7 @@ class Registry:
         self._client = httpx.Client(base_url=self._url, timeout=TIMEOUT)
         user, colon, password = secret.partition(":")
         if colon or url.username:
-            self._client.auth = httpx.BasicAuth(
-                *((user, password) if colon else (url.username, url.password))
-            )
+            self._client.auth = httpx.BasicAuth(*((user, password) if colon else (url.username, url.password)))
         elif secret:
             self._client.headers["Authorization"] = f"Bearer {quote(secret, safe='+/=')}"
         weakref.finalize(self, self._client.close)
@@ -95,9 +91,7 @@ class Registry:
         for reference in found.references:
             if reference not in seen:
                 seen.add(reference)
-                self._parse(
-                    f"subjects/{quote(reference.subject, safe='')}/versions/{reference.version}", named, seen
-                )
+                self._parse(f"subjects/{quote(reference.subject, safe='')}/versions/{reference.version}", named, seen)
         try:
             return fastavro.parse_schema(msgspec.json.decode(found.schema), named)
         except (SchemaParseException, KeyError) as error:
@@ -111,9 +105,7 @@ class Registry:
             found = Registered()
         if found.error_code in NO_SUCH_SCHEMA or (response.is_success and found.schema):
             return found
-        raise StreamnbError(
-            f"{self._url} is no Schema Registry (HTTP {response.status_code}): check samples.registry"
-        )
+        raise StreamnbError(f"{self._url} is no Schema Registry (HTTP {response.status_code}): check samples.registry")
 
     def _get(self, path: str) -> httpx.Response:
         try:
@@ -123,9 +115,7 @@ class Registry:
                 raise StreamnbError(
                     f"the certificate of {self._url} is not trusted: name its authority in SSL_CERT_FILE"
                 ) from None
-            raise Unavailable(
-                f"the registry at {self._url} is out of reach ({type(error).__name__})"
-            ) from None
+            raise Unavailable(f"the registry at {self._url} is out of reach ({type(error).__name__})") from None
         status = response.status_code
         if status in (401, 403):
             raise StreamnbError(

@@ -36,9 +36,7 @@ class Router:
     def __init__(self, settings: SampleSettings, echo: list[str]) -> None:
         self._settings = settings
         self._prefix = f"{settings.root}." if settings.root else ""
-        self.keys = list(
-            dict.fromkeys([KEY, *([settings.key] if isinstance(settings.key, str) else settings.key)])
-        )
+        self.keys = list(dict.fromkeys([KEY, *([settings.key] if isinstance(settings.key, str) else settings.key)]))
         self.root = FROM_TOP + settings.root
         steering = [settings.label, settings.id, settings.time, *self.keys, *RESERVED]
         filtered = [*settings.labeled_when, *settings.unlabeled_when, *settings.retract_when]
@@ -69,9 +67,7 @@ class Router:
             np.array([-1, *(slots.get(path, -1) for path in paths[1:])], np.int32),
             hash_names(list(fields)),
         )
-        return Plan(
-            routes, tuple(fields), {name: slots[path] for name, path in self._wanted.items() if path in slots}
-        )
+        return Plan(routes, tuple(fields), {name: slots[path] for name, path in self._wanted.items() if path in slots})
 
     def _field(self, path: str) -> str | None:
         if path.startswith(self._prefix) and self._is_chosen(path):

@@ -29,9 +29,7 @@ MAX_MARKS = 30
 
 
 @inlined
-def spell_tokens(
-    source: Bytes, start: int, end: int, letters: Alphabet, codes: Int32s, text: Bytes, to: int
-) -> int:
+def spell_tokens(source: Bytes, start: int, end: int, letters: Alphabet, codes: Int32s, text: Bytes, to: int) -> int:
     """Writes the tokens of the UTF-8 `source[start:end]` at `text[to]`, and returns where they end."""
     seen = 0
     for offset in range(end - start):

@@ -4,11 +4,4 @@ from streamnb.settings.learning import ModelSettings, PredictionSettings, Sample
 from streamnb.settings.loading import load_settings, settings_from
 from streamnb.settings.service import Settings
 
-__all__ = [
-    "ModelSettings",
-    "PredictionSettings",
-    "SampleSettings",
-    "Settings",
-    "load_settings",
-    "settings_from",
-]
+__all__ = ["ModelSettings", "PredictionSettings", "SampleSettings", "Settings", "load_settings", "settings_from"]

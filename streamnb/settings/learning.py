@@ -17,17 +17,7 @@ Filter = dict[str, Scalar | list[Scalar]]
 
 MIN_MEMORY = 64 * 2**10
 MAX_EXPLAIN = 100
-ANSWER_FIELDS = (
-    "id",
-    "label",
-    "confidence",
-    "probabilities",
-    "learned",
-    "_ref",
-    "reason",
-    "error",
-    "explanation",
-)
+ANSWER_FIELDS = ("id", "label", "confidence", "probabilities", "learned", "_ref", "reason", "error", "explanation")
 
 
 class SampleSettings(Section, frozen=True):
@@ -52,9 +42,7 @@ class SampleSettings(Section, frozen=True):
     def __post_init__(self) -> None:
         size(self.max_size, "samples.max_size")
         if self.format == "avro" and not self.registry:
-            raise SettingsError(
-                'samples.format = "avro" needs the Schema Registry\'s URL in samples.registry'
-            )
+            raise SettingsError('samples.format = "avro" needs the Schema Registry\'s URL in samples.registry')
 
     @property
     def max_bytes(self) -> int:
@@ -80,9 +68,7 @@ class ModelSettings(Section, frozen=True):
             raise SettingsError("the shares in model.prior add up to more than 1")
         for key, default in {"text": "multinomial", "covariance": "diagonal", "alpha": 1.0}.items():
             if self.scoring == "auto" and getattr(self, key) != default:
-                raise SettingsError(
-                    f'auto scoring ignores model.{key}: remove it, or set model.scoring = "textbook"'
-                )
+                raise SettingsError(f'auto scoring ignores model.{key}: remove it, or set model.scoring = "textbook"')
         if self.text == "complement" and isinstance(self.prior, dict):
             raise SettingsError('model.text = "complement" has no prior: remove the shares in model.prior')
 
@@ -102,9 +88,7 @@ class PredictionSettings(Section, frozen=True):
 
     def __post_init__(self) -> None:
         if taken := [name for name in self.echo if name.removeprefix("$.") in ANSWER_FIELDS]:
-            raise SettingsError(
-                f"a prediction has a {taken[0]!r} of its own: remove it from predictions.echo"
-            )
+            raise SettingsError(f"a prediction has a {taken[0]!r} of its own: remove it from predictions.echo")
 
 
 def teaching(samples: SampleSettings, model: ModelSettings) -> dict[str, Any]:

@@ -100,9 +100,7 @@ def _assign(values: dict[str, Any], key: str, text: str) -> None:
     if key != table and table in TYPES:
         entries, entry = values.get(table), key[len(table) + 1 :]
         is_text = table == "kafka.client" and entry.endswith(("password", "username"))
-        values[table] = (entries if isinstance(entries, dict) else {}) | {
-            entry: text if is_text else _toml_value(text)
-        }
+        values[table] = (entries if isinstance(entries, dict) else {}) | {entry: text if is_text else _toml_value(text)}
         return
     value, kind = _toml_value(text), TYPES.get(key)
     if not isinstance(value, str) and kind is not None and _accepts(kind, text) and not _accepts(kind, value):
@@ -172,7 +170,6 @@ def _choices(kind: Any) -> list[str]:
 
 def _with_named_topics(settings: Settings) -> Settings:
     named = {
-        key: re.sub(r"\bNAME\b", settings.name, topic)
-        for key, topic in msgspec.structs.asdict(settings.topics).items()
+        key: re.sub(r"\bNAME\b", settings.name, topic) for key, topic in msgspec.structs.asdict(settings.topics).items()
     }
     return msgspec.structs.replace(settings, topics=msgspec.structs.replace(settings.topics, **named))

@@ -70,9 +70,7 @@ class MetricSettings(Section, frozen=True):
     def __post_init__(self) -> None:
         seconds(self.watchdog, "metrics.watchdog")
         if self.listen and not (re.fullmatch(r".*:\d{1,5}", self.listen) and self.address[1] < 2**16):
-            raise SettingsError(
-                f'metrics.listen must be like "127.0.0.1:9464", or "" for none, not {self.listen!r}'
-            )
+            raise SettingsError(f'metrics.listen must be like "127.0.0.1:9464", or "" for none, not {self.listen!r}')
 
     @property
     def address(self) -> tuple[str, int]:

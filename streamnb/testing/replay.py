@@ -41,8 +41,6 @@ def _for_scoring(settings: Settings) -> Settings:
 
 
 def _score(scores: Scores, truths: list[str], answers: list[dict[str, Any]], weights: list[float]) -> None:
-    chances = [
-        answer.get("probabilities", {}).get(truth, 0) for truth, answer in zip(truths, answers, strict=True)
-    ]
+    chances = [answer.get("probabilities", {}).get(truth, 0) for truth, answer in zip(truths, answers, strict=True)]
     confidences = [answer.get("confidence") or 0 for answer in answers]
     scores.add(truths, [answer.get("label") for answer in answers], confidences, chances, weights)

@@ -20,9 +20,7 @@ _PATIENCE = 60
 
 def encoder(format: str) -> Callable[[Any], bytes]:
     if format == "avro":
-        raise StreamnbError(
-            "streamnb reads Avro but cannot write it: encode samples with your own serializer"
-        )
+        raise StreamnbError("streamnb reads Avro but cannot write it: encode samples with your own serializer")
     return msgspec.json.encode if format == "json" else msgspec.msgpack.encode
 
 
@@ -42,9 +40,7 @@ class Sender:
             room = writer.room(self._topic)
             for block in file.messages():
                 values = self._values(block, room, file.bad_rows)
-                self._pending.append(
-                    (writer.send(self._topic, Messages(values), self._partition), values.size)
-                )
+                self._pending.append((writer.send(self._topic, Messages(values), self._partition), values.size))
                 self._settle(leave=_BLOCKS_IN_FLIGHT)
                 yield
             self._settle(leave=0)
@@ -64,9 +60,7 @@ class Sender:
         sample = msgspec.json.decode(text, type=dict)
         value = text if self._format == "json" else self._encode(sample)
         if len(value) > room:
-            raise ValueError(
-                f"it has {len(value):,} bytes, and the topic's max.message.bytes allows {room:,}"
-            )
+            raise ValueError(f"it has {len(value):,} bytes, and the topic's max.message.bytes allows {room:,}")
         return value
 
     def _settle(self, leave: int) -> None:

@@ -115,9 +115,7 @@ class Story:
         if ticket := self._asked.pop(id, None):  # Anyone may send requests to the demo's broker.
             scored, right = scored + 1, right + (label == ticket["label"])
             if scored % 331 == 1:
-                self.latest.appendleft(
-                    Answer(ticket["text"], label, answer["confidence"] or 0, ticket["label"])
-                )
+                self.latest.appendleft(Answer(ticket["text"], label, answer["confidence"] or 0, ticket["label"]))
         elif id == _PROBE and label and label == self._probing_for:
             kind = "corrected" if label == "bug" else "mistaken"
             self._tell(kind, f"Asked the same, the worker now answers {label} ({answer['confidence']:.0%}).")
@@ -146,9 +144,7 @@ class Story:
             return
         self._lowest = min(self._lowest, accuracy)
         if self._lowest < self._before_drift - 0.1 and accuracy > self._before_drift - 0.03:
-            self._tell(
-                "recovered", f"Accuracy fell to {self._lowest:.0%} and is back at {accuracy:.0%}, unaided."
-            )
+            self._tell("recovered", f"Accuracy fell to {self._lowest:.0%} and is back at {accuracy:.0%}, unaided.")
             self._before_drift = None
 
     def _tell(self, kind: str, message: str) -> None:

@@ -13,9 +13,7 @@ class Subject(NamedTuple):
 
 
 _SUBJECTS = (
-    Subject(
-        "billing", "billing", "invoice,receipt,card,payment", "charged twice,declined,overdue,is wrong", 12
-    ),
+    Subject("billing", "billing", "invoice,receipt,card,payment", "charged twice,declined,overdue,is wrong", 12),
     Subject("billing", "sales", "renewal,subscription,contract", "costs more,cancel,discount,ends soon", 40),
     Subject("bug", "bug", "export,dashboard,search,app", "crashes,times out,is blank,shows an error", 15),
     Subject("bug", "account", "login,password reset,two-factor code", "fails,loops,never arrives", 8),

@@ -66,8 +66,7 @@ def _fault(error: Exception, action: str) -> StreamnbError:
         return refusal
     if isinstance(error, errors.AuthorizationError):
         return Refused(
-            f"cannot {action}: permission denied ({error}). "
-            "`streamnb check` lists the ACLs that the worker needs"
+            f"cannot {action}: permission denied ({error}). `streamnb check` lists the ACLs that the worker needs"
         )
     if isinstance(error, errors.RetriableError | errors.UnknownBrokerIdError):
         return Unavailable(f"cannot {action}: {error}")

@@ -80,10 +80,7 @@ def client_options(settings: KafkaSettings) -> dict[str, Any]:
     if given.get("security_protocol", "").endswith("SSL"):
         given["ssl_context"] = _tls_context(tls)
     if given.get("sasl_mechanism") == "AWS_MSK_IAM":
-        given |= {
-            "sasl_mechanism": "OAUTHBEARER",
-            "sasl_oauth_token_provider": _MskTokens(given["aws_region"]),
-        }
+        given |= {"sasl_mechanism": "OAUTHBEARER", "sasl_oauth_token_provider": _MskTokens(given["aws_region"])}
     return _DEFAULTS | given | {"bootstrap_servers": settings.bootstrap.replace(" ", "").split(",")}
 
 

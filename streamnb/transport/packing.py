@@ -48,9 +48,7 @@ def pack(messages: Messages, partitions: Ints, max_size: int) -> list[Batch]:
     data, table = np.empty(size + HEADER_SIZE * most, np.uint8), np.empty((most, 4), np.int64)
     order = partitions.astype(np.int16).argsort(kind="stable")  # For 16 bits this is a radix sort.
     count = _write_batches(*messages.parts(), order, partitions, max_size, data, table)
-    return [
-        Batch(partition, rows, data.data[start:end]) for partition, rows, start, end in table[:count].tolist()
-    ]
+    return [Batch(partition, rows, data.data[start:end]) for partition, rows, start, end in table[:count].tolist()]
 
 
 @kernel

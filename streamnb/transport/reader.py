@@ -24,9 +24,7 @@ _CALL_SECONDS = 3
 class Reader(AbstractContextManager["Reader"]):
     """Reads committed records from given offsets. One thread at a time may use it, and any may wake it."""
 
-    def __init__(
-        self, settings: KafkaSettings, topic: Topic, offsets: Offsets, group: str | None = None
-    ) -> None:
+    def __init__(self, settings: KafkaSettings, topic: Topic, offsets: Offsets, group: str | None = None) -> None:
         self.topic, self.positions = topic, Offsets()
         self.behind = False
         """Whether the last records that it gave had more waiting after them."""
@@ -96,9 +94,7 @@ class Reader(AbstractContextManager["Reader"]):
 
     def _fetches(self, deadline: float) -> list[Fetch]:
         try:
-            while (
-                not (fetches := self._consumer.take_fetches()) and (left := deadline - time.monotonic()) > 0
-            ):
+            while not (fetches := self._consumer.take_fetches()) and (left := deadline - time.monotonic()) > 0:
                 self._consumer.await_fetches(left)
         except errors.OffsetOutOfRangeError as error:
             raise self._out_of_range(error.args[0]) from None

@@ -58,9 +58,7 @@ class Unpacker:
             data, batches = self._decompressed(data, batches, fetches, unreadable)
         records = _records(data, batches, positions)
         moved = [row for row, fetch in zip(positions.tolist(), fetches, strict=True) if row[1] > fetch.offset]
-        return Fetched(
-            records, {row[0]: row[1] for row in moved}, {row[0]: row[2] for row in moved}, unreadable
-        )
+        return Fetched(records, {row[0]: row[1] for row in moved}, {row[0]: row[2] for row in moved}, unreadable)
 
     def _decompressed(
         self, data: Bytes, batches: Table, fetches: Sequence[Fetch], unreadable: dict[tuple[int, int], int]

@@ -112,9 +112,7 @@ class Writer(AbstractContextManager["Writer"]):
 
     def _batches(self, topic: str, messages: Messages, partition: int | None) -> list[Batch]:
         if (largest := messages.sizes().max(initial=0)) > self.room(topic):
-            raise Refused(
-                f"{largest:,} bytes are too many for the topic {topic!r}: raise its max.message.bytes"
-            )
+            raise Refused(f"{largest:,} bytes are too many for the topic {topic!r}: raise its max.message.bytes")
         destination = self._destination(topic)
         count, led = self._producer.partitions(topic)
         count = count or destination.partitions
@@ -169,9 +167,7 @@ class TransactionalWriter(Writer):
             with translated("commit a transaction"):
                 self._producer.public.begin_transaction()
                 self.send_all(sends).result(_TRANSACTION_SECONDS)  # The client would commit a failed send.
-                self._producer.commit_transaction(
-                    member.topic, offsets, member.identity, _TRANSACTION_SECONDS
-                )
+                self._producer.commit_transaction(member.topic, offsets, member.identity, _TRANSACTION_SECONDS)
         except TimeoutError:
             raise Aborted("the answers were not acknowledged in time") from None
         except (Refused, Unavailable) as error:

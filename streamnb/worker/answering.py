@@ -34,17 +34,9 @@ _TOO_LARGE = Problem(
 
 
 class Answering:
-    def __init__(
-        self, model: Model, room: int, letters: DeadLetters, deliver: Deliver, metrics: Metrics
-    ) -> None:
+    def __init__(self, model: Model, room: int, letters: DeadLetters, deliver: Deliver, metrics: Metrics) -> None:
         """`room` is the size of the largest message that the predictions topic takes."""
-        self._model, self._room, self._letters, self._deliver, self._metrics = (
-            model,
-            room,
-            letters,
-            deliver,
-            metrics,
-        )
+        self._model, self._room, self._letters, self._deliver, self._metrics = (model, room, letters, deliver, metrics)
         self._topic = model.settings.topics.predictions
         self._headers = HeaderFilter([*TRACE_HEADERS, *model.settings.predictions.headers])
 

@@ -132,11 +132,7 @@ def _check_group(cluster: Cluster, settings: Settings) -> Iterator[Finding]:
         return
     ends = cluster.end_offsets(topic)
     behind = sum(ends[partition] - offset for partition, offset in committed.items())
-    standing = (
-        f"is {behind:,} requests behind"
-        if committed
-        else f"is new, and starts at the {settings.topics.start}"
-    )
+    standing = f"is {behind:,} requests behind" if committed else f"is new, and starts at the {settings.topics.start}"
     yield Finding("ok", f"the group {settings.name} {standing}")
 
 

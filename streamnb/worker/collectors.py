@@ -23,15 +23,11 @@ class BatchHistogram(Collector):
         registry.register(self)
 
     def observe(self, values: Floats) -> None:
-        self._counts = self._counts + np.bincount(
-            self._bounds.searchsorted(values), minlength=self._bounds.size
-        )
+        self._counts = self._counts + np.bincount(self._bounds.searchsorted(values), minlength=self._bounds.size)
         self._sum += float(values.sum())
 
     def collect(self) -> Iterable[Metric]:
-        buckets = zip(
-            map(floatToGoString, self._bounds.tolist()), self._counts.cumsum().tolist(), strict=True
-        )
+        buckets = zip(map(floatToGoString, self._bounds.tolist()), self._counts.cumsum().tolist(), strict=True)
         yield HistogramMetricFamily(self._name, self._help, buckets=list(buckets), sum_value=self._sum)
 
 
@@ -73,12 +69,7 @@ class Readings(Collector):
     """A counter or gauge with one label, whose values are read from their owner at each scrape."""
 
     def __init__(
-        self,
-        name: str,
-        help: str,
-        label: str,
-        read: Callable[[], Mapping[str, float]],
-        registry: CollectorRegistry,
+        self, name: str, help: str, label: str, read: Callable[[], Mapping[str, float]], registry: CollectorRegistry
     ) -> None:
         self._name, self._help, self._label, self._read = name, help, label, read
         registry.register(self)

@@ -58,9 +58,7 @@ class Crew:
         self._clock += seconds
         return max(((self._clock - at, name) for name, at in self._beats.copy().items()), default=(0.0, ""))
 
-    def patiently(
-        self, call: Callable[Arguments, Item], *args: Arguments.args, **named: Arguments.kwargs
-    ) -> Item:
+    def patiently(self, call: Callable[Arguments, Item], *args: Arguments.args, **named: Arguments.kwargs) -> Item:
         """Tries until whatever is out of reach comes back."""
         while True:
             try:

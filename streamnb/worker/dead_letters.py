@@ -58,13 +58,7 @@ class DeadLetters:
         row, first = next(iter(problems.items()))
         logger.warning(
             "%d bad record(s) in %s go to %s; at %d:%d, %s",
-            *(
-                len(problems),
-                self._sources[unit.job],
-                self._topic,
-                *unit.records.position(row),
-                first.message,
-            ),
+            *(len(problems), self._sources[unit.job], self._topic, *unit.records.position(row), first.message),
         )
 
 

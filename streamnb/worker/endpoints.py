@@ -21,9 +21,7 @@ Probe = Callable[[], str | None]
 class _Server(ThreadingTCPServer):
     allow_reuse_address = daemon_threads = True
 
-    def __init__(
-        self, address: tuple[str, int], registry: CollectorRegistry, probes: Mapping[str, Probe]
-    ) -> None:
+    def __init__(self, address: tuple[str, int], registry: CollectorRegistry, probes: Mapping[str, Probe]) -> None:
         self.address_family = socket.AF_INET6 if ":" in address[0] else socket.AF_INET
         self.registry, self.probes = registry, probes
         super().__init__(address, _Handler)
@@ -59,9 +57,7 @@ class _Handler(BaseHTTPRequestHandler):
 
 
 @contextmanager
-def serving(
-    settings: MetricSettings, registry: CollectorRegistry, probes: Mapping[str, Probe]
-) -> Iterator[str]:
+def serving(settings: MetricSettings, registry: CollectorRegistry, probes: Mapping[str, Probe]) -> Iterator[str]:
     """Yields the address that it listens on, which is empty if the settings want no server."""
     if not settings.listen:
         yield ""

@@ -25,13 +25,9 @@ _GONE = Problem(
     "request_gone",
     "the request at this _ref has left retention, or never was: check the _ref, or keep requests for longer",
 )
-_BAD_REQUEST = Problem(
-    "bad_request", "the request at this _ref is not a sample, so there is nothing to learn"
-)
+_BAD_REQUEST = Problem("bad_request", "the request at this _ref is not a sample, so there is nothing to learn")
 _OTHER_ID = Problem("wrong_id", "the request at this _ref has another id than the feedback gives: check both")
-_TOO_LARGE = Problem(
-    "too_large", "the sample is too large for the labeled topic: raise its max.message.bytes"
-)
+_TOO_LARGE = Problem("too_large", "the sample is too large for the labeled topic: raise its max.message.bytes")
 
 
 class Verdict(NamedTuple):
@@ -44,22 +40,10 @@ class Feedback:
     """A thread of its own that never touches the model, so that reading requests back holds up no answer."""
 
     def __init__(
-        self,
-        settings: Settings,
-        lookup: Lookup,
-        letters: DeadLetters,
-        writer: Writer,
-        crew: Crew,
-        metrics: Metrics,
+        self, settings: Settings, lookup: Lookup, letters: DeadLetters, writer: Writer, crew: Crew, metrics: Metrics
     ) -> None:
         self.line: Line[Unit] = Line()
-        self._lookup, self._letters, self._writer, self._crew, self._metrics = (
-            lookup,
-            letters,
-            writer,
-            crew,
-            metrics,
-        )
+        self._lookup, self._letters, self._writer, self._crew, self._metrics = (lookup, letters, writer, crew, metrics)
         self._topic, self._label = settings.topics.labeled, settings.samples.label
         self._room = writer.room(self._topic)
         self._json, self._requests = Decoder(SampleSettings()), Decoder(settings.samples)

@@ -15,9 +15,7 @@ from streamnb.worker.units import Unit
 
 
 class Learning:
-    def __init__(
-        self, model: Model, offsets: Offsets, letters: DeadLetters, writer: Writer, metrics: Metrics
-    ) -> None:
+    def __init__(self, model: Model, offsets: Offsets, letters: DeadLetters, writer: Writer, metrics: Metrics) -> None:
         self.offsets = offsets
         """The model holds everything before these. The dict is replaced, never changed."""
         self.behind = True

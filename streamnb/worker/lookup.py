@@ -28,9 +28,7 @@ class Place(NamedTuple):
 class Lookup(AbstractContextManager["Lookup"]):
     def __init__(self, cluster: Cluster, topic: Topic) -> None:
         self._cluster = cluster
-        self._reader = Reader(
-            replace(cluster.settings, client=cluster.settings.client | _SHORT_FETCHES), topic, {}
-        )
+        self._reader = Reader(replace(cluster.settings, client=cluster.settings.client | _SHORT_FETCHES), topic, {})
         self._first: Offsets = {}
         self._ends: Offsets = {}
 

@@ -37,23 +37,15 @@ class Metrics:
     def _declare_flow(self) -> None:
         self.ready = self._gauge("ready", "1 once caught up with the labels, while Kafka is in reach")
         self.waiting = self._gauge("waiting_for_labels", "1 while requests wait for a trained model")
-        self.lag = self._gauge(
-            "lag_records", "Offsets not yet finished in this replica's partitions", "topic"
-        )
+        self.lag = self._gauge("lag_records", "Offsets not yet finished in this replica's partitions", "topic")
         self.partitions = self._gauge("assigned_partitions", "Partitions that this replica reads", "topic")
         self.rebalances = self._counter("rebalances_total", "Times this replica joined its group", "topic")
-        self.bad = self._counter(
-            "bad_records_total", "Records sent to the dead-letter topic", "topic", "reason"
-        )
+        self.bad = self._counter("bad_records_total", "Records sent to the dead-letter topic", "topic", "reason")
         self.skipped = self._counter(
             "skipped_records_total", "Tombstones, and records that a filter or a rewind passed over", "topic"
         )
-        self.lost = self._counter(
-            "lost_records_total", "Offsets that left the log before they were read", "topic"
-        )
-        self.aborted = self._counter(
-            "aborted_transactions_total", "Transactions whose requests were read again"
-        )
+        self.lost = self._counter("lost_records_total", "Offsets that left the log before they were read", "topic")
+        self.aborted = self._counter("aborted_transactions_total", "Transactions whose requests were read again")
         self.busy = self._counter("busy_seconds_total", "Time that the loop spent learning and answering")
 
     def _declare_learning(self) -> None:
@@ -65,12 +57,8 @@ class Metrics:
         self.keyed = self._counter(
             "keyed_samples_total", "Keyed samples: new, replaced, stale, retracted or unknown", "outcome"
         )
-        self.evicted = self._counter(
-            "evicted_tokens_total", "Tokens and values dropped to stay in max_memory"
-        )
-        self.late_labels = self._counter(
-            "late_labels_total", "Feedback written to the labeled topic as samples"
-        )
+        self.evicted = self._counter("evicted_tokens_total", "Tokens and values dropped to stay in max_memory")
+        self.late_labels = self._counter("late_labels_total", "Feedback written to the labeled topic as samples")
 
     def _declare_model(self) -> None:
         self.model_samples = self._gauge("model_samples", "Samples learned in the model's whole life")
@@ -84,9 +72,7 @@ class Metrics:
             "model_oldest_key_timestamp_seconds", "How far back corrections reach; NaN without keys"
         )
         self.oldest_key.set(math.nan)
-        self.drift = self._gauge(
-            "model_drift_ratio", "The share of each answer that comes from the recent past"
-        )
+        self.drift = self._gauge("model_drift_ratio", "The share of each answer that comes from the recent past")
         self.generation = self._gauge("lineage_generation", "Rises with each rewind; replicas should agree")
 
     def _declare_answers(self) -> None:
@@ -94,25 +80,19 @@ class Metrics:
         self.reasons = self._counter("prediction_reasons_total", "Predictions that carry a reason", "reason")
         self.predicted = self._by_class("predicted_classes_total", "Predictions by their label")
         self.latency = self._histogram(
-            "request_latency_seconds",
-            "From a request's timestamp to its answer's acknowledgement",
-            LATENCY_BOUNDS,
+            "request_latency_seconds", "From a request's timestamp to its answer's acknowledgement", LATENCY_BOUNDS
         )
         self.confidence = self._histogram(
             "prediction_confidence", "The confidence of predictions that have a label", CONFIDENCE_BOUNDS
         )
         self.tokens = self._counter("request_tokens_total", "Tokens and values in requests")
-        self.unknown_tokens = self._counter(
-            "request_unknown_tokens_total", "Those that the model did not know"
-        )
+        self.unknown_tokens = self._counter("request_unknown_tokens_total", "Those that the model did not know")
 
     def _declare_quality(self) -> None:
         self.actual = self._by_class(
             "quality_actual_total", "Weight of labeled samples scored before learning, by their label"
         )
-        self.guessed = self._by_class(
-            "quality_predicted_total", "Weight of those samples, by predicted label"
-        )
+        self.guessed = self._by_class("quality_predicted_total", "Weight of those samples, by predicted label")
         self.correct = self._by_class("quality_correct_total", "Weight of those that were predicted rightly")
         self.log_loss = self._counter("quality_log_loss_total", "Weighted log loss of those samples, in nats")
 

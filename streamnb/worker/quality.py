@@ -46,9 +46,7 @@ class Quality:
     def _count(self, samples: Samples, answers: Answers) -> None:
         indexes = {name: index for index, name in enumerate(answers.classes)}
         unseen = len(indexes)
-        truth = np.array([*(indexes.get(name, unseen) for name in samples.label_names), unseen])[
-            samples.labels
-        ]
+        truth = np.array([*(indexes.get(name, unseen) for name in samples.label_names), unseen])[samples.labels]
         weights = np.where(samples.labels >= 0, samples.weights, 0)
         given = np.where(answers.ranked == truth[:, None], answers.shares, 0).sum(axis=1)
         self._metrics.actual.add(samples.label_names, samples.labels, weights)

@@ -29,9 +29,7 @@ class Relabeler:
         Otherwise its time is the feedback's, so that feedback read twice cannot undo a later correction.
         """
         settings = self._settings
-        changes = {
-            path: one[0] if isinstance(one, list) else one for path, one in settings.labeled_when.items()
-        }
+        changes = {path: one[0] if isinstance(one, list) else one for path, one in settings.labeled_when.items()}
         changes |= {settings.label: feedback["label"], WEIGHT: feedback.get(WEIGHT, 1)}
         if all(self._get(request, path) is None for path in self._keys):
             changes[KEY] = ref

@@ -150,13 +150,9 @@ class Shift:
         self._start("lookup", feedback.run, feedback.line.close)
         self._start_group("feedback", group, feedback.line.put, self._loop.caught_up)
 
-    def _start_group(
-        self, job: Job, group: Bookmarks, hand_on: Callable[[Unit], None], gate: threading.Event
-    ) -> None:
+    def _start_group(self, job: Job, group: Bookmarks, hand_on: Callable[[Unit], None], gate: threading.Event) -> None:
         reader = self._patiently(GroupReader, self._settings.kafka, group.topic, group.group)
-        intake = self._intakes[job] = GroupIntake(
-            job, reader, hand_on, self._crew, group, gate, self._metrics
-        )
+        intake = self._intakes[job] = GroupIntake(job, reader, hand_on, self._crew, group, gate, self._metrics)
 
         def run() -> None:
             while not (self._loop.caught_up.wait(TICK) or self._crew.stopping.is_set()):

@@ -59,9 +59,7 @@ class Watch:
             self._measure_headroom(topic, ends)
         finished = intake.finished()
         self._metrics.partitions.labels(intake.job).set(len(finished))
-        self._metrics.lag.labels(intake.job).set(
-            sum(max(ends.get(p, 0) - at, 0) for p, at in finished.items())
-        )
+        self._metrics.lag.labels(intake.job).set(sum(max(ends.get(p, 0) - at, 0) for p, at in finished.items()))
 
     def _measure_headroom(self, topic: Topic, ends: Offsets) -> None:
         saved = self._checkpoints.standings()["disk"].offsets

@@ -7,11 +7,7 @@ from click.testing import CliRunner
 
 from streamnb.cli import main
 
-WORDS = {
-    "billing": "refund invoice card charged",
-    "bug": "crash error freeze login",
-    "sales": "quote demo price plan",
-}
+WORDS = {"billing": "refund invoice card charged", "bug": "crash error freeze login", "sales": "quote demo price plan"}
 
 
 @pytest.fixture
@@ -35,9 +31,7 @@ def tickets():
         label = chance.choice(list(WORDS))
         words = chance.choices(WORDS[label].split() * 4 + " ".join(WORDS.values()).split(), k=4)
         seats = round(chance.gauss(len(label), 2), 2) if number % 9 else None
-        rows.append(
-            {"id": number, "label": label, "text": " ".join(words), "seats": seats, "paid": number % 3 > 0}
-        )
+        rows.append({"id": number, "label": label, "text": " ".join(words), "seats": seats, "paid": number % 3 > 0})
     return rows
 
 

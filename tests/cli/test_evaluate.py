@@ -32,11 +32,7 @@ def test_the_terminal_shows_the_scores_and_each_class(streamnb, save, tickets):
     file = save("tickets.csv", tickets)
     result, shown = evaluate(streamnb, file), streamnb("evaluate", file)
     assert shown.stderr == ""
-    for expected in (
-        f"{result['accuracy']:.1%}",
-        f"baseline is {result['baseline']:.1%}",
-        *result["classes"],
-    ):
+    for expected in (f"{result['accuracy']:.1%}", f"baseline is {result['baseline']:.1%}", *result["classes"]):
         assert expected in shown.stdout
 
 
@@ -68,9 +64,7 @@ def test_bad_rows_are_shown_and_change_no_score(streamnb, save, tickets):
 
 
 def test_rows_that_a_filter_passes_over_are_counted(streamnb, save, tickets):
-    result = streamnb(
-        "evaluate", save("tickets.csv", tickets), "--set", "samples.labeled_when.paid=true", "--json"
-    )
+    result = streamnb("evaluate", save("tickets.csv", tickets), "--set", "samples.labeled_when.paid=true", "--json")
     assert itemgetter("rows", "skipped", "bad_rows")(json.loads(result.stdout)) == (333, 167, 0)
     assert "passed over 167 rows" in result.stderr
 
@@ -100,9 +94,7 @@ def test_a_file_that_cannot_be_scored_says_why(streamnb, save, rows, message):
 
 def test_a_label_that_is_an_id_says_why_nothing_is_scored(streamnb, save, tickets):
     options = "--label", "id", "--set", "model.max_classes=20", "--report", "report.html"
-    assert (
-        "model.max_classes" in streamnb("evaluate", save("tickets.csv", tickets), *options, status=1).stderr
-    )
+    assert "model.max_classes" in streamnb("evaluate", save("tickets.csv", tickets), *options, status=1).stderr
 
 
 class Page(HTMLParser):
@@ -122,11 +114,7 @@ class Page(HTMLParser):
 def test_the_report_is_one_page_on_which_users_text_stays_text(streamnb, save, tickets):
     markup = '"><script onload=x>好</script>'
     rows = [
-        {
-            "label": row["label"].replace("bug", markup),
-            markup: f"{row['text']} {markup}",
-            "email": "ana@example.com",
-        }
+        {"label": row["label"].replace("bug", markup), markup: f"{row['text']} {markup}", "email": "ana@example.com"}
         for row in tickets
     ]
     result = evaluate(streamnb, save("tickets.jsonl", rows), "--report", "report.html", "--ignore", "email")

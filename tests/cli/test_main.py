@@ -66,9 +66,7 @@ def test_standard_input_is_answered_as_it_comes_until_ctrl_c(model):
     def in_the_foreground():
         signal.signal(signal.SIGINT, signal.SIG_DFL)
 
-    with subprocess.Popen(
-        command, stdin=PIPE, stdout=PIPE, stderr=PIPE, preexec_fn=in_the_foreground
-    ) as process:
+    with subprocess.Popen(command, stdin=PIPE, stdout=PIPE, stderr=PIPE, preexec_fn=in_the_foreground) as process:
         for text, label in ("refund invoice", "billing"), ("crash error", "bug"):
             process.stdin.write(json.dumps({"text": text}).encode() + b"\n")
             process.stdin.flush()

@@ -42,9 +42,7 @@ def test_merging_equals_learning_both(streamnb, save, tickets):
         return [json.loads(line)["confidence"] for line in lines]
 
     for name, rows in {"one": tickets[:150], "two": tickets[150:], "all": tickets}.items():
-        streamnb(
-            "train", save(f"{name}.jsonl", rows), "--model", f"{name}.snb", "--set", "model.scoring=textbook"
-        )
+        streamnb("train", save(f"{name}.jsonl", rows), "--model", f"{name}.snb", "--set", "model.scoring=textbook")
     assert "500 samples in 3 classes" in streamnb("merge", "one.snb", "two.snb", "--model", "both.snb").stdout
     assert confidences("both.snb") == pytest.approx(confidences("all.snb"), abs=2e-6)
 

@@ -11,9 +11,7 @@ def predict(streamnb, *arguments):
 
 
 def predict_csv(streamnb, *arguments):
-    return list(
-        csv.DictReader(io.StringIO(streamnb("predict", "--csv", *arguments).stdout_bytes.decode("utf-8-sig")))
-    )
+    return list(csv.DictReader(io.StringIO(streamnb("predict", "--csv", *arguments).stdout_bytes.decode("utf-8-sig"))))
 
 
 def test_a_bad_row_keeps_its_place_among_the_answers(streamnb, model):
@@ -34,10 +32,7 @@ def test_the_saved_settings_hold_unless_overridden(streamnb, save, tickets):
     file = save("tickets.jsonl", [{"ticket": row} for row in tickets])
     streamnb("train", file, "--model", "m.snb", "--set", "samples.root=ticket", "--set", "predictions.top=1")
     assert len(predict(streamnb, file, "--model", "m.snb")[0]["probabilities"]) == 1
-    assert (
-        len(predict(streamnb, file, "--model", "m.snb", "--set", "predictions.top=2")[0]["probabilities"])
-        == 2
-    )
+    assert len(predict(streamnb, file, "--model", "m.snb", "--set", "predictions.top=2")[0]["probabilities"]) == 2
     refusal = streamnb("predict", file, "--model", "m.snb", "--set", "model.scoring=textbook", status=1)
     assert "model.scoring" in refusal.stderr
 
@@ -49,8 +44,7 @@ def test_an_ignored_column_is_no_evidence(streamnb, save, model, name):
 
 
 @pytest.mark.parametrize(
-    ("row", "options"),
-    [("crash error", []), ("sales\tcrash error", []), ("sales\tcrash error", ["--label", "first"])],
+    ("row", "options"), [("crash error", []), ("sales\tcrash error", []), ("sales\tcrash error", ["--label", "first"])]
 )
 def test_a_table_without_a_header_may_have_its_label_or_not(streamnb, tickets, row, options):
     Path("old.tsv").write_text("".join(f"{each['label']}\t{each['text']}\n" for each in tickets))
@@ -70,20 +64,8 @@ def test_csv_holds_what_json_does(streamnb, model):
 
 def test_csv_holds_no_formula(streamnb, save, model):
     ids = ["=1+1", "+A1", "-2+3", "@SUM(A1)", " =1", "\t=1", "a;=1", "-1", "t-7"]
-    rows = predict_csv(
-        streamnb, save("new.jsonl", [{"id": id, "text": "crash"} for id in ids]), "--model", model
-    )
-    assert [row["id"] for row in rows] == [
-        "'=1+1",
-        "'+A1",
-        "'-2+3",
-        "'@SUM(A1)",
-        "' =1",
-        "\\t=1",
-        "a;'=1",
-        "-1",
-        "t-7",
-    ]
+    rows = predict_csv(streamnb, save("new.jsonl", [{"id": id, "text": "crash"} for id in ids]), "--model", model)
+    assert [row["id"] for row in rows] == ["'=1+1", "'+A1", "'-2+3", "'@SUM(A1)", "' =1", "\\t=1", "a;'=1", "-1", "t-7"]
 
 
 def test_an_empty_file_has_no_answers(streamnb, save, model):

@@ -25,9 +25,7 @@ def start(tmp_path):
 
         def started(*arguments):
             pipes = {"stdout": subprocess.PIPE, "stderr": subprocess.PIPE}
-            process = stack.enter_context(
-                subprocess.Popen([STREAMNB, *arguments], cwd=tmp_path, text=True, **pipes)
-            )
+            process = stack.enter_context(subprocess.Popen([STREAMNB, *arguments], cwd=tmp_path, text=True, **pipes))
             stack.callback(process.kill)
             return process
 

@@ -28,12 +28,7 @@ pytestmark = pytest.mark.skipif(not (SHARED / "files").is_dir(), reason="the rea
 )
 def test_a_real_file_needs_only_the_three_options(streamnb, name, options, rows, shuffled, accuracy):
     result = json.loads(streamnb("evaluate", SHARED / "files" / name, *options.split(), "--json").stdout)
-    assert (result["rows"], result["shuffled"], result["bad_rows"], result["warnings"]) == (
-        rows,
-        shuffled,
-        0,
-        [],
-    )
+    assert (result["rows"], result["shuffled"], result["bad_rows"], result["warnings"]) == (rows, shuffled, 0, [])
     assert result["accuracy"] > accuracy
 
 

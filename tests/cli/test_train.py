@@ -22,9 +22,7 @@ def test_every_format_gives_the_model_that_json_lines_do(streamnb, save, tickets
 def test_later_files_follow_the_columns_of_the_first(streamnb, save, tickets):
     first = save("first.csv", [{"text": row["text"], "team": row["label"]} for row in tickets[:200]])
     second = save("second.csv", [{"TEAM": row["label"], "TEXT": row["text"]} for row in tickets[200:]])
-    result = json.loads(
-        streamnb("train", first, second, "--label", "last", "--model", "m.snb", "--json").stdout
-    )
+    result = json.loads(streamnb("train", first, second, "--label", "last", "--model", "m.snb", "--json").stdout)
     assert (result["learned"], result["classes"], result["bad_rows"]) == (500, 3, 0)
     assert [field.name for field in load_model("m.snb").describe().fields] == ["text"]
 
@@ -36,9 +34,7 @@ def test_samples_are_saved_only_on_request(streamnb, save, tickets):
     assert [load_model(name).gauges().keys for name in ("bare.snb", "full.snb")] == [0, 500]
 
 
-@pytest.mark.parametrize(
-    ("target", "message"), [("tickets.csv", "also an input"), ("no/m.snb", "is missing")]
-)
+@pytest.mark.parametrize(("target", "message"), [("tickets.csv", "also an input"), ("no/m.snb", "is missing")])
 def test_a_bad_target_is_refused_before_the_work(streamnb, save, tickets, target, message):
     before = Path(save("tickets.csv", tickets)).read_bytes()
     assert message in streamnb("train", "tickets.csv", "--model", target, status=1).stderr

@@ -19,17 +19,13 @@ def batch(*values, producer=-1, epoch=-1, sequence=-1):
 
 def produce(wire, topic, records, partition=0):
     """The error, and the batch's offset."""
-    request = ProduceRequest(
-        version=9, acks=-1, timeout_ms=30_000, topic_data=[(topic, [(partition, records)])]
-    )
+    request = ProduceRequest(version=9, acks=-1, timeout_ms=30_000, topic_data=[(topic, [(partition, records)])])
     result = wire.ask(request).responses[0].partition_responses[0]
     return errors.for_code(result.error_code), result.base_offset
 
 
 def fetch_request(topic, offset, *, limit=2**20, wait_ms=0):
-    wanted = FetchRequest.FetchTopic.FetchPartition(
-        partition=0, fetch_offset=offset, partition_max_bytes=limit
-    )
+    wanted = FetchRequest.FetchTopic.FetchPartition(partition=0, fetch_offset=offset, partition_max_bytes=limit)
     return FetchRequest(version=11, max_wait_ms=wait_ms, min_bytes=1, topics=[(topic, [wanted])])
 
 
@@ -53,11 +49,7 @@ def topic(cluster, wire):
 def test_records_come_back_whole(cluster, codec):
     topic, producer = cluster.new_topic(), cluster.producer(compression_type=codec)
     now = int(time.time() * 1000)
-    sent = [
-        (b"k", b"v" * 500, [("h", b"1"), ("h", b"")], now),
-        (None, b"", [], now - 5),
-        (b"k", None, [], now),
-    ]
+    sent = [(b"k", b"v" * 500, [("h", b"1"), ("h", b"")], now), (None, b"", [], now - 5), (b"k", None, [], now)]
     for key, value, headers, timestamp in sent:
         producer.send(topic, value, key, headers, timestamp_ms=timestamp)
     producer.flush()
@@ -70,11 +62,7 @@ def test_each_partition_counts_its_own_offsets(cluster):
     topic = cluster.new_topic(2)
     cluster.send(topic, [b"a", b"b"], partition=1)
     cluster.send(topic, [b"c"], partition=0)
-    assert [(r.partition, r.offset, r.value) for r in cluster.read(topic)] == [
-        (0, 0, b"c"),
-        (1, 0, b"a"),
-        (1, 1, b"b"),
-    ]
+    assert [(r.partition, r.offset, r.value) for r in cluster.read(topic)] == [(0, 0, b"c"), (1, 0, b"a"), (1, 1, b"b")]
 
 
 def test_a_write_without_acknowledgement_is_kept(cluster, topic):
@@ -152,12 +140,7 @@ def test_deleted_and_unwritten_offsets_are_out_of_range(cluster, wire, topic):
     partition = TopicPartition(topic, 0)
     cluster.admin.delete_records({partition: 2})
     outcomes = [errors.for_code(fetch(wire, topic, offset).error_code) for offset in (1, 2, 3, 4)]
-    assert outcomes == [
-        errors.OffsetOutOfRangeError,
-        errors.NoError,
-        errors.NoError,
-        errors.OffsetOutOfRangeError,
-    ]
+    assert outcomes == [errors.OffsetOutOfRangeError, errors.NoError, errors.NoError, errors.OffsetOutOfRangeError]
     assert cluster.consumer().beginning_offsets([partition]) == {partition: 2}
     assert [record.value for record in cluster.read(topic)] == [b"c"]
 

@@ -20,23 +20,15 @@ def group_member(cluster, topic, group, **settings):
 @pytest.mark.parametrize("codec", ["gzip", "snappy", "lz4", "zstd"])
 def test_confluent_kafka_produces(cluster, codec):
     topic = cluster.new_topic(max_message_bytes=1000)  # So the value fits only if it is compressed.
-    producer = Producer(
-        {"bootstrap.servers": cluster.address, "compression.type": codec, "enable.idempotence": True}
-    )
+    producer = Producer({"bootstrap.servers": cluster.address, "compression.type": codec, "enable.idempotence": True})
     producer.produce(topic, b"v" * 5000, b"key", headers=[("h", b"1")])
     assert producer.flush(60) == 0
-    assert [(r.key, r.value, r.headers) for r in cluster.read(topic)] == [
-        (b"key", b"v" * 5000, [("h", b"1")])
-    ]
+    assert [(r.key, r.value, r.headers) for r in cluster.read(topic)] == [(b"key", b"v" * 5000, [("h", b"1")])]
 
 
 @pytest.mark.parametrize("assignor", ["range", "cooperative-sticky"])
 def test_confluent_kafka_shares_partitions_in_a_group(cluster, assignor):
-    topic, group, settings = (
-        cluster.new_topic(4),
-        unique("group"),
-        {"partition.assignment.strategy": assignor},
-    )
+    topic, group, settings = (cluster.new_topic(4), unique("group"), {"partition.assignment.strategy": assignor})
 
     def shares(*consumers):
         for consumer in consumers:
@@ -59,9 +51,7 @@ def test_confluent_kafka_transforms_in_a_transaction(cluster):
         message = consumer.poll(60)
         producer.begin_transaction()
         producer.produce(sink, message.value().upper())
-        producer.send_offsets_to_transaction(
-            [TopicPartition(source, 0, 1)], consumer.consumer_group_metadata()
-        )
+        producer.send_offsets_to_transaction([TopicPartition(source, 0, 1)], consumer.consumer_group_metadata())
         producer.commit_transaction(60)
         assert consumer.committed([TopicPartition(source, 0)], 60)[0].offset == 1
     assert eventually(lambda: cluster.read(sink))[0].value == b"A"
@@ -71,9 +61,7 @@ def test_confluent_kafka_transforms_in_a_transaction(cluster):
 def test_kcat_produces_to_a_new_topic_and_consumes_alone_and_in_a_group(cluster):
     def kcat(*arguments, text=""):
         command = ["kcat", "-q", "-b", cluster.address, *arguments]
-        return subprocess.run(
-            command, input=text, capture_output=True, text=True, check=True, timeout=60
-        ).stdout
+        return subprocess.run(command, input=text, capture_output=True, text=True, check=True, timeout=60).stdout
 
     topic = unique("topic")
     in_group = ["-G", unique("group"), "-X", "auto.offset.reset=earliest", "-e", topic]

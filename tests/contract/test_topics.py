@@ -87,11 +87,7 @@ def test_configs_tell_what_was_set_from_the_defaults(cluster):
     topic = cluster.new_topic(cleanup_policy="compact")
     assert configs(cluster, topic, "modified")["cleanup.policy"] == "compact"
     assert "max.message.bytes" not in configs(cluster, topic, "modified")
-    defaults = {
-        "max.message.bytes": "1048588",
-        "retention.ms": "604800000",
-        "message.timestamp.type": "CreateTime",
-    }
+    defaults = {"max.message.bytes": "1048588", "retention.ms": "604800000", "message.timestamp.type": "CreateTime"}
     assert defaults.items() <= configs(cluster, topic, "all").items()
 
 

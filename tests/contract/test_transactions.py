@@ -1,12 +1,7 @@
 import pytest
 from kafka import OffsetAndMetadata, TopicPartition, errors
 from kafka.protocol.consumer import OffsetFetchRequest
-from kafka.protocol.producer import (
-    AddOffsetsToTxnRequest,
-    EndTxnRequest,
-    InitProducerIdRequest,
-    TxnOffsetCommitRequest,
-)
+from kafka.protocol.producer import AddOffsetsToTxnRequest, EndTxnRequest, InitProducerIdRequest, TxnOffsetCommitRequest
 
 from tests.clusters import eventually, unique
 
@@ -91,9 +86,7 @@ def test_offsets_are_committed_with_their_transaction(cluster, wire):
 
     for offset, end in ((5, producer.commit_transaction), (9, producer.abort_transaction)):
         producer.begin_transaction()
-        producer.send_offsets_to_transaction(
-            {TopicPartition(topic, 0): OffsetAndMetadata(offset, "", -1)}, group
-        )
+        producer.send_offsets_to_transaction({TopicPartition(topic, 0): OffsetAndMetadata(offset, "", -1)}, group)
         assert stable_offset() == (errors.UnstableOffsetCommitError, -1)
         end()
         eventually(lambda: stable_offset() == (errors.NoError, 5))
@@ -105,11 +98,7 @@ def holder(cluster, wire):
     name = unique("writer")
     transactional(cluster, name)  # A client finds the coordinator, which makes Kafka create its topic.
     granted = wire.ask(InitProducerIdRequest(version=4, transactional_id=name, transaction_timeout_ms=60_000))
-    return {
-        "transactional_id": name,
-        "producer_id": granted.producer_id,
-        "producer_epoch": granted.producer_epoch,
-    }
+    return {"transactional_id": name, "producer_id": granted.producer_id, "producer_epoch": granted.producer_epoch}
 
 
 def test_a_member_of_an_older_generation_cannot_send_offsets(cluster, wire, holder):

@@ -19,9 +19,7 @@ def details():
     for rows in np.arange(ROWS).reshape(-1, 5):
         truths, answers = (names[flags[rows].astype(int)].tolist() for flags in (IS_SPAM, SPAM > 0.5))
         block, both = Block.of([{"row": row} for row in rows.tolist()], rows + 1), np.c_[1 - SPAM, SPAM][rows]
-        details.add(
-            Outcome(block, truths, answers, CONFIDENCE[rows], SPAM[rows], np.ones(5), list(names), both)
-        )
+        details.add(Outcome(block, truths, answers, CONFIDENCE[rows], SPAM[rows], np.ones(5), list(names), both))
     return details
 
 

@@ -17,14 +17,9 @@ def test_scores_agree_with_scikit_learn():
     summary, weighted = scores.summary(), {"sample_weight": weights}
     assert summary["accuracy"] == pytest.approx(metrics.accuracy_score(truths, answers, **weighted))
     assert summary["baseline"] == pytest.approx(metrics.accuracy_score(truths, ["a"] * 500, **weighted))
-    assert summary["macro_f1"] == pytest.approx(
-        metrics.f1_score(truths, answers, average="macro", **weighted)
-    )
+    assert summary["macro_f1"] == pytest.approx(metrics.f1_score(truths, answers, average="macro", **weighted))
     assert summary["log_loss"] == pytest.approx(metrics.log_loss(truths, probabilities, **weighted))
-    ours = [
-        [each[key] for each in summary["classes"].values()]
-        for key in ("precision", "recall", "f1", "support")
-    ]
+    ours = [[each[key] for each in summary["classes"].values()] for key in ("precision", "recall", "f1", "support")]
     assert np.allclose(ours, metrics.precision_recall_fscore_support(truths, answers, **weighted))
 
 

@@ -79,9 +79,7 @@ class Registry(ThreadingHTTPServer):
         return message
 
     def settings(self, **samples):
-        return settings_from(
-            {"samples": {"format": "avro", "registry": self.url} | samples, "metrics": {"listen": ""}}
-        )
+        return settings_from({"samples": {"format": "avro", "registry": self.url} | samples, "metrics": {"listen": ""}})
 
 
 @pytest.fixture
@@ -131,12 +129,7 @@ def test_logical_types_cost_no_sample(registry):
         at={"type": "long", "logicalType": "timestamp-millis"},
         raw="bytes",
     )
-    order = {
-        "label": "fine",
-        "amount": Decimal("12.50"),
-        "at": datetime(2024, 3, 1, tzinfo=UTC),
-        "raw": b"\xff",
-    }
+    order = {"label": "fine", "amount": Decimal("12.50"), "at": datetime(2024, 3, 1, tzinfo=UTC), "raw": b"\xff"}
     for settings in (registry.settings(), registry.settings(time="at")):
         description, problems = learned(settings, [registry.avro(schema, order)])
         assert (description.classes, problems) == ({"fine": 1}, {})
@@ -146,14 +139,7 @@ def test_logical_types_cost_no_sample(registry):
 def test_bad_records_leave_their_neighbours_unharmed(registry):
     good = registry.avro(SCHEMA, TICKET)
     of_json = JSONSerializer(json.dumps({"title": "T", "type": "object"}), registry.client)(TICKET, CONTEXT)
-    bad = [
-        b"plain text",
-        good[:-4],
-        good + b"x",
-        b"\0\0\0\7\7" + good[5:],
-        of_json,
-        good[:5] + b"\xfe" * 12,
-    ]
+    bad = [b"plain text", good[:-4], good + b"x", b"\0\0\0\7\7" + good[5:], of_json, good[:5] + b"\xfe" * 12]
     description, problems = learned(registry.settings(), [*bad, good])
     assert description.classes == {"billing": 1}
     causes = ["framing", "does not fit", "bytes follow", "nothing at schemas/ids/1799", "type JSON", "avro"]

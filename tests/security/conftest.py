@@ -37,9 +37,7 @@ def keys(tmp_path_factory):
     issue("stranger", "-noenc")
     issue("broker", *signed, "-noenc", "-addext", "subjectAltName=IP:127.0.0.1")
     issue("worker", *signed, "-passout", f"pass:{PASSWORD}")
-    (folder / "broker.pem").write_text(
-        (folder / "broker.key").read_text() + (folder / "broker.crt").read_text()
-    )
+    (folder / "broker.pem").write_text((folder / "broker.key").read_text() + (folder / "broker.crt").read_text())
     return folder
 
 
@@ -54,16 +52,11 @@ def secure_kafka(keys):
         "listener.name.mutual.ssl.client.auth": "required",
         "sasl.enabled.mechanisms": ",".join(["PLAIN", *SCRAM]),
         "listener.name.sasl.plain.sasl.jaas.config": f'{PLAIN_LOGIN} required user_worker="{PASSWORD}";',
-        **{
-            f"listener.name.sasl.{name.lower()}.sasl.jaas.config": f"{SCRAM_LOGIN} required;"
-            for name in SCRAM
-        },
+        **{f"listener.name.sasl.{name.lower()}.sasl.jaas.config": f"{SCRAM_LOGIN} required;" for name in SCRAM},
         "authorizer.class.name": "org.apache.kafka.metadata.authorizer.StandardAuthorizer",
         "super.users": "User:ANONYMOUS",  # The tests' own clients, and the broker itself.
     }
-    with ApacheKafka(
-        listeners={"TLS": "SSL", "MUTUAL": "SSL", "SASL": "SASL_SSL"}, properties=properties
-    ) as kafka:
+    with ApacheKafka(listeners={"TLS": "SSL", "MUTUAL": "SSL", "SASL": "SASL_SSL"}, properties=properties) as kafka:
         with closing(Cluster(kafka.address)) as cluster:
             for mechanism in SCRAM:
                 add_scram_user(cluster.admin, mechanism)

@@ -2,14 +2,7 @@ import json
 from contextlib import closing
 
 import pytest
-from kafka.admin import (
-    ACL,
-    ACLOperation,
-    ACLPermissionType,
-    ACLResourcePatternType,
-    ResourcePattern,
-    ResourceType,
-)
+from kafka.admin import ACL, ACLOperation, ACLPermissionType, ACLResourcePatternType, ResourcePattern, ResourceType
 
 from streamnb.settings.loading import load_settings
 from streamnb.worker.check import needed_acls
@@ -35,9 +28,7 @@ class Deployment:
         self.topics = {role: f"{self.name}.{role}" for role in ROLES}
         for role, topic in self.topics.items():
             cluster.new_topic(name=topic, cleanup_policy="compact" if role == "snapshots" else "delete")
-        cluster.send(
-            self.topics["labeled"], [b'{"label": "a", "x": "one"}', b'{"label": "b", "x": "two"}', b"{"]
-        )
+        cluster.send(self.topics["labeled"], [b'{"label": "a", "x": "one"}', b'{"label": "b", "x": "two"}', b"{"])
         cluster.send(self.topics["unlabeled"], [b'{"x": "two"}'])
 
     def start(self, listener, client, *, delivery="at-least-once", withheld=None, host="127.0.0.1"):
@@ -69,9 +60,7 @@ class Deployment:
         return [record.value for record in self._cluster.read(self.topics[role])]
 
     def assert_works(self):
-        eventually(
-            lambda: self.worker.has_exited() or (self.values("predictions") and self.values("snapshots"))
-        )
+        eventually(lambda: self.worker.has_exited() or (self.values("predictions") and self.values("snapshots")))
         assert not self.worker.has_exited(), self.worker.last_words()
         assert json.loads(self.values("predictions")[0])["label"] == "b"
         assert self.values("dead_letters") == [b"{"]
@@ -106,11 +95,7 @@ def tls(keys):
 
 @pytest.fixture
 def mutual_tls(tls, keys, password):
-    return tls | {
-        "ssl_certfile": keys / "worker.crt",
-        "ssl_keyfile": keys / "worker.key",
-        "ssl_password": password,
-    }
+    return tls | {"ssl_certfile": keys / "worker.crt", "ssl_keyfile": keys / "worker.key", "ssl_password": password}
 
 
 @pytest.fixture
@@ -160,9 +145,7 @@ def test_a_certificate_for_another_host_stops_the_worker(deployment, tls):
 
 
 def test_an_untrusted_client_certificate_stops_the_worker(deployment, tls, keys):
-    deployment.start(
-        "MUTUAL", tls | {"ssl_certfile": keys / "stranger.crt", "ssl_keyfile": keys / "stranger.key"}
-    )
+    deployment.start("MUTUAL", tls | {"ssl_certfile": keys / "stranger.crt", "ssl_keyfile": keys / "stranger.key"})
     deployment.assert_stops("ssl_certfile")
 
 

@@ -71,9 +71,7 @@ def test_debezium_updates_correct_and_deletes_retract(schemas):
     example = Example("debezium", *(WITH_SCHEMAS if schemas else ()))
 
     def learn(*events):
-        return example.learn(
-            *(event and {"schema": {}, "payload": event} if schemas else event for event in events)
-        )
+        return example.learn(*(event and {"schema": {}, "payload": event} if schemas else event for event in events))
 
     assert learn(change("r", 1, "refund", "billing"), change("c", 2, "crash")) == {"billing": 1}
     assert learn(change("u", 2, "crash", "billing")) == {"billing": 2}
@@ -86,9 +84,7 @@ def test_debezium_inserts_alone_are_answered():
     example = Example("debezium")
     history = [change("r", 1, "refund me", "billing"), change("u", 2, "app crash", "bug")]
     example.learn(*history)
-    assert ids_and_labels(example.ask(*history, change("d", 2), None, change("c", 3, "crash"))) == [
-        (3, "bug")
-    ]
+    assert ids_and_labels(example.ask(*history, change("d", 2), None, change("c", 3, "crash"))) == [(3, "bug")]
 
 
 def test_kafka_connect():

@@ -13,12 +13,7 @@ from streamnb.snapshots import Damaged, Lineage, Progress, Skip, Snapshot
 from streamnb.snapshots.format import decode, encode, peek_progress
 
 PROGRESS = Progress(Lineage(1, "cluster", "topic", "ab", skips=(Skip(0, 5, 9),)), {0: 0}, {0: 12}, 0, 7, 1.5)
-STATE = {
-    "names": ["好", "\ud800"],
-    7: None,
-    "counts": np.arange(6.0).reshape(2, 3),
-    "flags": np.array([True]),
-}
+STATE = {"names": ["好", "\ud800"], 7: None, "counts": np.arange(6.0).reshape(2, 3), "flags": np.array([True])}
 
 
 def as_bytes(state=STATE, progress=PROGRESS):
@@ -116,9 +111,7 @@ def test_malformed_bytes_under_a_right_checksum_are_refused_or_read():
     assert 2500 < refused < 5000
 
 
-@pytest.mark.parametrize(
-    "description", [["<f8", [2**50]], ["<f8", [-1, -1]], ["|O", [1]], ["<f8", [0, 2**63]]]
-)
+@pytest.mark.parametrize("description", [["<f8", [2**50]], ["<f8", [-1, -1]], ["|O", [1]], ["<f8", [0, 2**63]]])
 def test_a_false_array_is_refused_before_it_takes_memory(description):
     with pytest.raises(Damaged, match="malformed"):
         read(as_bytes({"a": msgpack.ExtType(1, msgpack.packb(description))}))

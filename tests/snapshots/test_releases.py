@@ -28,9 +28,7 @@ def test_an_earlier_snapshot_answers_and_takes_corrections(path):
     model = Model.restore(state)
     assert (progress, model.learned) == (PROGRESS, 40)
     model.tune()
-    answers = model.predict(
-        model.read(tape_of([{"text": "cash"}, {"text": "开会"}, {"size": 101}]), labeled=False)
-    )
+    answers = model.predict(model.read(tape_of([{"text": "cash"}, {"text": "开会"}, {"size": 101}]), labeled=False))
     assert [answers.classes[label] for label in answers.labels] == ["spam", "ham", "spam"]
     learn(model, [SAMPLES[0] | {"label": "ham"}])
     assert model.describe().classes == pytest.approx({"spam": 19, "ham": 21})

@@ -13,9 +13,7 @@ SAMPLES = [{"label": "spam", "text": "win cash"}, {"label": "ham", "text": "lunc
 
 def test_the_documented_example_passes(streamnb_worker, tmp_path, monkeypatch):
     page = (Path(__file__).parents[2] / "docs" / "testing.md").read_text()
-    (example,) = [
-        code for code in re.findall(r"```python\n(.*?)```", page, re.S) if "def test_routing" in code
-    ]
+    (example,) = [code for code in re.findall(r"```python\n(.*?)```", page, re.S) if "def test_routing" in code]
     monkeypatch.chdir(tmp_path)
     Path("streamnb.toml").write_text('[kafka]\nbootstrap = "production.invalid:9092"\n')
     exec(example, names := {})
@@ -27,9 +25,7 @@ def test_filters_formats_and_bad_requests_behave_as_in_production(streamnb_worke
     worker = streamnb_worker(None, "samples.format=msgpack", "samples.unlabeled_when.status=new")
     assert worker.predict([{"text": "cash", "status": "new"}])[0]["reason"] == "untrained"
     worker.learn(SAMPLES)
-    old, new, bad = worker.predict(
-        [{"text": "cash", "status": "old"}, {"text": "cash", "status": "new"}, b"\xc1"]
-    )
+    old, new, bad = worker.predict([{"text": "cash", "status": "old"}, {"text": "cash", "status": "new"}, b"\xc1"])
     assert (old, new["label"], bad["reason"]) == (None, "spam", "invalid")
     assert [letter.value for letter in worker.dead_letters()] == [b"\xc1"]
 

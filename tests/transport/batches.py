@@ -37,18 +37,10 @@ def mutated(chance):
         return chance.choice([None, b"", b"k", b"text " * chance.randrange(30)])
 
     records = [
-        (
-            step,
-            chance.randrange(10**12),
-            some_bytes(),
-            some_bytes(),
-            [("Ab", some_bytes())] * chance.randrange(3),
-        )
+        (step, chance.randrange(10**12), some_bytes(), some_bytes(), [("Ab", some_bytes())] * chance.randrange(3))
         for step in range(chance.randint(1, 4))
     ]
-    data = bytearray(
-        batch(records, codec=chance.choice([0, 0, 0, 1, 2, 3, 4]), producer=chance.choice([-1, 7]))
-    )
+    data = bytearray(batch(records, codec=chance.choice([0, 0, 0, 1, 2, 3, 4]), producer=chance.choice([-1, 7])))
     for _ in range(chance.randrange(3)):
         at = chance.randrange(len(data))
         junk = chance.choice([chance.randbytes(1), b"\0", b"\1", b"\x7f", b"\xff" * 4, b"\xfe" + b"\xff" * 8])
@@ -60,10 +52,7 @@ def fuzz(rounds, seed):
     """Returns how many rounds were read and then written again; the others were refused."""
     chance, unpacker, names, read = random.Random(seed), Unpacker(2**16), HeaderFilter(["ab", "x*", "*"]), 0
     for _ in range(rounds):
-        joined = [
-            b"".join(mutated(chance) for _ in range(chance.randint(1, 2)))
-            for _ in range(chance.randint(1, 2))
-        ]
+        joined = [b"".join(mutated(chance) for _ in range(chance.randint(1, 2))) for _ in range(chance.randint(1, 2))]
         fetches = [
             Fetch(index, chance.randrange(2), data[: chance.choice([None, chance.randrange(200)])], [(7, 1)])
             for index, data in enumerate(joined)

@@ -30,9 +30,7 @@ def admin(cluster):
 
 def everything(admin, topic):
     with Reader(admin.settings, topic, admin.first_offsets(topic)) as reader:
-        return [
-            value for records in reader.read_to(admin.end_offsets(topic)) for value in records.values.items()
-        ]
+        return [value for records in reader.read_to(admin.end_offsets(topic)) for value in records.values.items()]
 
 
 def test_a_stock_consumer_reads_what_the_writer_sends(cluster, admin):

@@ -20,10 +20,7 @@ def test_security_settings_pass_through_and_certificates_are_verified():
     found = options(**PLAIN, sasl_plain_password="hunter2", session_timeout_ms=7000)
     assert (found["sasl_plain_password"], found["session_timeout_ms"]) == ("hunter2", 7000)
     assert found["bootstrap_servers"] == ["a:1", "b:2"]
-    assert (found["ssl_context"].verify_mode, found["ssl_context"].check_hostname) == (
-        ssl.CERT_REQUIRED,
-        True,
-    )
+    assert (found["ssl_context"].verify_mode, found["ssl_context"].check_hostname) == (ssl.CERT_REQUIRED, True)
 
 
 @pytest.mark.parametrize(
@@ -40,10 +37,7 @@ def test_security_settings_pass_through_and_certificates_are_verified():
         ({"ssl_cafile": "ca.pem"}, "needs a security_protocol with SSL"),
         ({"sasl_plain_password": "hunter2"}, "needs a security_protocol with SASL"),
         ({"security_protocol": "SSL", "ssl_cafile": "missing.pem"}, "missing.pem"),
-        (
-            {"security_protocol": "SSL", "ssl_certfile": "missing.pem", "ssl_password": "hunter2"},
-            "missing.pem",
-        ),
+        ({"security_protocol": "SSL", "ssl_certfile": "missing.pem", "ssl_password": "hunter2"}, "missing.pem"),
         (PLAIN, "sasl_plain_password"),
         (PLAIN | {"sasl_plain_password": ["hunter2"]}, "sasl_plain_password"),
         (MSK | {"aws_region": ""}, "aws_region"),

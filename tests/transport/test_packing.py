@@ -25,10 +25,7 @@ def read(batch):
     return [(one.value, one.key, one.headers, batch.partition) for one in records]
 
 
-@given(
-    st.lists(st.tuples(maybe_bytes, maybe_bytes, headers, st.integers(-1, 3)), min_size=1),
-    st.integers(0, 999),
-)
+@given(st.lists(st.tuples(maybe_bytes, maybe_bytes, headers, st.integers(-1, 3)), min_size=1), st.integers(0, 999))
 def test_kafka_python_reads_what_it_packs_in_order_and_within_the_limit(sent, spare):
     *columns, partitions = zip(*sent, strict=True)
     messages = Messages.of(*columns)
@@ -55,6 +52,5 @@ def test_keys_go_where_javas_producer_puts_them(keys, count):
 def test_the_filter_keeps_listed_headers_in_any_case_and_by_prefix(rows):
     kept = HeaderFilter(["aB", "b-*"]).apply(Slices.of([encode_headers(row) if row else b"" for row in rows]))
     assert [decode_headers(row) for row in kept.items()] == [
-        [(name, value) for name, value in row if name.lower() == "ab" or name.lower().startswith("b-")]
-        for row in rows
+        [(name, value) for name, value in row if name.lower() == "ab" or name.lower().startswith("b-")] for row in rows
     ]

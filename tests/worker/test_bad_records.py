@@ -71,12 +71,7 @@ def test_a_dead_letter_that_is_too_large_is_its_coordinates_alone(any_rig):
     rig.teach([b"x" * 3000, b"small"], key=b"k", headers=[("from", b"crm")])
     rig.start().ready()
     large, small = rig.letters(2)
-    assert (large.key, large.value, notes(large)["offset"], notes(large)["omitted"]) == (
-        None,
-        None,
-        "0",
-        "true",
-    )
+    assert (large.key, large.value, notes(large)["offset"], notes(large)["omitted"]) == (None, None, "0", "true")
     assert (small.key, small.value) == (b"k", b"small")
 
 
@@ -107,11 +102,7 @@ def test_an_answer_too_large_for_its_topic_is_replaced_and_stops_nothing(rig):
     rig.trained()
     rig.ask([None], key=b"tombstone")
     rig.ask(requests([1, "x" * 3000, 3]))
-    assert [(one["_ref"], one["label"]) for one in rig.answers(3)] == [
-        ("0:1", "spam"),
-        ("0:2", None),
-        ("0:3", "spam"),
-    ]
+    assert [(one["_ref"], one["label"]) for one in rig.answers(3)] == [("0:1", "spam"), ("0:2", None), ("0:3", "spam")]
     (note,) = map(notes, rig.letters(1))
     assert (note["reason"], note["offset"]) == ("answer_too_large", "2")
 

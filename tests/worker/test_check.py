@@ -13,12 +13,7 @@ __all__ = ["any_fleet", "fleet"]
 
 
 def ticket(number):
-    return {
-        "text": "Card declined",
-        "zip": 10001 + 997 * number,
-        "seats": 1 + number,
-        "paid": number % 2 == 0,
-    }
+    return {"text": "Card declined", "zip": 10001 + 997 * number, "seats": 1 + number, "paid": number % 2 == 0}
 
 
 def fill(fleet, **extra):
@@ -93,9 +88,7 @@ def test_a_missing_permission_is_an_error(fleet, monkeypatch):
 
 
 def test_the_acls_follow_the_settings():
-    settings = settings_from(
-        {"name": "n", "kafka": {"delivery": "exactly-once"}, "topics": {"feedback": "f"}}
-    )
+    settings = settings_from({"name": "n", "kafka": {"delivery": "exactly-once"}, "topics": {"feedback": "f"}})
     assert set(needed_acls(settings)) - set(needed_acls(settings_from({"name": "n"}))) == {
         Acl("topic", "labeled-samples", ("READ", "WRITE")),
         Acl("topic", "f", ("READ",)),

@@ -222,9 +222,7 @@ def test_a_bug_in_the_loop_ends_the_worker_without_a_snapshot_of_a_half_learned_
     assert rig.start().ready().metric("model_samples") == 3
 
 
-def test_while_answers_are_refused_fetching_stops_nothing_is_committed_and_labels_go_on(
-    rig, broker, monkeypatch
-):
+def test_while_answers_are_refused_fetching_stops_nothing_is_committed_and_labels_go_on(rig, broker, monkeypatch):
     monkeypatch.setattr(units, "MAX_RECORDS", 2)
     worker = rig.trained()
     with broker.refuse_writes(rig.predictions) as refused:

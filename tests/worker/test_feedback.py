@@ -32,9 +32,7 @@ def test_feedback_teaches_the_request_and_later_feedback_corrects_and_retracts_i
     assert answer_after({"_weight": 0}, "retracted", 4)["label"] in ("spam", "ham")
     written = [record for record in rig.cluster.read(rig.labeled) if record.key == ref.encode()]
     assert len(written) == 3
-    assert (
-        json.loads(written[0].value).items() >= {"id": "t-1", "text": "refund invoice", "_key": ref}.items()
-    )
+    assert json.loads(written[0].value).items() >= {"id": "t-1", "text": "refund invoice", "_key": ref}.items()
 
 
 def test_feedback_that_cannot_be_used_is_a_dead_letter_that_says_why(rig, broker):
@@ -86,11 +84,7 @@ def test_a_late_label_fits_the_envelope_filter_and_format(rig):
     ("settings", "request_", "sample"),
     [
         ({}, {"label": "old", "_weight": 9}, {"label": "new", "_weight": 1, "_key": "0:5", "_time": 7}),
-        (
-            {"key": "ticket"},
-            {"ticket": 3, "_time": 2},
-            {"ticket": 3, "_time": 2, "label": "new", "_weight": 1},
-        ),
+        ({"key": "ticket"}, {"ticket": 3, "_time": 2}, {"ticket": 3, "_time": 2, "label": "new", "_weight": 1}),
         (
             {"root": "a.b", "label": "$.meta.team"},
             {"a.b": {"x": 1}, "meta": {"team": "old"}},
@@ -99,7 +93,4 @@ def test_a_late_label_fits_the_envelope_filter_and_format(rig):
     ],
 )
 def test_relabeling(settings, request_, sample):
-    assert (
-        json.loads(Relabeler(SampleSettings(**settings)).labeled(request_, "0:5", {"label": "new"}, 7))
-        == sample
-    )
+    assert json.loads(Relabeler(SampleSettings(**settings)).labeled(request_, "0:5", {"label": "new"}, 7)) == sample

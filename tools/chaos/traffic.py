@@ -34,9 +34,7 @@ def create_topics(address: str, names: list[str]) -> None:
 class Feed:
     """Sends `sample(0)`, `sample(1)`... at a steady rate, each exactly once, to the partitions in turn."""
 
-    def __init__(
-        self, address: str, topic: str, rate: float, sample: Callable[[int], dict[str, Any]]
-    ) -> None:
+    def __init__(self, address: str, topic: str, rate: float, sample: Callable[[int], dict[str, Any]]) -> None:
         self.topic, self.sent = topic, 0
         self._rate, self._sample = rate, sample
         self._failures: list[KafkaError] = []

@@ -31,9 +31,7 @@ class Outcome:
 
 
 class Trial:
-    def __init__(
-        self, brokers: Brokers, delivery: str, folder: Path, program: Sequence[str] = STREAMNB
-    ) -> None:
+    def __init__(self, brokers: Brokers, delivery: str, folder: Path, program: Sequence[str] = STREAMNB) -> None:
         self._brokers, self._delivery, self._folder, self._program = brokers, delivery, folder, program
         self._topics = {role: f"{delivery}-{role}" for role in ("labeled", "unlabeled", "predictions")}
         self._labels = Feed(brokers.address, self._topics["labeled"], LABEL_RATE, checker.labeled_sample)
@@ -78,9 +76,7 @@ class Trial:
             self._replicas.pop()
         ids = self._observer.answered_ids(self._topics["predictions"])
         self._outcome.repeated_answers = checker.repeats(ids)
-        self._report(
-            checker.check_answers(ids, self._requests.sent, exactly_once=self._delivery == "exactly-once")
-        )
+        self._report(checker.check_answers(ids, self._requests.sent, exactly_once=self._delivery == "exactly-once"))
 
     # One method for each kind of fault.
 
@@ -160,9 +156,7 @@ class Trial:
         """Whenever a process ends, since its next start may take a better snapshot and hide a bad one."""
         if (snapshot := replica.snapshot()) and snapshot.progress:
             self._outcome.snapshots_checked += 1
-            findings = checker.check_labels(
-                Model.restore(snapshot.state), sum(snapshot.progress.next.values())
-            )
+            findings = checker.check_labels(Model.restore(snapshot.state), sum(snapshot.progress.next.values()))
             self._report([f"{finding} ({replica.name})" for finding in findings])
 
     def _settle(self) -> None:
@@ -179,9 +173,7 @@ class Trial:
             replica.start()
 
     def _report_exit(self, replica: Replica, when: str) -> None:
-        self._report(
-            [f"{replica.name} exited {when} with {replica.process.returncode}: {replica.last_words()}"]
-        )
+        self._report([f"{replica.name} exited {when} with {replica.process.returncode}: {replica.last_words()}"])
 
     def _report(self, violations: list[str]) -> None:
         for violation in violations:

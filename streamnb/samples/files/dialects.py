@@ -42,9 +42,7 @@ class Dialect(NamedTuple):
 
     def _reader(self, lines: Iterable[str], *, strict: bool) -> Any:
         quote = '"' if self.quoted else None
-        return csv.reader(
-            lines, delimiter=self.separator, quotechar=quote, skipinitialspace=True, strict=strict
-        )
+        return csv.reader(lines, delimiter=self.separator, quotechar=quote, skipinitialspace=True, strict=strict)
 
 
 ONE_COLUMN = Dialect("\x1f")

@@ -85,9 +85,7 @@ class ItemReader:
 
     def read(self, size: int) -> bytes:
         if self._bytes > self._limit or self._open > self.MAX_OPEN_BRACKETS:
-            raise Unreadable(
-                f"item {self._count + 1:,} is too large or too deeply nested for a sample: {ADVICE}"
-            )
+            raise Unreadable(f"item {self._count + 1:,} is too large or too deeply nested for a sample: {ADVICE}")
         text = self._stream.read(size)
         self._bytes += len(text)
         self._open += text.count(b"[") + text.count(b"{") - text.count(b"]") - text.count(b"}")

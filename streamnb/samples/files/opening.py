@@ -29,9 +29,7 @@ class Opened:
             self.stream = cast(BufferedReader, closing.enter_context(gzip.GzipFile(fileobj=self._raw)))
         if self.stream.peek(3).startswith(codecs.BOM_UTF8):
             self.stream.read(3)
-        self.format = _format(
-            self.stream.peek(PEEK)[:PEEK], {suffix.lower() for suffix in path.suffixes[-2:]}
-        )
+        self.format = _format(self.stream.peek(PEEK)[:PEEK], {suffix.lower() for suffix in path.suffixes[-2:]})
 
     @property
     def position(self) -> int:
@@ -55,8 +53,7 @@ def _format(start: bytes, suffixes: set[str]) -> Format:
         return "parquet"
     if b"\0" in start[:8] or start.startswith((b"PK\x03\x04", b"\xd0\xcf\x11\xe0")):
         raise Unreadable(
-            "it is not UTF-8 text, but UTF-16, a workbook or an archive: "
-            'save it as "CSV UTF-8", JSON or Parquet'
+            'it is not UTF-8 text, but UTF-16, a workbook or an archive: save it as "CSV UTF-8", JSON or Parquet'
         )
     if re.match(rb"\s*\[\s*([{\]]|$)", start):
         return "array"

@@ -17,9 +17,7 @@ class ParquetTable:
         with _explained():
             self._file = pq.ParquetFile(stream, buffer_size=BLOCK_BYTES, pre_buffer=False)
         # pandas saves a frame's unnamed index as such a column.
-        self.header = [
-            name for name in self._file.schema_arrow.names if not name.startswith("__index_level_")
-        ]
+        self.header = [name for name in self._file.schema_arrow.names if not name.startswith("__index_level_")]
 
     def blocks(self, names: Sequence[str], settings: SampleSettings) -> Iterator[Block]:
         row = 1
@@ -48,9 +46,7 @@ def _as_text(name: str, column: Any) -> Any:
     try:
         return column.cast(pa.large_string())
     except pa.ArrowInvalid:
-        raise Unreadable(
-            f"the column {name!r} holds bytes that are not text: leave it out with --ignore"
-        ) from None
+        raise Unreadable(f"the column {name!r} holds bytes that are not text: leave it out with --ignore") from None
 
 
 @contextmanager

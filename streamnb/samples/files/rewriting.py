@@ -24,9 +24,7 @@ def rewritten(block: Block, actual: SampleSettings, wanted: SampleSettings) -> B
     return Block(Slices.of(values), block.lines)
 
 
-def _rewrite(
-    sample: dict[str, Any], label: str, wanted: SampleSettings, dropped: Callable[[str], object]
-) -> None:
+def _rewrite(sample: dict[str, Any], label: str, wanted: SampleSettings, dropped: Callable[[str], object]) -> None:
     fields = dict(flattened(sample))
     answer = {wanted.label: fields.pop(label)} if label in fields else {}
     sample.clear()

@@ -91,20 +91,14 @@ class SampleFile:
         if opened.format == "parquet":
             return self._start_parquet()
         if opened.format == "lines":
-            return self._start_json(
-                json_lines(opened.stream, self._given.max_bytes, live=opened.size is None)
-            )
-        return self._start_json(
-            json_items(opened.stream, self._given.max_bytes, array=opened.format == "array")
-        )
+            return self._start_json(json_lines(opened.stream, self._given.max_bytes, live=opened.size is None))
+        return self._start_json(json_items(opened.stream, self._given.max_bytes, array=opened.format == "array"))
 
     def _start_text_table(self) -> Iterator[Block]:
         csv.field_size_limit(max(csv.field_size_limit(), self._given.max_bytes))
         layout = self._layout
         known = layout.known_names(self._given)
-        table = TextTable(
-            self._opened.stream, known, header=layout.header, spaces=not layout.expects_one_column
-        )
+        table = TextTable(self._opened.stream, known, header=layout.header, spaces=not layout.expects_one_column)
         self._resolve(layout.named(table.header, self._given), complete=True)
         if layout.header and self._samples.label in self.columns:
             table.check_header(self.columns.index(self._samples.label))

@@ -36,9 +36,7 @@ class TextTable:
     def check_header(self, label_column: int) -> None:
         name = self.header[label_column].strip()
         if name in self._first_cells()[label_column]:
-            raise Unreadable(
-                f"the first row looks like data, since {name!r} is also a label below it: add --no-header"
-            )
+            raise Unreadable(f"the first row looks like data, since {name!r} is also a label below it: add --no-header")
 
     def blocks(self, names: Sequence[str], settings: SampleSettings) -> Iterator[Block]:
         head = dict(zip(names, self._first_cells(), strict=True))
@@ -69,9 +67,7 @@ class TextTable:
     def _misfit(self, row: list[str]) -> Problem | None:
         width = len(self.header)
         if not _filled(row) <= width <= len(row):
-            return Problem(
-                "malformed", f"the table has {width} columns and this row {len(row)}: check its separators"
-            )
+            return Problem("malformed", f"the table has {width} columns and this row {len(row)}: check its separators")
         if row[:width] == self.header and any(self.header):
             return Problem("malformed", "the row repeats the header: remove it")
         return None

@@ -110,9 +110,7 @@ def marker(producer_id: int, epoch: int, *, committed: bool) -> Batch:
     builder = _builder()
     builder.append(0, now_ms(), struct.pack(">hh", 0, committed), struct.pack(">hi", 0, 0), [])
     batch = Batch.parse(builder.build())
-    return batch._replace(
-        attributes=TRANSACTIONAL | CONTROL, producer_id=producer_id, producer_epoch=epoch
-    ).sealed()
+    return batch._replace(attributes=TRANSACTIONAL | CONTROL, producer_id=producer_id, producer_epoch=epoch).sealed()
 
 
 def _builder() -> Any:

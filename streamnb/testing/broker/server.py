@@ -82,9 +82,7 @@ class Server:
 async def _read_frame(reader: asyncio.StreamReader) -> bytes:
     size = int.from_bytes(await reader.readexactly(4))
     if not MIN_REQUEST_BYTES <= size <= MAX_REQUEST_BYTES:
-        log.warning(
-            "The embedded broker hung up on a client that does not speak Kafka's protocol in plaintext."
-        )
+        log.warning("The embedded broker hung up on a client that does not speak Kafka's protocol in plaintext.")
         raise ConnectionAbortedError
     return await reader.readexactly(size)
 
@@ -93,6 +91,4 @@ def _listen(port: int) -> socket.socket:
     try:
         return socket.create_server((HOST, port))
     except (OSError, OverflowError) as error:
-        raise StreamnbError(
-            f"The broker cannot listen on {HOST}:{port}: {error}. Choose another port."
-        ) from None
+        raise StreamnbError(f"The broker cannot listen on {HOST}:{port}: {error}. Choose another port.") from None

@@ -55,9 +55,7 @@ def test_a_broken_array_says_how_far_it_was_whole(read):
         read(json.dumps(ROWS)[:-1] + ', {"label": ')
 
 
-@pytest.mark.parametrize(
-    "value", ["[" * 9000 + "]" * 9000, json.dumps("x" * 2_000_000)], ids=["deep", "long"]
-)
+@pytest.mark.parametrize("value", ["[" * 9000 + "]" * 9000, json.dumps("x" * 2_000_000)], ids=["deep", "long"])
 def test_an_item_that_would_exhaust_memory_stops_the_reader(read, value):
     with pytest.raises(StreamnbError, match="item 2 is too large or too deeply nested"):
         read(f'[{{"a": 1}}, {{"a": {value}}}]', samples={"max_size": "1KB"})

@@ -3,12 +3,9 @@ import pytest
 from streamnb.errors import StreamnbError
 
 
+@pytest.mark.parametrize("content", ["Team,Text,Plan Name\na,b,c\n", '{"Team": "a", "Text": "b", "Plan Name": "c"}'])
 @pytest.mark.parametrize(
-    "content", ["Team,Text,Plan Name\na,b,c\n", '{"Team": "a", "Text": "b", "Plan Name": "c"}']
-)
-@pytest.mark.parametrize(
-    ("label", "column"),
-    [("first", "Team"), ("last", "Plan Name"), ("team", "Team"), ("plan_name", "Plan Name")],
+    ("label", "column"), [("first", "Team"), ("last", "Plan Name"), ("team", "Team"), ("plan_name", "Plan Name")]
 )
 def test_the_label_is_chosen_by_place_or_by_any_spelling(opened, content, label, column):
     samples = opened(content, label=label, ignore=["TEXT"]).settings.samples
@@ -37,9 +34,7 @@ def test_requests_without_a_header_may_lack_the_label(read, content):
 
 
 def test_messages_suit_a_worker_that_knows_nothing_of_the_layout(opened):
-    file = opened(
-        "team,text,secret\nbug,it fails,x\nbug,short\nsales,a quote,y\n", label="team", ignore=["secret"]
-    )
+    file = opened("team,text,secret\nbug,it fails,x\nbug,short\nsales,a quote,y\n", label="team", ignore=["secret"])
     [block] = file.messages()
     assert [block.row(row) for row in range(block.size)] == [
         {"label": "bug", "text": "it fails"},

@@ -50,8 +50,7 @@ def test_a_resaved_table_gives_the_same_rows(read, form):
 
 
 @given(
-    st.lists(st.text("ab \"',;\t|\né", min_size=1).map("x{}y".format), min_size=2, max_size=8),
-    st.sampled_from(",;\t"),
+    st.lists(st.text("ab \"',;\t|\né", min_size=1).map("x{}y".format), min_size=2, max_size=8), st.sampled_from(",;\t")
 )
 def test_it_reads_what_a_csv_writer_wrote(read, texts, separator):
     # Between tabs, a quoted cell with tabs and line breaks looks just like rows with stray quotes.
@@ -89,9 +88,9 @@ def test_a_cell_may_be_as_long_as_a_message(read):
 def test_one_column_is_not_split(read):
     rows = read("text\nwin cash\nsee you\nhi, all\n", labeled=False, fields=["text"])
     assert [row["text"] for row in rows.values()] == ["win cash", "see you", "hi, all"]
-    assert read(
-        "win cash\n", labeled=False, header=False, fields=["column2"], samples={"label": "column1"}
-    ) == {1: {"column2": "win cash"}}
+    assert read("win cash\n", labeled=False, header=False, fields=["column2"], samples={"label": "column1"}) == {
+        1: {"column2": "win cash"}
+    }
 
 
 @pytest.mark.parametrize(

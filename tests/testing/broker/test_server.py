@@ -35,9 +35,7 @@ def test_a_bad_request_ends_only_its_own_connection(broker, embedded, data):
 
 
 def test_a_newer_client_is_told_which_versions_to_use(broker):
-    response = ApiVersionsResponse.decode(
-        reply_to(broker, frame(18, 99)), version=0, header=True, framed=True
-    )
+    response = ApiVersionsResponse.decode(reply_to(broker, frame(18, 99)), version=0, header=True, framed=True)
     assert response.error_code == errors.UnsupportedVersionError.errno
     assert (18, 0, 4) in response.api_keys
 

@@ -34,10 +34,7 @@ def _applicant(request: Request) -> Member:
         client_id=client_id,
         protocols={protocol.name: bytes(protocol.metadata) for protocol in request.protocols},
         session_timeout=request.session_timeout_ms / 1000,
-        rebalance_timeout=(
-            request.rebalance_timeout_ms if request.API_VERSION else request.session_timeout_ms
-        )
-        / 1000,
+        rebalance_timeout=(request.rebalance_timeout_ms if request.API_VERSION else request.session_timeout_ms) / 1000,
     )
 
 
@@ -100,9 +97,7 @@ def store_offsets(cluster: Cluster, request: Request, target: Callable[[], dict[
         return reply
 
     return {
-        "topics": [
-            {"name": t.name, "partitions": [store(t.name, p) for p in t.partitions]} for t in request.topics
-        ]
+        "topics": [{"name": t.name, "partitions": [store(t.name, p) for p in t.partitions]} for t in request.topics]
     }
 
 

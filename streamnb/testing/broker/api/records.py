@@ -42,9 +42,7 @@ async def fetch(cluster: Cluster, request: Request) -> Reply:
     with suppress(TimeoutError):
         async with asyncio.timeout(request.max_wait_ms / 1000):
             while not _is_enough(reply, request.min_bytes):
-                await _change_in(
-                    [cluster.log(t.topic, p.partition) for t in request.topics for p in t.partitions]
-                )
+                await _change_in([cluster.log(t.topic, p.partition) for t in request.topics for p in t.partitions])
                 reply = _read(cluster, request)
     return reply
 
@@ -81,9 +79,7 @@ def _aborted(log: Log, offset: int) -> list[Reply]:
 
 def _is_enough(reply: Reply, min_bytes: int) -> bool:
     partitions = [partition for topic in reply["responses"] for partition in topic["partitions"]]
-    return (
-        any("error_code" in p for p in partitions) or sum(len(p["records"]) for p in partitions) >= min_bytes
-    )
+    return any("error_code" in p for p in partitions) or sum(len(p["records"]) for p in partitions) >= min_bytes
 
 
 async def _change_in(logs: list[Log]) -> None:
@@ -111,11 +107,7 @@ def list_offsets(cluster: Cluster, request: Request) -> Reply:
                 reply.update(offset=record.offset, timestamp=record.timestamp)
         return reply
 
-    return {
-        "topics": [
-            {"name": t.name, "partitions": [find(t.name, p) for p in t.partitions]} for t in request.topics
-        ]
-    }
+    return {"topics": [{"name": t.name, "partitions": [find(t.name, p) for p in t.partitions]} for t in request.topics]}
 
 
 def offset_for_leader_epoch(cluster: Cluster, request: Request) -> Reply:
@@ -126,8 +118,7 @@ def offset_for_leader_epoch(cluster: Cluster, request: Request) -> Reply:
 
     return {
         "topics": [
-            {"topic": t.topic, "partitions": [find(t.topic, p.partition) for p in t.partitions]}
-            for t in request.topics
+            {"topic": t.topic, "partitions": [find(t.topic, p.partition) for p in t.partitions]} for t in request.topics
         ]
     }
 
@@ -142,8 +133,4 @@ def delete_records(cluster: Cluster, request: Request) -> Reply:
             reply.update(low_watermark=log.start)
         return reply
 
-    return {
-        "topics": [
-            {"name": t.name, "partitions": [trim(t.name, p) for p in t.partitions]} for t in request.topics
-        ]
-    }
+    return {"topics": [{"name": t.name, "partitions": [trim(t.name, p) for p in t.partitions]} for t in request.topics]}

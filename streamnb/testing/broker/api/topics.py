@@ -87,11 +87,7 @@ def describe_configs(cluster: Cluster, request: Request) -> Reply:
 
 def _configs(topic: Topic, keys: list[str] | None) -> list[Reply]:
     return [
-        {
-            "name": key,
-            "value": value,
-            "config_source": SET_ON_TOPIC if key in topic.overrides else LEFT_AT_DEFAULT,
-        }
+        {"name": key, "value": value, "config_source": SET_ON_TOPIC if key in topic.overrides else LEFT_AT_DEFAULT}
         for key, value in topic.config.items()
         if not keys or key in keys
     ]

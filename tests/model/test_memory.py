@@ -1,0 +1,62 @@
+import numpy as np
+import pytest
+
+from streamnb import Classifier
+from streamnb.model import Model
+from streamnb.model.welford import DIAGONAL, PER_CLASS, SHARED
+from streamnb.samples.tape import tape_of
+from streamnb.settings import settings_from
+from tests.model.support import accuracy, learned, table, tickets
+
+
+def test_500_000_tokens_by_150_classes_fit_the_default():
+    model, evicted = Model(settings_from({})), 0
+    for shift in range(4):
+        samples = [
+            {"label": (row + shift) % 150, "text": " ".join(f"token{n}" for n in range(50 * row, 50 * row + 50))}
+            for row in range(10_000)
+        ]
+        evicted += model.learn(model.read(tape_of(samples), labeled=True)).evicted
+    assert (evicted, model.gauges().tokens) == (0, 500_000)
+    assert model.gauges().bytes < 256 * 2**20
+
+
+def test_evictions_are_counted():
+    model = Model(settings_from({"model": {"max_memory": "100KB", "scoring": "textbook"}}))
+    lesson = model.learn(model.read(tape_of([{"label": n % 2, "text": f"w{n}"} for n in range(5000)]), labeled=True))
+    assert 0 < lesson.evicted == 5000 - model.gauges().tokens
+
+
+@pytest.mark.parametrize("scoring", ["auto", "textbook"])
+def test_a_flood_of_field_names_leaves_room_for_a_real_one(scoring):
+    model = Classifier(scoring=scoring, max_memory="1MB")
+    for first in range(0, 6000, 200):
+        real = "real" if first >= 4000 else "old"
+        model.learn(
+            [{"label": n % 2, f"f{n}": n, f"g{n}": "x", real: n % 2 + n % 7 / 20} for n in range(first, first + 200)]
+        )
+        model.predict({})
+        assert model._model.gauges().bytes <= 2**20
+    assert accuracy(model, [{"label": label, name: label + 0.1} for label in (0, 1) for name in ("old", "real")]) == 1
+
+
+@pytest.mark.parametrize(("memory", "form"), [("8MB", PER_CLASS), ("2MB", SHARED), ("900KB", DIAGONAL)])
+def test_covariance_gives_way(memory, form):
+    values = np.random.default_rng(0).normal(size=(600, 40)) + 0.5 * (np.arange(600) % 3)[:, None]
+    samples = [{"label": n % 3, "x": row} for n, row in enumerate(values.tolist())]
+    model = learned(samples[:500], max_memory=memory)
+    assert model._model._knowledge.statistics.moments.form == form
+    assert accuracy(model, samples[500:]) > 0.8
+
+
+def test_a_text_with_more_words_than_the_cache_holds():
+    samples = [{"label": label, "text": " ".join(f"w{n}" for n in range(label, 400, label + 1))} for label in range(3)]
+    small, large = (learned(samples, scoring="textbook", max_memory=memory) for memory in ("200KB", "9MB"))
+    assert table(small, samples) == pytest.approx(table(large, samples), rel=1e-6, abs=0)
+
+
+def test_a_class_past_the_limit_is_refused():
+    model = learned(tickets(50), max_classes=3)
+    problems = model.learn([{"label": "fourth", "x": 1}, {"label": 0, "x": 1}], skip_bad=True)
+    assert list(problems) == [0] and "model.max_classes" in problems[0]
+    assert model.learned == 51

@@ -1,0 +1,36 @@
+from streamnb.samples.cells import CHANNELS, VALUE, WORD
+from streamnb.samples.decoding import Decoder
+from streamnb.samples.reader import Reader
+from streamnb.samples.slices import Slices
+from streamnb.samples.tape import tape_of
+from streamnb.settings import settings_from
+
+
+def read(rows, labeled=True, scoring="textbook", **settings):
+    """`rows` are message values if they are bytes, and else Python objects."""
+    settings = settings_from({"samples": settings, "model": {"scoring": scoring}})
+    is_encoded = any(isinstance(row, bytes) for row in rows)
+    tape = Decoder(settings.samples).decode(Slices.of(rows)) if is_encoded else tape_of(rows)
+    return Reader(settings).read(tape, labeled=labeled)
+
+
+def spelled(samples, token):
+    starts, text = samples.evidence.spellings
+    return text[starts[token] :][:2000].tobytes().partition(b"\0")[0].decode()
+
+
+def evidence(samples, row=0):
+    """A row's words as a list, its category as a set and its number as a float, by field."""
+    tokens, numbers, names = samples.evidence.tokens, samples.evidence.numbers, samples.plan.fields
+    found = {names[numbers.fields[at]]: numbers.values[at] for at in range(*numbers.starts[row : row + 2])}
+    for token in range(*tokens.starts[row : row + 2]):
+        field, channel = divmod(tokens.columns[token], CHANNELS)
+        if channel == WORD:
+            found.setdefault(names[field], []).append(spelled(samples, token))
+        elif channel == VALUE:
+            found.setdefault(names[field], set()).add(spelled(samples, token))
+    return found
+
+
+def reasons(samples):
+    return {row: problem.reason for row, problem in samples.problems.items()}
