@@ -1,7 +1,11 @@
 """How kernels are compiled, and the few machine instructions that numba has no name for."""
 
+import re
+import zlib
 from collections.abc import Callable
 from contextlib import suppress
+from functools import cache
+from pathlib import Path
 from typing import Any, TypeVar, cast
 
 import numba
@@ -27,18 +31,30 @@ _OPTIONS = {"nogil": True, "error_model": "numpy", "_nrt": False, "no_cfunc_wrap
 
 def kernel(function: Function) -> Function:
     """Compiles a function that Python calls. It releases the GIL and checks no bounds."""
-    return _cached(numba.njit(**_OPTIONS)(function))
+    return _cached(function)
 
 
 def vector_kernel(function: Function) -> Function:
     """A kernel whose sums may be reordered, so that they vectorise. NaN keeps its meaning."""
-    return _cached(numba.njit(fastmath={"reassoc", "contract"}, **_OPTIONS)(function))
+    return _cached(function, fastmath={"reassoc", "contract"})
 
 
-def _cached(compiled: Any) -> Any:
+def _cached(function: Function, **options: Any) -> Function:
+    # numba names its cache files after the function, and would miss a change in another file's helper.
+    function.__qualname__ += f"_{_source_checksum(function.__module__):08x}"
+    compiled = numba.njit(**_OPTIONS, **options)(function)
     with suppress(RuntimeError):  # With no writable folder, each start compiles anew.
         compiled.enable_caching()
-    return compiled
+    return cast(Function, compiled)
+
+
+@cache
+def _source_checksum(module: str) -> int:
+    """Of a module of streamnb, and of those that it imports from."""
+    file = Path(__file__).parent.parent / f"{module.replace('.', '/')}.py"
+    source = file.read_text(encoding="utf-8") if file.exists() else ""
+    imported = re.findall(r"^from (streamnb\S*) import", source, re.MULTILINE)
+    return zlib.crc32(f"{source}{[_source_checksum(name) for name in imported]}".encode())
 
 
 def inlined(function: Function) -> Function:
