@@ -2,7 +2,7 @@
 
 import time
 from collections.abc import Iterable, Iterator, Mapping
-from itertools import islice, repeat
+from itertools import count, islice, repeat
 from os import PathLike
 from pathlib import Path
 from typing import Any, Self
@@ -24,15 +24,46 @@ BATCH = 20_000
 _SECTIONS = {key.partition(".")[2]: key for key in TYPES if key.startswith(("samples.", "model.", "predictions."))}
 
 
-class Prediction(msgspec.Struct, gc=False):
+class Prediction(msgspec.Struct, eq=False, gc=False):
+    """The label and its confidence are at hand, and the rest is made when it is asked for."""
+
     label: str | None
     confidence: float
-    probabilities: dict[str, float]
-    """The likeliest classes, best first."""
-    reason: str | None = None
-    explanation: list[dict[str, Any]] | None = None
-    error: str | None = None
-    """What is wrong with the sample, when the reason is "invalid"."""
+    _row: int
+    _answers: Answers
+    _problems: dict[int, Problem]
+
+    @property
+    def probabilities(self) -> dict[str, float]:
+        """The likeliest classes, best first."""
+        ranked, shares = self._answers.ranked[self._row].tolist(), self._answers.shares[self._row].tolist()
+        return {self._answers.classes[label]: share for label, share in zip(ranked, shares, strict=True) if label >= 0}
+
+    @property
+    def reason(self) -> str | None:
+        return REASONS[int(self._answers.reasons[self._row])]
+
+    @property
+    def explanation(self) -> list[dict[str, Any]] | None:
+        return self._answers.explanations.get(self._row)
+
+    @property
+    def error(self) -> str | None:
+        """What is wrong with the sample, when the reason is "invalid"."""
+        return self._problems[self._row].message if self._row in self._problems else None
+
+    def to_dict(self) -> dict[str, Any]:
+        """As the worker would write it."""
+        rare = {
+            name: value for name in ("reason", "explanation", "error") if (value := getattr(self, name)) is not None
+        }
+        return {"label": self.label, "confidence": self.confidence, "probabilities": self.probabilities} | rare
+
+    def __eq__(self, other: object) -> bool:
+        return isinstance(other, Prediction) and self.to_dict() == other.to_dict()
+
+    def __repr__(self) -> str:
+        return f"Prediction({', '.join(f'{name}={value!r}' for name, value in self.to_dict().items())})"
 
 
 class Classifier:
@@ -72,7 +103,7 @@ class Classifier:
         if isinstance(top, int) and top < 0:
             raise ValueError("top must be None, or a number from 0 on")
         self._model.tune()
-        predictions = []
+        predictions: list[Prediction] = []
         for _, batch in self._read(samples, labeled=False):
             predictions += _predictions(batch, self._model.predict(batch, top))
         return predictions
@@ -161,15 +192,6 @@ def _rows(samples: Any) -> Iterable[Any]:
     return samples
 
 
-def _predictions(samples: Samples, answers: Answers) -> list[Prediction]:
-    names = np.array([*answers.classes, None], object)
-    probabilities = map(dict, map(zip, names[answers.ranked].tolist(), answers.shares.tolist()))
-    predictions = list(map(Prediction, names[answers.labels].tolist(), answers.confidence.tolist(), probabilities))
-    for row in answers.reasons.nonzero()[0].tolist():
-        predictions[row].reason = REASONS[answers.reasons[row]]
-        predictions[row].probabilities.pop(None, None)  # type: ignore[call-overload]
-    for row, explanation in answers.explanations.items():
-        predictions[row].explanation = explanation
-    for row, problem in samples.problems.items():
-        predictions[row].error = problem.message
-    return predictions
+def _predictions(samples: Samples, answers: Answers) -> Iterator[Prediction]:
+    labels = map([*answers.classes, None].__getitem__, answers.labels.tolist())
+    return map(Prediction, labels, answers.confidence.tolist(), count(), repeat(answers), repeat(samples.problems))

@@ -31,18 +31,18 @@ _OPTIONS = {"nogil": True, "error_model": "numpy", "_nrt": False, "no_cfunc_wrap
 
 def kernel(function: Function) -> Function:
     """Compiles a function that Python calls. It releases the GIL and checks no bounds."""
-    return _cached(function)
+    return _cached(function, {"contract"})
 
 
 def vector_kernel(function: Function) -> Function:
     """A kernel whose sums may be reordered, so that they vectorise. NaN keeps its meaning."""
-    return _cached(function, fastmath={"reassoc", "contract"})
+    return _cached(function, {"reassoc", "contract"})
 
 
-def _cached(function: Function, **options: Any) -> Function:
+def _cached(function: Function, liberties: set[str]) -> Function:
     # numba names its cache files after the function, and would miss a change in another file's helper.
     function.__qualname__ += f"_{_source_checksum(function.__module__):08x}"
-    compiled = numba.njit(**_OPTIONS, **options)(function)
+    compiled = numba.njit(fastmath=liberties, **_OPTIONS)(function)
     with suppress(RuntimeError):  # With no writable folder, each start compiles anew.
         compiled.enable_caching()
     return cast(Function, compiled)
@@ -59,7 +59,9 @@ def _source_checksum(module: str) -> int:
 
 def inlined(function: Function) -> Function:
     """Compiles a function that only kernels call."""
-    return cast(Function, numba.njit(forceinline=True, fastmath=False, no_cpython_wrapper=True, **_OPTIONS)(function))
+    return cast(
+        Function, numba.njit(forceinline=True, fastmath={"contract"}, no_cpython_wrapper=True, **_OPTIONS)(function)
+    )
 
 
 def _address(context: Any, builder: Any, kind: Any, array: Any, at: Any, size: Any) -> Any:

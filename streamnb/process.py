@@ -2,15 +2,16 @@
 
 import ctypes
 import gc
+import os
 import sys
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from typing import Any
 
 from numba.core import event
 from threadpoolctl import threadpool_limits
 
-SWITCH_INTERVAL = 0.0002
+SWITCH_INTERVAL = 0.00003
 """A thread that comes back from a kernel waits this long for the GIL, not Python's 5 ms."""
 
 _M_TRIM_THRESHOLD, _M_MMAP_THRESHOLD = -1, -3
@@ -49,6 +50,13 @@ def tuned_for_streaming() -> Iterator[None]:
     finally:
         gc.unfreeze()
         sys.setswitchinterval(interval)
+
+
+def yield_to_other_threads() -> None:
+    """Lowers this thread's priority, where threads have their own."""
+    if sys.platform == "linux":
+        with suppress(OSError):
+            os.nice(10)
 
 
 def _keep_freed_memory() -> None:

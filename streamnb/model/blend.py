@@ -8,9 +8,9 @@ import numpy as np
 from streamnb.jit import Flags, Floats, Int32s
 from streamnb.model.margins import NO_MARGINS, Margins
 from streamnb.model.number_scores import NumberWeights
+from streamnb.model.profiles import SOFT, WORD_VIEWS
 from streamnb.model.rows import NOWHERE, State
 from streamnb.model.scorer import Lens, Scorer
-from streamnb.model.token_scores import SOFT, WORD_VIEWS
 from streamnb.samples.arrays import padded
 from streamnb.samples.cells import CHANNELS, WORD
 

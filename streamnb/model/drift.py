@@ -17,10 +17,10 @@ from streamnb.model.judge import Judge
 from streamnb.model.layout import Layout
 from streamnb.model.number_scores import Units, units_of
 from streamnb.model.priors import log_prior
+from streamnb.model.profiles import ProfileCache
 from streamnb.model.rows import Rows, State
 from streamnb.model.scorer import Scorer
 from streamnb.model.statistics import Statistics
-from streamnb.model.token_scores import ProfileCache
 from streamnb.model.window import ROOM, Window
 from streamnb.samples.arrays import padded
 from streamnb.settings import ModelSettings

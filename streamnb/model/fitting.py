@@ -16,10 +16,10 @@ from streamnb.model.margins import Margins, Regression
 from streamnb.model.newton import Examples, allow_for_noise, minimise
 from streamnb.model.number_scores import NumberWeights, units_of
 from streamnb.model.pool import Draw
+from streamnb.model.profiles import WORD_VIEWS, ProfileCache
 from streamnb.model.rows import Rows
 from streamnb.model.scorer import Scorer
 from streamnb.model.statistics import Statistics
-from streamnb.model.token_scores import WORD_VIEWS, ProfileCache
 from streamnb.samples.cells import CHANNELS
 
 CANDIDATES = 32

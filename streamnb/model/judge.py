@@ -78,8 +78,8 @@ def _find_partial(tokens: Tokens, usual: Flags, found: Ints) -> int:
         present, previous = 0, NOWHERE
         for cell in range(np.uint64(tokens.starts[row]), np.uint64(tokens.starts[row + 1])):
             field = tokens.columns[cell] // CHANNELS
-            if field != previous and field != NOWHERE:
-                present, previous = present + usual[np.uint32(field)], field
+            is_next = (field != previous) & (field != NOWHERE)
+            present, previous = present + (is_next & usual[np.uint32(max(field, 0))]), field
         found[count] = row
         count += present < expected
     return count

@@ -6,9 +6,9 @@ import numpy as np
 
 from streamnb.jit import Flags, Floats, Int32s, Ints
 from streamnb.model.blend import NUMBER, START_JOINT, Blend, Fit, starting_weights
+from streamnb.model.profiles import WORD_VIEWS
 from streamnb.model.rows import NOWHERE
 from streamnb.model.statistics import Statistics
-from streamnb.model.token_scores import WORD_VIEWS
 from streamnb.samples.cells import CHANNELS, VALUE, WORD
 
 MAX_VIEWS, MAX_OWN_TEXTS = 128, 12

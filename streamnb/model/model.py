@@ -13,8 +13,8 @@ from streamnb.model.answers import Answers
 from streamnb.model.description import Description, describe
 from streamnb.model.knowledge import Knowledge, Lesson
 from streamnb.model.predictor import Predictor
+from streamnb.model.profiles import ProfileCache
 from streamnb.model.rows import State
-from streamnb.model.token_scores import ProfileCache
 from streamnb.model.tuner import Tuner
 from streamnb.samples.reader import Positions, Reader, Samples
 from streamnb.samples.routing import matcher
@@ -83,14 +83,15 @@ class Model:
         self._changed()
         return lesson
 
-    def tune(self, executor: Executor | None = None) -> None:
-        """Refits the blend and reviews the drift, if that is due.
+    def tune(self, executor: Executor | None = None, *, review: bool = True) -> bool:
+        """Refits the blend and, with `review`, reviews the drift, if that is due. Says if answers changed.
 
         With an executor the work runs there, and a later call takes its result. This then waits only
         when the model has so outgrown its last fit that answering with it would be careless.
         """
-        if self._tuner.tune(executor):
+        if changed := self._tuner.tune(executor, review):
             self._predictor = None
+        return changed
 
     def predict(self, samples: Samples, top: int | EllipsisType | None = ...) -> Answers:
         """Ranks the `top` classes: by default as many as the settings say, and with None all."""

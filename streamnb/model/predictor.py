@@ -12,9 +12,10 @@ from streamnb.model.explaining import explain
 from streamnb.model.judge import Judge
 from streamnb.model.knowledge import Knowledge
 from streamnb.model.priors import log_prior
+from streamnb.model.profiles import ProfileCache
 from streamnb.model.rows import NOWHERE, Rows
 from streamnb.model.scorer import Scorer
-from streamnb.model.token_scores import ProfileCache, Tally
+from streamnb.model.token_scores import Tally
 from streamnb.model.tuner import Tuner
 from streamnb.samples.cells import CHANNELS, VALUE
 from streamnb.samples.reader import Samples

@@ -10,21 +10,19 @@ from streamnb.jit import Floats, Int32s, Ints
 from streamnb.model.blocks import blocks_of
 from streamnb.model.margins import Margins
 from streamnb.model.number_scores import Densities, NumberWeights, Units, densities_of, score_numbers, units_of
-from streamnb.model.rows import NOWHERE, Rows
-from streamnb.model.statistics import Statistics
-from streamnb.model.token_scores import (
+from streamnb.model.profiles import (
     BERNOULLI,
     BLENDED,
     COMPLEMENT,
     MULTINOMIAL,
     Formula,
     ProfileCache,
-    Tally,
     bernoulli_absence,
     lanes,
-    score_tokens,
-    token_effects,
 )
+from streamnb.model.rows import NOWHERE, Rows
+from streamnb.model.statistics import Statistics
+from streamnb.model.token_scores import Known, Tally, add_absences, add_profiles, find_known
 from streamnb.samples.cells import CHANNELS, COARSE
 
 HISTOGRAMS_FROM = 20
@@ -69,6 +67,7 @@ class Scorer:
             settings.alpha,
             statistics.scale,
             max(int(np.count_nonzero(statistics.classes)), 2),
+            int(distinct.sum()),
             token_weights,
             margins,
             distinct if self._values is None else np.maximum(distinct, self._values),
@@ -99,9 +98,10 @@ class Scorer:
         return tally
 
     def add_tokens(self, rows: Rows, lens: Lens, tally: Tally) -> None:
-        if cells := int(rows.tokens.starts[-1] - rows.tokens.starts[0]):
-            scratch = np.empty(cells, np.int32), np.zeros(tally.scores.shape[2])
-            score_tokens(*self._tables(lens), rows.tokens, lens.column_views, tally, *scratch)
+        known = find_known(self.statistics.counts, rows.tokens, lens.column_views, lens.formula, tally)
+        self._add_profiles(known, lens, tally.scores)
+        if lens.formula.kind == BERNOULLI:
+            add_absences(rows.tokens, lens.formula, tally)
 
     def add_numbers(self, rows: Rows, weights: NumberWeights, tally: Tally) -> None:
         if rows.numbers.starts[-1] > rows.numbers.starts[0] and (size := self.densities.fields.size):
@@ -110,16 +110,31 @@ class Scorer:
             score_numbers(self.densities, weights, blocks, rows.numbers, tally, *scratch)
 
     def token_effects(self, rows: Rows, lens: Lens, rivals: Int32s) -> Floats:
-        effects = np.zeros(rows.tokens.starts[-1])
-        token_effects(*self._tables(lens), rows.tokens, lens.column_views, rivals, effects)
+        """How much each token adds to the first of its row's `rivals` [rows, 2] over the second."""
+        known = find_known(
+            self.statistics.counts, rows.tokens, lens.column_views, lens.formula, self.empty_tally(rows.size)
+        )
+        effects, pairs = np.zeros(rows.tokens.starts[-1]), rivals.repeat(np.diff(known.starts), axis=0)
+        step = max(MAX_SCORES // lanes(self.statistics.classes.size), 1)
+        for first in range(0, len(pairs), step):  # Each token is scored as a row of its own.
+            tokens = np.arange(first, min(first + step, len(pairs)))
+            scores = self.empty_tally(tokens.size).scores
+            self._add_profiles(known._replace(starts=np.append(tokens, tokens[-1] + 1)), lens, scores)
+            for rival, sign in enumerate((1, -1)):
+                effects[known.cells[tokens]] += sign * scores[tokens - first, 0, pairs[tokens, rival]]
         return effects
 
-    def _tables(self, lens: Lens):  # type: ignore[no-untyped-def]
-        counts = self.statistics.counts
-        return (
+    def _add_profiles(self, known: Known, lens: Lens, scores: Floats) -> None:
+        counts, scratch = self.statistics.counts, np.empty(known.tokens.size, np.int32)
+        profiles = self._cache.profiles(counts, lens.formula)
+        add_profiles(
             counts.vocabulary,
             counts.pairs,
             counts.totals,
             lens.formula,
-            self._cache.profiles(counts, lens.formula),
+            profiles,
+            known,
+            lens.column_views,
+            scores,
+            scratch,
         )

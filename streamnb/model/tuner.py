@@ -48,7 +48,7 @@ class Tuner:
         """The weights came without their pool, and stay until a new one is large enough to do better."""
         self._job: _Job | None = None
 
-    def tune(self, executor: Executor | None) -> bool:
+    def tune(self, executor: Executor | None, may_review: bool) -> bool:
         """Returns whether the weights or the mix changed."""
         knowledge = self._knowledge
         if not knowledge.is_blended or (not self._job and not self.changes and not knowledge.window.untested):
@@ -57,7 +57,7 @@ class Tuner:
         changed = self._collect(wait=hurry)
         if not self._job and self._fit_is_due():
             changed |= self._start(self._begin_fit(), self._adopt_fit, None if hurry else executor)
-        if not self._job and self._review_is_due():
+        if may_review and not self._job and self._review_is_due():
             review = begin_review(
                 knowledge.window, knowledge.statistics, self.fit.copy(), knowledge.classes, self._chances
             )
@@ -121,8 +121,11 @@ class Tuner:
             return False
         if size < YOUNG or self.changes >= size * (GROWTH if size < POOL_ROWS else LATE_GROWTH):
             return True
+        return self.changes >= size / 100 and self._a_class_has_doubled()
+
+    def _a_class_has_doubled(self) -> bool:
         weights = self._class_weights()
-        return self.changes >= size / 100 and bool((weights > 2 * padded(self._fitted_classes, weights.shape)).any())
+        return bool((weights > 2 * padded(self._fitted_classes, weights.shape)).any())
 
     def _review_is_due(self) -> bool:
         window = self._knowledge.window

@@ -1,26 +1,62 @@
-"""Compiles every kernel of the model, or loads it from the cache, so that none does so mid-stream."""
+"""Compiles the model's kernels, or loads them from the cache, so that none does so in mid-stream."""
 
 import msgspec
+import numpy as np
 
 from streamnb.model.encoding import encode_answers
+from streamnb.model.fitting import fit
+from streamnb.model.judge import Judge
 from streamnb.model.model import Model
+from streamnb.model.pool import Draw
+from streamnb.model.profiles import ProfileCache
+from streamnb.model.rows import Rows
+from streamnb.model.scorer import Scorer
+from streamnb.model.statistics import Statistics
+from streamnb.samples.cells import Numbers, Tokens
 from streamnb.samples.decoding import Decoder
 from streamnb.samples.slices import Slices
-from streamnb.settings import Settings
+from streamnb.samples.tape import Tape
+from streamnb.settings import ModelSettings, Settings
+
+_ROWS = 40
 
 
-def compile_kernels(settings: Settings) -> None:
-    """Takes a scratch model through all that a worker does."""
-    settings = Settings(model=msgspec.structs.replace(settings.model, max_memory="1MB", max_classes=2))
-    samples = [
-        {"id": row, "_key": row % 10, "label": row % 2, "_explain": 1, "text": "a b c", "x": row, "y": row % 3 or None}
-        for row in range(16)
-    ]
-    model, decoder = Model(settings), Decoder(settings.samples)
-    tape = decoder.decode(Slices.of([msgspec.json.encode(sample) for sample in samples]))
+def compile_kernels() -> None:
+    """Takes a scratch model through all that a worker does. Every setting uses the same kernels."""
+    model, tape = Model(Settings(model=ModelSettings(max_memory="1MB", half_life="1d"))), _tape()
     for _ in range(2):
         model.learn(model.read(tape, labeled=True))
     model = Model.restore(model.state(keep_samples=True))
     model.tune()
     requests = model.read(tape, labeled=False)
     encode_answers(requests, model.predict(requests))
+
+
+def compile_reading() -> None:
+    """The part that needs no statistics."""
+    model = Model(Settings())
+    samples = model.read(_tape(), labeled=True)
+    encode_answers(samples, model.predict(samples))
+
+
+def compile_statistics() -> None:
+    """The part that needs no reading, so that another process can compile it meanwhile."""
+    starts, hashes = np.arange(0, 3 * _ROWS + 1, 3), np.arange(3 * _ROWS, dtype=np.uint64)
+    tokens = Tokens(starts, np.zeros(hashes.size, np.int32), hashes % np.uint64(7))
+    numbers = Numbers(starts, np.tile(np.arange(3, dtype=np.int32), _ROWS), np.sin(hashes))
+    rows, statistics = (
+        Rows(tokens, numbers, np.arange(_ROWS, dtype=np.int32) % 2, np.ones(_ROWS)),
+        Statistics(ModelSettings()),
+    )
+    statistics.resize(2, 3)
+    statistics.add(rows)
+    fitted = fit(statistics, Draw(rows, hashes[:_ROWS] << np.uint64(32), rows.weights), hashes[:3], 2**20)
+    Judge(Scorer(statistics, ProfileCache(2**20)), fitted).weigh(rows)
+
+
+def _tape() -> Tape:
+    samples = (
+        {"id": row, "_key": row, "label": row % 2, "_explain": 1, "text": "a b c", "x": row, "y": row % 3 or None}
+        for row in range(_ROWS)
+    )
+    return Decoder(Settings().samples).decode(Slices.of(list(map(msgspec.json.encode, samples))))

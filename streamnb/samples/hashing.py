@@ -34,7 +34,8 @@ def hash_bytes(data: Bytes, start: int, size: int, seed: U64) -> U64:
     """Reads up to eight bytes past the end."""
     state = seed + U64(size) * GOLDEN
     while size >= 8:
-        state = mix(state ^ load_word(data, start))
+        state = (state ^ load_word(data, start)) * _ODD
+        state ^= state >> U64(29)
         start, size = start + 8, size - 8
     return mix(state ^ (load_word(data, start) & ((ONE << U64(8 * size)) - ONE)))
 

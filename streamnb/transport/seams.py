@@ -20,6 +20,8 @@ from kafka.net.manager import KafkaConnectionManager
 from kafka.net.selector import NetworkSelector
 from kafka.producer.future import FutureRecordMetadata
 from kafka.producer.producer_batch import ProducerBatch
+from kafka.protocol import parser
+from kafka.protocol.frame import KafkaBytes
 from kafka.structs import OffsetAndMetadata, TopicPartition
 
 from streamnb.transport.faults import Refused, connection_refusal
@@ -31,6 +33,21 @@ _RECEIVE_SIZE = 2**20
 _TLS_RECORD_SIZE = 2**14
 _RETRY_SECONDS = 0.02
 _TOPIC_NOTE = "topic id "
+
+
+class _Frame(KafkaBytes):  # type: ignore[misc]
+    """A response as it arrives. The client's own copies it twice on the way in and twice on the way out."""
+
+    def write(self, data: bytes | memoryview) -> None:
+        start = self.tell()
+        memoryview(self)[start : start + len(data)] = data
+        self.seek(start + len(data))
+
+    def read(self, size: int | None = None) -> Any:
+        return memoryview(self)[self.tell() :] if size is None else super().read(size)
+
+
+parser.KafkaBytes = _Frame
 
 
 class _Connections(KafkaConnectionManager):  # type: ignore[misc]

@@ -13,7 +13,7 @@ from streamnb.samples.tape import Tape
 from streamnb.transport import Offsets
 from streamnb.worker.answering import Answering
 from streamnb.worker.checkpoints import Checkpoints
-from streamnb.worker.crew import Crew, Line
+from streamnb.worker.crew import TICK, Crew, Line
 from streamnb.worker.learning import Learning
 from streamnb.worker.metrics import Metrics
 from streamnb.worker.units import Unit
@@ -23,6 +23,12 @@ logger = logging.getLogger(__name__)
 _CHORES_EVERY = 0.1
 _LETTERS_SECONDS = 0.05
 _SNAPSHOT_RETRY = 2.0
+
+_LABEL_PAUSE = 0.03
+"""While requests flow, labels are fetched no oftener than this: each batch of them empties the caches."""
+
+_REVIEW_PAUSE = 0.5
+"""Reviews of drift are due every few hundred labels, which in a flood would be all the time."""
 
 
 @dataclass
@@ -43,6 +49,8 @@ class Loop:
     trained: threading.Event = field(default_factory=threading.Event)
     _chores_at: float = 0.0
     _snapshot_after: float = 0.0
+    _answered_at: float = 0.0
+    _review_at: float = 0.0
 
     def run(self) -> None:
         self._show_model()
@@ -55,14 +63,25 @@ class Loop:
                 self._do_chores()
         self._save()
 
+    def hand_on(self, unit: Unit, tape: Tape) -> None:
+        """For an intake's thread. One that has caught up is held back, so that what arrives meanwhile
+        becomes one batch instead of a queue of small ones, each with its own fixed costs."""
+        self.line.put((unit, tape))
+        if not unit.behind:
+            unit.worked.wait(TICK)
+            if unit.job == "labeled" and time.monotonic() - self._answered_at < _LABEL_PAUSE:
+                time.sleep(_LABEL_PAUSE)
+
     def _work(self, unit: Unit, tape: Tape) -> None:
         started = time.monotonic()
         if unit.job == "labeled":
             self.learning.learn(unit, tape)
             self._open_gates()
         else:
-            self.model.tune(self.fits)
+            self._tune()
             self.answering.answer(unit, tape)
+            self._answered_at = started
+        unit.worked.set()
         self.metrics.busy.inc(time.monotonic() - started)
 
     def _do_chores(self) -> None:
@@ -98,7 +117,12 @@ class Loop:
     def _keep_tuned(self) -> None:
         """So that a request after a quiet spell finds a fit, and quality is scored with a fresh one."""
         if self.fits and self.trained.is_set() and not self.learning.behind:
-            self.model.tune(self.fits)
+            self._tune()
+
+    def _tune(self) -> None:
+        may_review = self.fits is None or time.monotonic() >= self._review_at
+        if self.model.tune(self.fits, review=may_review) and may_review:
+            self._review_at = time.monotonic() + _REVIEW_PAUSE
 
     def _snapshot_if_due(self) -> None:
         offsets, publisher = self.learning.offsets, self.is_publisher()

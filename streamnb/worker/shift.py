@@ -13,7 +13,7 @@ from contextlib import ExitStack
 from functools import partial
 
 from streamnb.model import Model
-from streamnb.process import tuned_for_streaming
+from streamnb.process import tuned_for_streaming, yield_to_other_threads
 from streamnb.samples.decoding import Decoder
 from streamnb.settings import Settings
 from streamnb.transport import Cluster, GroupReader, Offsets, Reader, Topic, Writer
@@ -68,7 +68,7 @@ class Shift:
     def run(self) -> None:
         with self._held:
             outputs = self._find_topics()
-            compile_kernels(self._settings)
+            compile_kernels()
             model, offsets = self._patiently(self._checkpoints.restore)
             groups = self._establish_groups(model)
             self._open_writer()
@@ -106,7 +106,9 @@ class Shift:
             self._checkpoints,
             metrics,
             self._crew,
-            fits=None if self._repeatable else self._held.enter_context(ThreadPoolExecutor(1, "fits")),
+            fits=None
+            if self._repeatable
+            else self._held.enter_context(ThreadPoolExecutor(1, "fits", yield_to_other_threads)),
             backlog=self._patiently(self._cluster.end_offsets, self._inputs["labeled"]),
             is_publisher=self._is_publisher,
         )
@@ -127,7 +129,7 @@ class Shift:
 
     def _to_loop(self) -> Callable[[Unit], None]:
         decoder = Decoder(self._settings.samples)
-        return lambda unit: self._loop.line.put((unit, decoder.decode(unit.records.values)))
+        return lambda unit: self._loop.hand_on(unit, decoder.decode(unit.records.values))
 
     def _start_labels(self, offsets: Offsets) -> None:
         reader = self._patiently(Reader, self._settings.kafka, self._inputs["labeled"], offsets)

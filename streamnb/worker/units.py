@@ -1,5 +1,6 @@
 """Units of work, and the window that bounds how many of one topic's are under way."""
 
+import threading
 from collections import deque
 from collections.abc import Callable, Iterator
 from concurrent.futures import Future
@@ -41,6 +42,7 @@ class Unit:
     behind: bool
     """More records were already waiting."""
     share: Share | None = None
+    worked: threading.Event = field(default_factory=threading.Event)
     done: Future[None] = field(default_factory=Future)
     """Set once all that it gave rise to is acknowledged, and cancelled if it must be read again."""
 

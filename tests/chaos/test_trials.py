@@ -3,7 +3,6 @@ from pathlib import Path
 
 import pytest
 
-from streamnb.settings import Settings
 from streamnb.worker.warming import compile_kernels
 from tools.chaos.brokers import Embedded
 from tools.chaos.schedule import KINDS, Fault, schedule
@@ -15,7 +14,7 @@ BROKEN_WORKER = str(Path(__file__).with_name("broken_worker.py"))
 @pytest.fixture(scope="module", autouse=True)
 def compiled():
     """Once here, rather than in every replica at the same time."""
-    compile_kernels(Settings())
+    compile_kernels()
 
 
 @pytest.mark.parametrize(("delivery", "seed"), [("at-least-once", 1), ("exactly-once", 2)])

@@ -2,7 +2,6 @@ from contextlib import closing
 
 import pytest
 
-from streamnb.settings import Settings
 from streamnb.worker import intake, warming, watch
 from tests.worker.rig import Rig
 
@@ -10,7 +9,7 @@ from tests.worker.rig import Rig
 @pytest.fixture(scope="session")
 def compiled():
     """A first compile would outlast the tests' deadlines."""
-    warming.compile_kernels(Settings())
+    warming.compile_kernels()
 
 
 @pytest.fixture
