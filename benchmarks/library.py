@@ -45,7 +45,7 @@ def scikit_learn(samples):
 
 
 def river(samples):
-    """A function that answers one request, and the requests. River has no model for mixed fields, so it gets their numbers."""
+    """A function that answers one request, and the requests. Of mixed fields, River can take only the numbers."""
     if "text" in samples[0]:
         model, requests = (
             feature_extraction.BagOfWords(on="text") | naive_bayes.MultinomialNB(),

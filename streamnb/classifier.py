@@ -12,7 +12,7 @@ import numpy as np
 
 from streamnb.errors import BadSample
 from streamnb.model import REASONS, Answers, Description, Model
-from streamnb.samples.reader import Positions, Samples
+from streamnb.samples.batch import Positions, Samples
 from streamnb.samples.tape import Problem, tape_of
 from streamnb.settings import Settings, settings_from
 from streamnb.settings.loading import TYPES
@@ -92,7 +92,7 @@ class Classifier:
         if not skip_bad:
             batches = list(batches)
             self._refuse_bad(batches)
-        problems = {}
+        problems: dict[int, str] = {}
         for first, batch in batches:
             lesson = self._model.learn(batch, self._positions(batch))
             problems |= {first + row: problem.message for row, problem in sorted(lesson.problems.items())}

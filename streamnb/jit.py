@@ -22,6 +22,9 @@ Hashes = NDArray[np.uint64]
 Ints = NDArray[np.int64]
 Int32s = NDArray[np.int32]
 
+wide = cast(Callable[[Any], int], np.int64)
+"""A 64-bit integer. In a kernel, `int` would keep a narrower type, and compile its callees once more for it."""
+
 Function = TypeVar("Function", bound=Callable[..., Any])
 
 # Without numba's runtime a kernel cannot allocate, and so never counts references, which would
@@ -80,7 +83,6 @@ def _load(context: Any, builder: Any, signature: Any, args: Any, kind: Any, size
     return builder.load(builder.bitcast(address, kind.as_pointer()), align=1)
 
 
-@intrinsic
 def _load_word(_: Any, data: Any, at: Any) -> Any:
     def emit(context: Any, builder: Any, signature: Any, args: Any) -> Any:
         return _load(context, builder, signature, args, ir.IntType(64), 8)
@@ -88,7 +90,6 @@ def _load_word(_: Any, data: Any, at: Any) -> Any:
     return numba.uint64(data, numba.int64), emit
 
 
-@intrinsic
 def _nonzero_bits(_: Any, data: Any, at: Any) -> Any:
     def emit(context: Any, builder: Any, signature: Any, args: Any) -> Any:
         block = _load(context, builder, signature, args, ir.VectorType(ir.IntType(8), 64), 64)
@@ -97,7 +98,6 @@ def _nonzero_bits(_: Any, data: Any, at: Any) -> Any:
     return numba.uint64(data, numba.int64), emit
 
 
-@intrinsic
 def _copy_bytes(_: Any, target: Any, to: Any, source: Any, start: Any, size: Any) -> Any:
     def emit(context: Any, builder: Any, signature: Any, args: Any) -> Any:
         into = _address(context, builder, signature.args[0], args[0], args[1], args[4])
@@ -115,13 +115,13 @@ def _instruction(result: Any, argument: Any, emit: Callable[[Any, Any], Any]) ->
     return intrinsic(typed)
 
 
-load_word: Callable[[Bytes, int], np.uint64] = _load_word
+load_word: Callable[[Bytes, int], np.uint64] = intrinsic(_load_word)
 """The eight bytes from `data[at]` on, the first of them lowest."""
 
-nonzero_bits: Callable[[Bytes, int], np.uint64] = _nonzero_bits
+nonzero_bits: Callable[[Bytes, int], np.uint64] = intrinsic(_nonzero_bits)
 """One bit for each of the 64 bytes from `data[at]` on, set where the byte is not zero."""
 
-copy_bytes: Callable[[Bytes, int, Bytes, int, int], int] = _copy_bytes
+copy_bytes: Callable[[Bytes, int, Bytes, int, int], int] = intrinsic(_copy_bytes)
 """`copy_bytes(target, to, source, start, size)` copies, and returns `to + size`."""
 
 swap_bytes: Callable[[np.uint64], np.uint64] = _instruction(

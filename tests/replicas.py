@@ -9,8 +9,8 @@ import numpy as np
 import pytest
 
 from streamnb.errors import StreamnbError
+from streamnb.samples.batch import Positions
 from streamnb.samples.decoding import Decoder
-from streamnb.samples.reader import Positions
 from streamnb.settings import load_settings
 from streamnb.transport import Cluster, Reader
 from streamnb.worker.checkpoints import Checkpoints

@@ -10,10 +10,10 @@ import numpy as np
 from streamnb.evaluation.leaks import giveaways
 from streamnb.jit import Ints
 from streamnb.model import Model
+from streamnb.samples.batch import Samples
 from streamnb.samples.files import Block
 from streamnb.samples.files.cells import MISSING
 from streamnb.samples.files.names import listed
-from streamnb.samples.reader import Samples
 from streamnb.settings import Settings
 
 SAMPLE_ROWS = 1000

@@ -10,8 +10,8 @@ from streamnb.evaluation.order import mixed
 from streamnb.evaluation.scores import Scores
 from streamnb.jit import Floats, Ints
 from streamnb.model import Answers, Model
+from streamnb.samples.batch import Samples
 from streamnb.samples.files import Block, Layout, SampleFile
-from streamnb.samples.reader import Samples
 from streamnb.settings import Settings
 
 

@@ -55,8 +55,8 @@ class Policy(NamedTuple):
 
 
 def decide(probabilities: Floats, known: Int32s, policy: Policy, answers: Answers, span: slice) -> None:
-    outputs = answers.labels, answers.confidence, answers.reasons, answers.ranked, answers.shares
-    _decide(probabilities, known, policy, *(output[span] for output in outputs))
+    choices = answers.labels[span], answers.confidence[span], answers.reasons[span]
+    _decide(probabilities, known, policy, *choices, answers.ranked[span], answers.shares[span])
 
 
 @kernel

@@ -80,6 +80,10 @@ class Fit(NamedTuple):
     rows: int = 0
     """Of the pool that it was fitted on."""
 
+    @classmethod
+    def of(cls, blend: Blend) -> "Fit":
+        return cls(blend, blend).copy()
+
     def copy(self) -> "Fit":
         return self._replace(whole=Blend(**self.whole.state()), partial=Blend(**self.partial.state()))
 

@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from streamnb.jit import Floats, Hashes, Int32s, Ints, inlined, kernel
+from streamnb.jit import Floats, Hashes, Int32s, Ints, inlined, kernel, wide
 from streamnb.model.rows import NOWHERE
 from streamnb.samples.cells import Numbers
 from streamnb.samples.hashing import GOLDEN, U64, HashIndex, mix
@@ -37,7 +37,7 @@ def blocks_of(numbers: Numbers, dims: Int32s, size: int, labels: Int32s) -> Bloc
 @inlined
 def dim_of(numbers: Numbers, dims: Int32s, cell: int) -> int:
     field = numbers.fields[U64(cell)]
-    return NOWHERE if field == NOWHERE else int(np.int64(dims[U64(field)]))
+    return NOWHERE if field == NOWHERE else wide(dims[U64(field)])
 
 
 @kernel

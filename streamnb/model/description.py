@@ -5,9 +5,9 @@ from typing import NamedTuple
 import numpy as np
 
 from streamnb.jit import Floats
+from streamnb.model.densities import densities_of, units_of
 from streamnb.model.eviction import evidence_of_pairs
 from streamnb.model.knowledge import Knowledge
-from streamnb.model.number_scores import densities_of, units_of
 from streamnb.model.rows import NOWHERE
 from streamnb.samples.cells import CHANNELS, COARSE, VALUE, WORD
 

@@ -12,10 +12,10 @@ import numpy as np
 
 from streamnb.jit import Floats, Int32s
 from streamnb.model.blend import Fit
+from streamnb.model.densities import Units, units_of
 from streamnb.model.fitting import SCRATCH_CACHE_BYTES
 from streamnb.model.judge import Judge
 from streamnb.model.layout import Layout
-from streamnb.model.number_scores import Units, units_of
 from streamnb.model.priors import log_prior
 from streamnb.model.profiles import ProfileCache
 from streamnb.model.rows import Rows, State
@@ -141,12 +141,11 @@ class _Backtest:
 
     def _class_weights(self, stop: int) -> Floats:
         lifetime, labels, weights = (self._models[LIFETIME], self._rows.labels[:stop], self._rows.weights[:stop])
-        return lifetime.scale * np.array(
-            [
-                np.bincount(labels[-span:], weights[-span:], len(self._classes)) if span else lifetime.classes
-                for _, span in EXPERTS
-            ]
-        )
+        size = len(self._classes)
+        found = [
+            np.bincount(labels[-span:], weights[-span:], size) if span else lifetime.classes for _, span in EXPERTS
+        ]
+        return lifetime.scale * np.array(found, float)
 
 
 def labels_alternate(labels: Int32s) -> bool:
@@ -155,7 +154,7 @@ def labels_alternate(labels: Int32s) -> bool:
         return False
     shares = np.bincount(labels) / labels.size
     returns = np.count_nonzero(np.diff(labels)) - (np.count_nonzero(shares) - 1)
-    return bool(returns >= max(5, 0.1 * labels.size * (1 - shares @ shares)))
+    return int(returns) >= max(5, 0.1 * labels.size * float(1 - shares @ shares))
 
 
 def _mixing_weights(chances: Floats) -> Floats | None:

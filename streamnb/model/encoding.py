@@ -9,8 +9,8 @@ import numpy as np
 from streamnb.jit import Bytes, Flags, Floats, Int32s, Ints, copy_bytes, inlined, kernel
 from streamnb.model.answers import REASONS, Answers
 from streamnb.model.rows import NOWHERE
+from streamnb.samples.batch import Positions, Samples
 from streamnb.samples.numerals import write_digits
-from streamnb.samples.reader import Positions, Samples
 from streamnb.samples.routing import FROM_TOP
 from streamnb.samples.slices import NULL, Slices
 

@@ -3,7 +3,8 @@
 import numpy as np
 
 from streamnb.jit import Floats
-from streamnb.model.counts import PAIR_BYTES, TOKEN_BYTES, Counts
+from streamnb.model.counts import Counts
+from streamnb.model.table import PAIR_BYTES, TOKEN_BYTES
 
 KEPT_SHARE = 0.7
 """Evicting this far down makes evictions rare, and gives a new token time to show its worth."""

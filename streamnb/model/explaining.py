@@ -69,7 +69,9 @@ def _token_effects(scorer: Scorer, lens: Lens, rows: Rows, rivals: Int32s) -> _E
     in_text = (columns % CHANNELS == WORD) & (np.append(continues, False) | np.append(False, continues))[: amounts.size]
     causes = np.where(in_text, hashes.view(np.int64), columns // CHANNELS)
     tokens = amounts.nonzero()[0]
-    return _Effects(owners[tokens], causes[tokens], amounts[tokens], columns[tokens] // CHANNELS, tokens)
+    return _Effects(
+        owners[tokens], causes[tokens], amounts[tokens], (columns[tokens] // CHANNELS).astype(np.int64), tokens
+    )
 
 
 def _strongest(effects: _Effects, limits: Ints) -> _Effects:
@@ -80,7 +82,7 @@ def _strongest(effects: _Effects, limits: Ints) -> _Effects:
     order = favouring[np.lexsort((-amounts[favouring], effects.rows[firsts[favouring]]))]
     rows = effects.rows[firsts[order]]
     order = order[np.arange(order.size) - np.searchsorted(rows, rows) < limits[rows]]
-    return _Effects(*(column[firsts[order]] for column in effects))._replace(amounts=amounts[order])
+    return _Effects._make(column[firsts[order]] for column in effects._replace(amounts=amounts[groups].astype(float)))
 
 
 def _describe(
@@ -104,5 +106,5 @@ def _numbers(effects: _Effects, rows: Rows) -> list[float | None]:
     places = (np.arange(rows.size).repeat(np.diff(starts))[cells] << 32) + fields[cells]
     order, wanted = np.argsort(places, kind="stable"), (effects.rows << 32) + effects.fields
     found = order[np.minimum(np.searchsorted(places[order], wanted), order.size - 1)]
-    numbers: list[float | None] = np.where(places[found] == wanted, values[cells[found]], None).tolist()  # type: ignore[call-overload]
-    return numbers
+    matches = (places[found] == wanted).tolist()
+    return [value if match else None for value, match in zip(values[cells[found]].tolist(), matches, strict=True)]

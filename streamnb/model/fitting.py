@@ -1,6 +1,5 @@
 """Fits the blend: each fold of the pool is scored by the statistics less that fold."""
 
-import copy
 from collections.abc import Iterator
 from functools import cache
 from typing import NamedTuple
@@ -10,11 +9,12 @@ from threadpoolctl import ThreadpoolController
 
 from streamnb.jit import Floats, Hashes, Ints
 from streamnb.model.blend import NUMBER, Blend, Fit
+from streamnb.model.densities import units_of
 from streamnb.model.folds import deal, importance, shuffled, with_fields_hidden
 from streamnb.model.layout import Layout
 from streamnb.model.margins import Margins, Regression
 from streamnb.model.newton import Examples, allow_for_noise, minimise
-from streamnb.model.number_scores import NumberWeights, units_of
+from streamnb.model.number_scores import NumberWeights
 from streamnb.model.pool import Draw
 from streamnb.model.profiles import WORD_VIEWS, ProfileCache
 from streamnb.model.rows import Rows
@@ -72,9 +72,7 @@ def fit(statistics: Statistics, draw: Draw, field_hashes: Hashes, margin_bytes: 
             examples += _examples(fold, layout, asked, weights, absent)
     with _blas().limit(limits=1):  # On matrices this small, threads only wait for each other.
         whole, *others = (_solve(examples, layout, classes) for examples in parts)
-    return Fit(
-        whole, others[0] if others else copy.deepcopy(whole), regression.train(all_weights, statistics), draw.rows.size
-    )
+    return Fit(whole, others[0] if others else whole, regression.train(all_weights, statistics), draw.rows.size).copy()
 
 
 def _solve(parts: list[Examples], layout: Layout, classes: Floats) -> Blend:

@@ -4,29 +4,27 @@ from dataclasses import dataclass, field
 
 import numpy as np
 
-from streamnb.jit import Flags, Floats, Hashes, Int32s, Ints
+from streamnb.jit import Flags, Floats, Hashes, Int32s
 from streamnb.model.budget import Budget
 from streamnb.model.eviction import evict
 from streamnb.model.forgetting import Clock
 from streamnb.model.keyed import OUTCOMES, KeyedSamples, Stamps, Withdrawn
 from streamnb.model.moments import Moments
-from streamnb.model.names import FieldNames
+from streamnb.model.names import FieldNames, field_weights
 from streamnb.model.pool import Pool, fingerprints
+from streamnb.model.provenance import origins_of, stamps_of, times_of
 from streamnb.model.ranges import Ranges
 from streamnb.model.rows import NOWHERE, RowLog, Rows, State, translate
 from streamnb.model.statistics import Statistics, empty_moments
 from streamnb.model.window import Window
 from streamnb.samples.arrays import padded
-from streamnb.samples.cells import CHANNELS, Numbers, Tokens
-from streamnb.samples.reader import Positions, Samples
+from streamnb.samples.batch import Positions, Samples
+from streamnb.samples.cells import Numbers, Spellings, Tokens
 from streamnb.samples.tape import Problem
 from streamnb.settings import Settings
 
 CANCELLATION = 1e-6
 """A subtraction that leaves less than this share of a sum of squares has lost too many of its digits."""
-
-PARTITION_BITS = 46
-"""A partition and an offset pack into one number, with the offset in these low bits."""
 
 
 @dataclass
@@ -79,48 +77,54 @@ class Knowledge:
         )
 
     def learn(self, samples: Samples, positions: Positions | None) -> Lesson:
-        lesson = Lesson(0, dict(samples.problems))
-        labels, keys = self._number_classes(samples, lesson)
-        lesson.evicted += self._admit_fields(samples, labels)
+        labels, keys, problems = self._number_classes(samples)
+        lesson = Lesson(int(np.count_nonzero(labels != NOWHERE)), problems, evicted=self._admit_fields(samples, labels))
         rows = self.rows_of(samples, labels, share_columns=True)
-        lesson.learned = int(np.count_nonzero(labels != NOWHERE))
         self.ranges.screen(rows, guard=self.is_blended)
         rows, epochs = self._age(rows, samples, positions)
-        prints = fingerprints(rows, self._origins(samples, keys, positions)) if self.is_blended else keys
-
+        prints = fingerprints(rows, origins_of(samples, keys, positions, self.learned)) if self.is_blended else keys
         withdrawn = None
-        if keys is not None:
-            self._settled = self._settled or self.statistics.moments.copy()
-            outcomes, overtaken, withdrawn = self.keyed.resolve(
-                rows, keys, self._stamps(samples, positions), prints, epochs
-            )
-            lesson.keys = dict(zip(OUTCOMES, outcomes.tolist(), strict=True))
-            labels[overtaken] = NOWHERE
-            self.window.withdraw(withdrawn.keys)
-        self.statistics.add(rows, samples.evidence.spellings)
-        self._settle(rows if keys is None else rows._replace(labels=np.where(keys, np.int32(NOWHERE), labels)))
+        if keys.any():
+            stamps = stamps_of(samples, positions, self.keyed.newest)
+            lesson.keys, withdrawn = self._resolve_keys(rows, keys, stamps, prints, epochs)
+        self._add(rows, samples.evidence.spellings, keys, prints, epochs)
         if withdrawn:
             self._withdraw(withdrawn)
-        if self.is_blended:
-            self.pool.offer(rows, prints, epochs)
-            self.window.append(rows, np.zeros(rows.size, np.uint64) if keys is None else keys)
-
         self.learned += lesson.learned
         lesson.evicted += self._fit_in_memory()
         return lesson
 
-    def _number_classes(self, samples: Samples, lesson: Lesson) -> tuple[Int32s, Hashes | None]:
+    def _resolve_keys(
+        self, rows: Rows, keys: Hashes, stamps: Stamps, prints: Hashes, epochs: Floats
+    ) -> tuple[dict[str, int], Withdrawn]:
+        """Unlabels the rows that are not the latest of their key, and finds the samples that the others replace."""
+        self._settled = self._settled or self.statistics.moments.copy()
+        outcomes, overtaken, withdrawn = self.keyed.resolve(rows, keys, stamps, prints, epochs)
+        rows.labels[overtaken] = NOWHERE
+        self.window.withdraw(withdrawn.keys)
+        return dict(zip(OUTCOMES, outcomes.tolist(), strict=True)), withdrawn
+
+    def _add(self, rows: Rows, spellings: Spellings, keys: Hashes, prints: Hashes, epochs: Floats) -> None:
+        self.statistics.add(rows, spellings)
+        if self._settled:
+            self._settled.add(rows._replace(labels=np.where(keys, np.int32(NOWHERE), rows.labels)))
+        if self.is_blended:
+            self.pool.offer(rows, prints, epochs)
+            self.window.append(rows, keys)
+
+    def _number_classes(self, samples: Samples) -> tuple[Int32s, Hashes, dict[int, Problem]]:
         """Each row's class and key. The rows of a class past the limit are refused."""
         if any(name not in self._class_numbers for name in samples.label_names):
             used = dict.fromkeys(samples.labels[samples.labels != NOWHERE].tolist())
             self._admit_classes([samples.label_names[label] for label in used])
         numbers = [self._class_numbers.get(name, NOWHERE) for name in samples.label_names]
-        labels, keys = translate(samples.labels, np.array(numbers, np.int32)), samples.keys
-        if NOWHERE in numbers:
-            refused = (labels == NOWHERE) & (samples.labels != NOWHERE)
-            lesson.problems |= dict.fromkeys(refused.nonzero()[0].tolist(), self.too_many_classes())
-            keys = None if keys is None else np.where(refused, np.uint64(0), keys)
-        return labels, keys if keys is not None and keys.any() else None
+        labels = translate(samples.labels, np.array(numbers, np.int32))
+        keys = np.zeros(samples.size, np.uint64) if samples.keys is None else samples.keys.copy()
+        if NOWHERE not in numbers:
+            return labels, keys, dict(samples.problems)
+        refused = (labels == NOWHERE) & (samples.labels != NOWHERE)
+        keys[refused] = 0
+        return labels, keys, samples.problems | dict.fromkeys(refused.nonzero()[0].tolist(), self.too_many_classes())
 
     def too_many_classes(self) -> Problem:
         limit = self.settings.model.max_classes
@@ -141,7 +145,7 @@ class Knowledge:
         unknown = (self.fields.find(samples.plan.fields).numbers == NOWHERE) & (samples.evidence.last_rows > 0)
         if not unknown.any() and len(self.fields) <= self.fields.limit(len(self.classes)):
             return 0
-        return self._make_room(samples.plan.fields, np.where(unknown, _field_weights(samples, labels), 0))
+        return self._make_room(samples.plan.fields, np.where(unknown, field_weights(samples, labels), 0))
 
     def _make_room(self, names: tuple[str | None, ...], candidates: Floats) -> int:
         distinct = self.statistics.counts.totals.distinct
@@ -178,7 +182,7 @@ class Knowledge:
         """Gives each row its stored weight, and its epoch."""
         if self.clock is None:
             return rows, np.zeros(rows.size)
-        epochs = self.clock.advance(_times(samples, positions), rows.labels != NOWHERE)
+        epochs = self.clock.advance(times_of(samples, positions), rows.labels != NOWHERE)
         self._follow(self.clock)
         return rows._replace(weights=rows.weights * np.exp2(epochs - self.clock.origin)), epochs
 
@@ -191,25 +195,6 @@ class Knowledge:
             if self._settled:
                 self._settled.multiply(factor)
         self.statistics.scale = clock.scale
-
-    def _origins(self, samples: Samples, keys: Hashes | None, positions: Positions | None) -> Hashes:
-        """What tells equal samples apart: the key, or else the id, or else the position."""
-        places = _places(positions) if positions else self.learned + np.arange(samples.size)
-        origins, ids = places.view(np.uint64), samples.capture(self.settings.samples.id)
-        for hashes in (ids and ids.hashes(), keys):
-            origins = origins if hashes is None else np.where(hashes, hashes, origins)  # type: ignore[arg-type]
-        return origins
-
-    def _stamps(self, samples: Samples, positions: Positions | None) -> Stamps:
-        """A sample with no time is later than all before it."""
-        times = _times(samples, positions)
-        so_far = np.fmax.accumulate(np.fmax(times, self.keyed.newest))
-        places = _places(positions) if positions else np.full(samples.size, np.iinfo(np.int64).max)
-        return Stamps(np.where(np.isnan(times), so_far, times).astype(np.int64), places)
-
-    def _settle(self, rows: Rows | None) -> None:
-        if self._settled and rows is not None:
-            self._settled.add(rows)
 
     def _withdraw(self, withdrawn: Withdrawn) -> None:
         if withdrawn.rows.size == 0:
@@ -224,7 +209,8 @@ class Knowledge:
             self.pool.offer(withdrawn.rows, withdrawn.prints, withdrawn.epochs, -1.0)
 
     def _fit_in_memory(self) -> int:
-        self._settle(self.keyed.shed())
+        if self._settled and (forgotten := self.keyed.shed()) is not None:
+            self._settled.add(forgotten)
         counts = self.statistics.counts
         return evict(counts, self.budget.tokens, self.statistics.scale) if counts.nbytes > self.budget.tokens else 0
 
@@ -232,12 +218,10 @@ class Knowledge:
         """Admits the other's fields and classes, and returns their numbers here."""
         self._admit_classes(other.classes)
         names = tuple(other.fields.names)
-        self._make_room(
-            names, np.where(self.fields.find(names).numbers == NOWHERE, other.statistics.field_weights(), 0)
-        )
-        return self.fields.find(names).numbers, np.array(
-            [self._class_numbers[name] for name in other.classes], np.int32
-        )
+        unknown = self.fields.find(names).numbers == NOWHERE
+        self._make_room(names, np.where(unknown, other.statistics.field_weights(), 0))
+        classes = np.array([self._class_numbers[name] for name in other.classes], np.int32)
+        return self.fields.find(names).numbers, classes
 
     def merge(self, other: "Knowledge", fields: Int32s, classes: Int32s) -> None:
         """Uses up `other`. Of a key that both remember, the later sample counts; among equals, the other's."""
@@ -296,28 +280,3 @@ class Knowledge:
                 self._settled = empty_moments(self.settings.model)
                 self._settled.load(samples["settled"])
         self._fit_in_memory()
-
-
-def _field_weights(samples: Samples, labels: Int32s) -> Floats:
-    """For each of the samples' fields, the weight of the rows to be learned that have it."""
-    tokens, numbers = samples.evidence.tokens, samples.evidence.numbers
-    weights, size = np.where(labels == NOWHERE, 0, samples.weights), len(samples.plan.fields)
-    fields = tokens.columns[: tokens.starts[-1]] // CHANNELS
-    rows = np.arange(samples.size).repeat(np.diff(tokens.starts))
-    first = (np.diff(fields, prepend=NOWHERE) != 0) | (np.diff(rows, prepend=NOWHERE) != 0)
-    with_tokens = np.bincount(fields[first], weights[rows[first]], size)
-    with_numbers = np.bincount(numbers.fields[: numbers.starts[-1]], weights.repeat(np.diff(numbers.starts)), size)
-    return np.maximum(with_tokens, with_numbers).astype(float)
-
-
-def _times(samples: Samples, positions: Positions | None) -> Floats:
-    """In milliseconds, or NaN."""
-    recorded = (
-        np.where(positions.timestamps < 0, np.nan, positions.timestamps) if positions else np.full(samples.size, np.nan)
-    )
-    return recorded if samples.times is None else np.where(np.isnan(samples.times), recorded, samples.times)
-
-
-def _places(positions: Positions) -> Ints:
-    places: Ints = positions.partitions << PARTITION_BITS | positions.offsets
-    return places

@@ -35,7 +35,7 @@ class Layout(NamedTuple):
         return cls(views, np.append(newcomer.ravel()[places], START_JOINT), newcomer, is_long)
 
     def unfitted(self, classes: int) -> Fit:
-        return Fit(*(self.blend(self.start, np.zeros(classes)) for _ in range(2)))
+        return Fit.of(self.blend(self.start, np.zeros(classes)))
 
     def blend(self, weights: Floats, bias: Floats, noise: float = 0.0) -> Blend:
         fields = np.where(self.views == NOWHERE, self.newcomer, weights[self.views])

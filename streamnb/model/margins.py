@@ -88,7 +88,7 @@ class Regression:
         order = np.tile(self._order[importance[self._order] > 0], PASSES)
         _descend(self._rows.tokens.starts, self._words, self._rows.labels, importance, order, margins, *scratch)
         table, votes = self._count(statistics)
-        per_vote = np.vdot(votes, margins[:-1]) / max(np.vdot(votes, votes), 1e-9)
+        per_vote = np.vdot(votes, margins[:-1]) / (np.vdot(votes, votes) + 1e-9)
         return Margins.of(self._hashes, margins[:-1], _normalised(table), max(float(per_vote), 0.0))
 
     def _count(self, statistics: Statistics) -> tuple[Floats, Floats]:

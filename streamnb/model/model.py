@@ -16,7 +16,8 @@ from streamnb.model.predictor import Predictor
 from streamnb.model.profiles import ProfileCache
 from streamnb.model.rows import State
 from streamnb.model.tuner import Tuner
-from streamnb.samples.reader import Positions, Reader, Samples
+from streamnb.samples.batch import Positions, Samples
+from streamnb.samples.reader import Reader
 from streamnb.samples.routing import matcher
 from streamnb.samples.tape import Problem, Tape
 from streamnb.settings import Settings, settings_from

@@ -7,6 +7,8 @@ import numpy as np
 
 from streamnb.jit import Flags, Floats, Int32s
 from streamnb.model.rows import NOWHERE, columns_of
+from streamnb.samples.batch import Samples
+from streamnb.samples.cells import CHANNELS
 
 MAX_FIELDS = 4096
 BYTES_PER_CLASS, BYTES_PER_FIELD = 88, 600
@@ -72,3 +74,15 @@ class FieldNames:
             self._numbers.pop(self.names[number], None)
             self.names[number] = None
         self._last = None
+
+
+def field_weights(samples: Samples, labels: Int32s) -> Floats:
+    """For each of the samples' fields, the weight of the rows to be learned that have it."""
+    tokens, numbers = samples.evidence.tokens, samples.evidence.numbers
+    weights, size = np.where(labels == NOWHERE, 0, samples.weights), len(samples.plan.fields)
+    fields = tokens.columns[: tokens.starts[-1]] // CHANNELS
+    rows = np.arange(samples.size).repeat(np.diff(tokens.starts))
+    first = (np.diff(fields, prepend=NOWHERE) != 0) | (np.diff(rows, prepend=NOWHERE) != 0)
+    with_tokens = np.bincount(fields[first], weights[rows[first]], size)
+    with_numbers = np.bincount(numbers.fields[: numbers.starts[-1]], weights.repeat(np.diff(numbers.starts)), size)
+    return np.maximum(with_tokens, with_numbers).astype(float)

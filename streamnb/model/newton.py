@@ -61,7 +61,10 @@ def allow_for_noise(examples: Examples, point: Floats, prior: Floats) -> tuple[F
 
     Without that share, a few wrong labels on clear samples would make every answer timid.
     """
-    evidence, guesses = _scores(examples._replace(offsets=0 * examples.classes), point), prior[examples.classes[:, 0]]
+    evidence, guesses = (
+        _scores(examples._replace(offsets=np.zeros_like(examples.offsets)), point),
+        prior[examples.classes[:, 0]],
+    )
     chances = np.array([softmax(examples.offsets + sharpness * evidence)[:, 0] for sharpness in SHARPNESS])
     mixed = (1 - NOISE[:, None, None]) * chances + NOISE[:, None, None] * guesses
     likelihoods = np.log(np.maximum(mixed, 1e-300)) @ examples.weights

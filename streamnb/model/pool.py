@@ -9,8 +9,8 @@ from typing import NamedTuple
 import numpy as np
 
 from streamnb.jit import Floats, Hashes, Int32s, Ints, float_bits, kernel
-from streamnb.model.counts import RESIDUE
 from streamnb.model.rows import NOWHERE, RowLog, Rows, State
+from streamnb.model.table import RESIDUE
 from streamnb.samples.arrays import padded
 from streamnb.samples.cells import CHANNELS, WORD, Numbers, Tokens
 from streamnb.samples.hashing import GOLDEN, U64, HashIndex, hash_names, mix

@@ -17,8 +17,8 @@ from streamnb.model.rows import NOWHERE, Rows
 from streamnb.model.scorer import Scorer
 from streamnb.model.token_scores import Tally
 from streamnb.model.tuner import Tuner
+from streamnb.samples.batch import Samples
 from streamnb.samples.cells import CHANNELS, VALUE
-from streamnb.samples.reader import Samples
 
 
 class _Expert(NamedTuple):

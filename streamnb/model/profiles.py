@@ -9,10 +9,11 @@ from typing import NamedTuple
 
 import numpy as np
 
-from streamnb.jit import Floats, Ints, inlined, kernel
-from streamnb.model.counts import Counts, Pairs, Totals, Vocabulary
+from streamnb.jit import Floats, Ints, inlined, kernel, wide
+from streamnb.model.counts import Counts
 from streamnb.model.logarithm import fast_log
 from streamnb.model.margins import Margins
+from streamnb.model.table import Pairs, Totals, Vocabulary
 from streamnb.samples.arrays import padded
 from streamnb.samples.cells import CHANNELS, WORD
 from streamnb.samples.hashing import EMPTY, U64, find_slot
@@ -80,7 +81,7 @@ def _blend_word(
 ) -> None:
     """The five views of a word. Terms that are the same for every class are left out."""
     fitted = formula.margins
-    word = np.int64(fitted.slots[find_slot(fitted.slots, fitted.hashes, token)])
+    word = wide(fitted.slots[find_slot(fitted.slots, fitted.hashes, token)])
     unmoved = 0.0
     for label in range(0 if word == EMPTY else fitted.shares.shape[1]):
         unmoved += min(counts[label] / total, fitted.shares[word, label])
@@ -140,7 +141,7 @@ def derive(words: Vocabulary, pairs: Pairs, totals: Totals, formula: Formula, ca
     while pair != EMPTY:
         counts[pairs.labels[pair]] = formula.scale * pairs.counts[pair]
         total, pair = total + formula.scale * pairs.counts[pair], pairs.next_pairs[pair]
-    row, column = cache.span[NEXT] - cache.span[FIRST], np.int64(words.columns[token])
+    row, column = cache.span[NEXT] - cache.span[FIRST], wide(words.columns[token])
     profile, is_word = cache.rows[row], column % CHANNELS == WORD
     for label in range(counts.size, profile.size):
         profile[label] = 0
@@ -164,7 +165,7 @@ def bernoulli_absence(counts: Counts, alpha: float, scale: float) -> Floats:
     words = columns % CHANNELS == WORD
     place = columns[words] // CHANNELS, entries.labels[words]
     unseen = np.log((samples + alpha) / (samples + 2 * alpha))
-    absent = counts.totals.distinct[WORD::CHANNELS, None] * unseen
+    absent: Floats = unseen * counts.totals.distinct[WORD::CHANNELS, None]
     without = np.maximum(samples[place] - scale * entries.counts[words], 0)
     np.add.at(absent, place, np.log((without + alpha) / (samples[place] + alpha)))
     return padded(absent, (len(absent), lanes(absent.shape[1])))

@@ -130,8 +130,8 @@ class RowLog:
         """Cells never change once written, so only the notes are copied."""
         tokens, numbers = self.rows[:2]
         return {
-            "tokens": [tokens.starts, *(cells[: tokens.starts[-1]] for cells in tokens[1:])],
-            "numbers": [numbers.starts, *(cells[: numbers.starts[-1]] for cells in numbers[1:])],
+            "tokens": [tokens.starts, tokens.columns[: tokens.starts[-1]], tokens.hashes[: tokens.starts[-1]]],
+            "numbers": [numbers.starts, numbers.fields[: numbers.starts[-1]], numbers.values[: numbers.starts[-1]]],
             "notes": {name: self[name].copy() for name in self._notes},
         }
 
@@ -153,7 +153,8 @@ def _extended(log: Tokens | Numbers, size: int, source: Tokens | Numbers, chosen
             starts, places, values.view(np.uint64), size, source.starts, source[1], source[2].view(np.uint64), chosen
         )
     ) > places.size:
-        places, values = grown(places, needed), grown(values, max(needed, places.size * 3 // 2))
+        places = grown(places, needed)
+        values = grown(values, places.size)
     return starts, places, values
 
 

@@ -8,8 +8,9 @@ import numpy as np
 
 from streamnb.jit import Floats, Int32s, Ints
 from streamnb.model.blocks import blocks_of
+from streamnb.model.densities import Densities, Units, densities_of, units_of
 from streamnb.model.margins import Margins
-from streamnb.model.number_scores import Densities, NumberWeights, Units, densities_of, score_numbers, units_of
+from streamnb.model.number_scores import NumberWeights, score_numbers
 from streamnb.model.profiles import (
     BERNOULLI,
     BLENDED,

@@ -6,9 +6,10 @@ import numpy as np
 
 from streamnb.jit import Flags, Floats, Int32s, kernel
 from streamnb.model.budget import Budget
-from streamnb.model.counts import NO_SPELLINGS, Counts, less
+from streamnb.model.counts import NO_SPELLINGS, Counts
 from streamnb.model.moments import Moments
 from streamnb.model.rows import NOWHERE, Rows, State
+from streamnb.model.table import less
 from streamnb.model.welford import DIAGONAL, PER_CLASS, SHARED
 from streamnb.samples.arrays import padded
 from streamnb.samples.cells import Spellings

@@ -5,10 +5,11 @@ from typing import NamedTuple
 
 import numpy as np
 
-from streamnb.jit import Floats, Int32s, Ints, inlined, kernel
-from streamnb.model.counts import TOKENS, Counts, Pairs, Totals, Vocabulary, has_count
+from streamnb.jit import Floats, Int32s, Ints, inlined, kernel, wide
+from streamnb.model.counts import Counts
 from streamnb.model.profiles import BLENDED, FIRST, LANES, NEXT, Formula, Profiles, derive
 from streamnb.model.rows import NOWHERE
+from streamnb.model.table import TOKENS, Pairs, Totals, Vocabulary, has_count
 from streamnb.samples.cells import CHANNELS, WORD, Tokens
 from streamnb.samples.hashing import EMPTY, U64, find_slot
 
@@ -58,7 +59,7 @@ def _find_known(
             if column == NOWHERE or views[np.uint32(column)] == NOWHERE:
                 continue
             token = words.slots[find_slot(words.slots, words.hashes, tokens.hashes[cell])]
-            if some_withdrawn and token != EMPTY and not has_count(words, pairs, np.int64(token)):
+            if some_withdrawn and token != EMPTY and not has_count(words, pairs, wide(token)):
                 token = EMPTY
             out.tokens[count], out.cells[count], out.factors[count] = token, cell, 1.0
             count += U64(token != EMPTY)
@@ -73,7 +74,7 @@ def _find_known(
                     for word in range(run, count):
                         out.factors[word] = factor
                 run = count
-        tally.known[row] += np.int64(count) - out.starts[row]
+        tally.known[row] += wide(count) - out.starts[row]
     out.starts[tally.known.size] = count
     tally.words[0], tally.words[1] = all_words, known_words
 
@@ -101,12 +102,12 @@ def add_profiles(
             if profile < 0 or own_view != view:
                 is_full = profile < 0 and cache.span[NEXT] - cache.span[FIRST] == cache.rows.shape[0]
                 if is_full or own_view != view:
-                    _accumulate(scores[row, view], cache.rows, rows, known.factors, start, at)
-                    start, view = at, own_view
+                    _accumulate(scores[row, view], cache.rows, rows, known.factors, start, U64(at))
+                    start, view = U64(at), own_view
                 if is_full:
                     cache.span[FIRST] = cache.span[NEXT]
                 if profile < 0:
-                    profile = derive(words, pairs, totals, formula, cache, np.int64(token))
+                    profile = derive(words, pairs, totals, formula, cache, wide(token))
             rows[at] = profile
         _accumulate(scores[row, view], cache.rows, rows, known.factors, start, U64(known.starts[row + 1]))
 

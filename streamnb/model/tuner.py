@@ -34,13 +34,13 @@ class _Job(NamedTuple):
 class Tuner:
     def __init__(self, knowledge: Knowledge) -> None:
         self._knowledge = knowledge
-        self.fit = Fit(*(Blend.unfitted(blended=knowledge.is_blended) for _ in range(2)))
+        self.fit = Fit.of(Blend.unfitted(blended=knowledge.is_blended))
         self.mix: Mix | None = None
         self.recent_judges: dict[int, Judge] = {}
         """Of the mix's other models, which change only with a review."""
         self._chances = NO_CHANCES
         self._shape = (0, 0)
-        self.changes = 0
+        self.changes = 0.0
         """Samples learned or withdrawn since the last fit began."""
         self._fitted_size = 0.0
         self._fitted_classes = np.zeros(0)
@@ -68,8 +68,8 @@ class Tuner:
         """Keeps up with the fields and classes that learning has added or evicted."""
         while self._knowledge.dropped:
             dropped = self._knowledge.dropped.pop()
+            self.changes += 1 + (self._fitted_size if self._job else 0)  # A fit under way is of no use now.
             self.mix = self._job = None
-            self.changes += 1
             for blend in self.fit[:2]:
                 blend.drop_fields(dropped)
         if self._shape != self._knowledge.statistics.shape:

@@ -4,10 +4,10 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from streamnb.jit import Floats, inlined, kernel, vector_kernel
+from streamnb.jit import Floats, inlined, kernel, vector_kernel, wide
 from streamnb.model.blocks import Blocks, load_block
-from streamnb.model.counts import RESIDUE
 from streamnb.model.rows import Rows
+from streamnb.model.table import RESIDUE
 
 # How covariances are kept. Past its share of memory, each gives way to the next.
 PER_CLASS, SHARED, DIAGONAL = range(3)
@@ -62,7 +62,7 @@ class _Block(NamedTuple):
 def _add_blocks(
     alone: Sums, pairs: PairSums, form: int, blocks: Blocks, rows: Rows, sign: float, block: _Block
 ) -> None:
-    first = np.int64(0)
+    first = wide(0)
     while first < rows.labels.size:
         count, size = load_block(blocks, rows.numbers, first)
         label, weight = rows.labels[blocks.order[first]], 0.0

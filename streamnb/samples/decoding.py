@@ -98,10 +98,10 @@ def _single_decoder(settings: SampleSettings) -> Callable[[memoryview], Any]:
 
         read = avro_reader(settings)
         # The worker itself writes late labels as JSON, since it cannot speak in the sender's schema.
-        return lambda value: _ANY_JSON.decode(value) if value[:1] == b"{" else read(bytes(value))
+        return lambda value: _ANY_JSON.decode(value) if value and value[0] == ord("{") else read(bytes(value))
     if settings.format == "msgpack":
         return msgspec.msgpack.Decoder().decode
-    return lambda value: _ANY_JSON.decode(value[CONFLUENT_HEADER:] if value[:1] == b"\0" else value)
+    return lambda value: _ANY_JSON.decode(value[CONFLUENT_HEADER:] if value and value[0] == 0 else value)
 
 
 def _why_malformed(format: str, value: memoryview, error: Exception) -> str:
@@ -170,10 +170,7 @@ def _join_objects(
         line_starts[row] = to
         in_braces = start < end and data[start] == ord("{") and data[end - 1] == ord("}")
         left_out[row] = not in_braces or lengths[row] > max_bytes
-        if left_out[row]:
-            to = copy_bytes(text, to, _NULL_LINE, 0, 4)
-        else:
-            to = copy_bytes(text, to, data, start, end - start)
+        to = copy_bytes(text, to, _NULL_LINE, 0, 4) if left_out[row] else copy_bytes(text, to, data, start, end - start)
         text[to] = ord("\n")
         to += 1
     line_starts[starts.size] = to

@@ -15,6 +15,7 @@ from streamnb.jit import (
     kernel,
     lowest_bit,
     nonzero_bits,
+    wide,
 )
 from streamnb.samples.alphabet import Alphabet, alphabet
 from streamnb.samples.cells import (
@@ -134,7 +135,7 @@ def _extract(
     faults: Bytes,
 ) -> int:
     """Fills `out` and adds to `faults`, with `seen` and `codes` as scratch. Returns the bytes of text written."""
-    text, tokens, numbers, to = out.spellings.text, np.int64(0), 0, np.int64(0)
+    text, tokens, numbers, to = out.spellings.text, wide(0), 0, wide(0)
     for row in range(faults.size):
         out.tokens.starts[row], out.numbers.starts[row] = tokens, numbers
         for slot in range(out.captured.shape[0]):
@@ -147,7 +148,7 @@ def _extract(
             role, number = routes.roles[path], np.uint32(routes.fields[path])
             if role == UNUSED or kind >= NOTHING or (kind == FLOAT and np.isnan(bits_float(U64(value)))):
                 continue
-            start = end = np.int64(leaves.ends[leaf])
+            start = end = wide(leaves.ends[leaf])
             if kind >= STRING:
                 start, end = trimmed(tape, end - value, end)
                 if start == end:
@@ -161,7 +162,7 @@ def _extract(
                 faults[row], out.faulty_fields[row] = REPEATED_FIELD, number
                 continue
 
-            field = _Field(np.int64(number) * CHANNELS, routes.seeds[number], first_token, seen)
+            field = _Field(wide(number) * CHANNELS, routes.seeds[number], first_token, seen)
             amount = _as_number(tape, kind, value, start, end, role)
             if not np.isnan(amount):
                 out.numbers.fields[U64(numbers)], out.numbers.values[U64(numbers)] = number, amount
@@ -254,7 +255,7 @@ def _spell_whole(
     tape: Bytes, kind: int, value: int, start: int, end: int, letters: Alphabet, codes: Int32s, text: Bytes, to: int
 ) -> int:
     """Writes a value as text, so that 1, 1.0 and "1" agree. A float of many digits gets none."""
-    if kind == STRING or kind == ITEM:
+    if STRING <= kind <= ITEM:
         stop = spell_value(tape, start, end, letters, codes, text, to)
     elif kind == BINARY:
         stop = write_digits(text, to, hash_bytes(tape, start, end - start, GOLDEN), 1)

@@ -4,7 +4,19 @@ from typing import NamedTuple
 
 import numpy as np
 
-from streamnb.jit import Bytes, Hashes, Int32s, Ints, copy_bytes, float_bits, inlined, kernel, load_word, swap_bytes
+from streamnb.jit import (
+    Bytes,
+    Hashes,
+    Int32s,
+    Ints,
+    copy_bytes,
+    float_bits,
+    inlined,
+    kernel,
+    load_word,
+    swap_bytes,
+    wide,
+)
 from streamnb.samples.hashing import EMPTY, GOLDEN, U64, empty_slots, find_slot, hash_bytes, mix
 from streamnb.samples.numerals import write_digits
 from streamnb.samples.tape import Tape
@@ -99,13 +111,13 @@ _OUT_OF_LEAVES, _OUT_OF_PATHS = -1, -2
 
 @inlined
 def _big_endian(tape: Bytes, at: int, size: int) -> int:
-    return int(np.int64(swap_bytes(load_word(tape, at)) >> U64(64 - 8 * size)))
+    return wide(swap_bytes(load_word(tape, at)) >> U64(64 - 8 * size))
 
 
 @inlined
 def _read(tape: Bytes, at: int) -> tuple[int, int, int]:
     """The kind and value of the msgpack item at `at`, and where it ends (a container's header only)."""
-    tag = int(np.int64(tape[at]))
+    tag = wide(tape[at])
     if 0xA0 <= tag < 0xC0:
         return STRING, tag - 0xA0, at + 1 + tag - 0xA0
     if tag == 0xCB:
@@ -147,7 +159,7 @@ def _read_extension(tape: Bytes, at: int, tag: int) -> tuple[int, int, int]:
         return NOTHING, 0, end
     stamp = _big_endian(tape, body, length)
     seconds = (stamp & (2**34 - 1)) + 1e-9 * ((stamp >> 34) & (2**30 - 1))
-    return FLOAT, int(np.int64(float_bits(seconds))), end
+    return FLOAT, wide(float_bits(seconds)), end
 
 
 @inlined

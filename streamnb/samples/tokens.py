@@ -6,7 +6,7 @@ written without spaces gives each character (with its marks) and each adjacent p
 
 import numpy as np
 
-from streamnb.jit import Bytes, Int32s, copy_bytes, inlined, kernel
+from streamnb.jit import Bytes, Int32s, copy_bytes, inlined, kernel, wide
 from streamnb.samples.alphabet import (
     DECOMPOSED,
     FOLDED,
@@ -51,7 +51,7 @@ def spell_value(source: Bytes, start: int, end: int, letters: Alphabet, codes: I
     if seen < NOT_PLAIN:
         return to + end - start
     for index in range(_normalise(source, start, end, letters, letters.forms[DECOMPOSED], codes)):
-        to = _write_utf8(text, to, np.int64(codes[index]))
+        to = _write_utf8(text, to, wide(codes[index]))
     return to
 
 
@@ -72,7 +72,7 @@ def trimmed(source: Bytes, start: int, end: int) -> tuple[int, int]:
 @kernel
 def _normalise(source: Bytes, at: int, end: int, letters: Alphabet, forms: Int32s, codes: Int32s) -> int:
     """Fills `codes` with the text's code points in the given form, and returns how many there are."""
-    count = np.int64(0)
+    count = wide(0)
     while at < end:
         code, at = _read_utf8(source, at)
         form = forms[_tabled(code)]
@@ -94,7 +94,7 @@ def _tabled(code: int) -> np.uint64:
 def _append_in_order(codes: Int32s, count: int, code: int, mark_order: Bytes) -> int:
     """Marks go in Unicode's canonical order, so that every normal form gives the same token."""
     place, order = count, mark_order[_tabled(code)]
-    while order and place > max(count - MAX_MARKS, 0) and mark_order[_tabled(np.int64(codes[place - 1]))] > order:
+    while order and place > max(count - MAX_MARKS, 0) and mark_order[_tabled(wide(codes[place - 1]))] > order:
         codes[place], place = codes[place - 1], place - 1
     codes[np.uint64(place)] = code
     return count + 1
@@ -125,7 +125,7 @@ def _spell_codes(codes: Int32s, count: int, letters: Alphabet, text: Bytes, to: 
 
 @inlined
 def _read_utf8(source: Bytes, at: int) -> tuple[int, int]:
-    lead = int(np.int64(source[at]))
+    lead = wide(source[at])
     if lead < 0x80:
         return lead, at + 1
     following = 1 + (lead >= 0xE0) + (lead >= 0xF0)

@@ -25,7 +25,7 @@ def _declared(section: type[Section], prefix: str = "") -> Iterator[tuple[str, A
             yield prefix + field.name, field.type
 
 
-TYPES = dict(_declared(Settings))
+TYPES: dict[str, Any] = dict(_declared(Settings))
 """Every setting's type, by its dotted name."""
 
 SECTIONS = {key.partition(".")[0] for key in TYPES if "." in key}
@@ -57,7 +57,7 @@ def _read_toml(file: Path) -> dict[str, Any]:
 
 
 def _dotted(tables: Mapping[str, Any]) -> dict[str, Any]:
-    values = {}
+    values: dict[str, Any] = {}
     for name, value in tables.items():
         if name in SECTIONS and isinstance(value, Mapping):
             values |= {f"{name}.{key}": inner for key, inner in value.items()}
@@ -159,7 +159,7 @@ def _paths(table: dict[str, Any], prefix: str = "") -> Iterator[tuple[str, Any]]
 
 def _nearest(key: str) -> str:
     same_name = [known for known in TYPES if known.rpartition(".")[2] == key.rpartition(".")[2]]
-    return difflib.get_close_matches(key, same_name or TYPES, n=1, cutoff=0)[0]
+    return difflib.get_close_matches(key, same_name or list(TYPES), n=1, cutoff=0)[0]
 
 
 def _choices(kind: Any) -> list[str]:

@@ -9,9 +9,9 @@ from pathlib import Path
 from typing import Literal, NamedTuple
 
 from streamnb.errors import StreamnbError, Unavailable
+from streamnb.samples.batch import Samples
 from streamnb.samples.decoding import Decoder
 from streamnb.samples.reader import Reader as SampleReader
-from streamnb.samples.reader import Samples
 from streamnb.samples.slices import Slices
 from streamnb.settings import Settings
 from streamnb.snapshots.start import find_start

@@ -6,8 +6,8 @@ from typing import NamedTuple
 import numpy as np
 
 from streamnb.jit import Floats, Ints
+from streamnb.samples.batch import Samples
 from streamnb.samples.cells import CHANNELS, NO_SPELLING, VALUE, WORD
-from streamnb.samples.reader import Samples
 
 _NAMED_AS_CODE = re.compile(r"(?i:(^|[._ -])(id|code|zip|postcode|sku|port|status|type))$|[a-z](Id|Code)$")
 _ENOUGH = 20

@@ -8,8 +8,8 @@ import numpy as np
 
 from streamnb.errors import Unavailable
 from streamnb.model import Answers, Model
+from streamnb.samples.batch import Samples
 from streamnb.samples.decoding import Decoder
-from streamnb.samples.reader import Samples
 from streamnb.transport import Records
 from streamnb.worker.metrics import Metrics
 

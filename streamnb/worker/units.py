@@ -9,7 +9,7 @@ from typing import Literal, get_args
 
 import numpy as np
 
-from streamnb.samples.reader import Positions
+from streamnb.samples.batch import Positions
 from streamnb.transport import Fetched, Member, Offsets, Records
 
 Job = Literal["labeled", "unlabeled", "feedback"]

@@ -7,7 +7,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from streamnb.model.encoding import encode_answers
-from streamnb.samples.reader import Positions
+from streamnb.samples.batch import Positions
 from streamnb.samples.tape import tape_of
 from tests.model.support import learned, shares, tickets
 

@@ -8,8 +8,8 @@ import pytest
 
 from streamnb.model import Model
 from streamnb.model.encoding import encode_answers
+from streamnb.samples.batch import Positions
 from streamnb.samples.decoding import Decoder
-from streamnb.samples.reader import Positions
 from streamnb.samples.slices import Slices
 from streamnb.settings import load_settings
 

@@ -11,6 +11,7 @@ from typing import Self
 from msgspec.structs import replace
 
 from streamnb.errors import StreamnbError
+from streamnb.samples.batch import Samples
 from streamnb.samples.decoding import Decoder
 from streamnb.samples.files.blocks import BadRows, Block, Unreadable
 from streamnb.samples.files.documents import json_items, json_lines, why_malformed
@@ -19,7 +20,6 @@ from streamnb.samples.files.names import flattened, inside
 from streamnb.samples.files.opening import Opened
 from streamnb.samples.files.rewriting import rewritten
 from streamnb.samples.files.text_table import TextTable
-from streamnb.samples.reader import Samples
 from streamnb.samples.routing import matcher
 from streamnb.samples.tape import Problem, Tape
 from streamnb.settings import Settings

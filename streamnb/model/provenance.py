@@ -1,0 +1,40 @@
+"""Where and when each sample came from."""
+
+import numpy as np
+
+from streamnb.jit import Floats, Hashes, Ints
+from streamnb.model.keyed import Stamps
+from streamnb.samples.batch import Positions, Samples
+
+OFFSET_BITS = 46
+"""A partition and an offset pack into one number, with the offset in these low bits."""
+
+
+def times_of(samples: Samples, positions: Positions | None) -> Floats:
+    """In milliseconds, or NaN. A sample's own time beats its record's."""
+    recorded = np.full(samples.size, np.nan)
+    if positions:
+        recorded = np.where(positions.timestamps < 0, np.nan, positions.timestamps)
+    return recorded if samples.times is None else np.where(np.isnan(samples.times), recorded, samples.times)
+
+
+def stamps_of(samples: Samples, positions: Positions | None, newest: int) -> Stamps:
+    """A sample with no time is later than all before it, of which the `newest` is given."""
+    times = times_of(samples, positions)
+    so_far = np.fmax.accumulate(np.fmax(times, newest))
+    places = _places(positions) if positions else np.full(samples.size, np.iinfo(np.int64).max)
+    return Stamps(np.where(np.isnan(times), so_far, times).astype(np.int64), places)
+
+
+def origins_of(samples: Samples, keys: Hashes, positions: Positions | None, learned: int) -> Hashes:
+    """What tells equal samples apart: the key, or else the id, or else the position."""
+    origins = (_places(positions) if positions else learned + np.arange(samples.size)).view(np.uint64)
+    if capture := samples.capture(samples.settings.samples.id):
+        ids = capture.hashes()
+        origins = np.where(ids, ids, origins)
+    return np.where(keys, keys, origins)
+
+
+def _places(positions: Positions) -> Ints:
+    places: Ints = positions.partitions << OFFSET_BITS | positions.offsets
+    return places

@@ -1,0 +1,83 @@
+"""A batch of samples, as the model takes it."""
+
+from collections.abc import Callable
+from dataclasses import dataclass, field
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from streamnb.jit import Flags, Floats, Hashes, Int32s, Ints
+from streamnb.samples.captures import Capture
+from streamnb.samples.cells import Evidence
+from streamnb.samples.leaves import Leaves
+from streamnb.samples.routing import Plan
+from streamnb.samples.slices import NULL, Slices
+from streamnb.samples.tape import Problem, Tape
+from streamnb.settings import Settings
+
+
+class Positions(NamedTuple):
+    """Where each record stood in its topic."""
+
+    partitions: Ints
+    offsets: Ints
+    timestamps: Ints  # in milliseconds
+
+
+@dataclass(slots=True)
+class Samples:
+    """One row for each row of the tape, whether it is usable or not."""
+
+    size: int
+    evidence: Evidence
+    problems: dict[int, Problem]
+    skipped: Flags
+    """Tombstones and the rows that a filter passes over: they are no fault, and get no answer."""
+    settings: Settings
+    tape: Tape
+    leaves: Leaves
+    plan: Plan
+    labels: Int32s = field(init=False)
+    """An index into `label_names`, or -1 for a row that teaches nothing."""
+    label_names: list[str] = field(init=False)
+    weights: Floats = field(init=False)
+    keys: Hashes | None = None
+    """ABSENT for a row with none. A row with a key and no label retracts that key."""
+    times: Floats | None = None
+    """In milliseconds, or NaN, for samples that tell their own time."""
+    explain: Ints | None = None
+
+    def capture(self, name: str) -> Capture | None:
+        """The values at a path that the settings name, if any row has it."""
+        slot = self.plan.slots.get(name)
+        return None if slot is None else Capture(self.tape.data, self.leaves, self.evidence.captured[slot])
+
+    def json(self, name: str) -> Slices:
+        if capture := self.capture(name):
+            return capture.json()
+        return Slices(self.tape.data[:0], np.zeros(self.size, np.int64), np.full(self.size, NULL))
+
+    def ids(self) -> Slices:
+        return self.json(self.settings.samples.id)
+
+    def refuse(self, rows: Flags, problem: Problem) -> None:
+        """A row keeps the first problem found in it."""
+        for row in (rows & ~self.skipped).nonzero()[0].tolist():
+            self.problems.setdefault(row, problem)
+
+    def interpret(self, name: str, meaning: Callable[[Any], Any]) -> tuple[Int32s, list[Any]] | None:
+        """Like `Capture.distinct`, but refuses the rows whose meaning is a Problem, and makes it None."""
+        capture = self.capture(name)
+        if capture is None:
+            return None
+        codes, meanings = capture.distinct(meaning)
+        if any(type(found) is Problem for found in meanings):
+            refused = np.array([type(found) is Problem for found in meanings])[codes] & ~self.skipped
+            for row in refused.nonzero()[0].tolist():
+                self.problems.setdefault(row, meanings[codes[row]])
+        return codes, [None if type(found) is Problem else found for found in meanings]
+
+    def numbers_at(self, name: str, meaning: Callable[[Any], Any], default: float) -> Floats | None:
+        if found := self.interpret(name, meaning):
+            return np.array([default if number is None else number for number in found[1]], float)[found[0]]
+        return None
