@@ -128,7 +128,7 @@ def _blended_covariances(counts: Floats, scatter: Floats) -> Floats:
 
 def _textbook_covariances(counts: Floats, scatter: Floats) -> Floats:
     identity = np.eye(counts.shape[1])
-    covariances = _per_sample(scatter, np.where(counts > 0, counts, 1)) + (counts == 0)[:, None] * identity
+    covariances: Floats = _per_sample(scatter, np.where(counts > 0, counts, 1)) + (counts == 0)[:, None] * identity
     singular = np.linalg.eigvalsh(covariances)[:, 0] < TEXTBOOK_FLOOR
     covariances[singular] += SINGULAR_SHRINKAGE * identity
     return covariances

@@ -145,7 +145,7 @@ class _Backtest:
         found = [
             np.bincount(labels[-span:], weights[-span:], size) if span else lifetime.classes for _, span in EXPERTS
         ]
-        return lifetime.scale * np.array(found, float)
+        return np.array(found, np.float64) * np.float64(lifetime.scale)
 
 
 def labels_alternate(labels: Int32s) -> bool:

@@ -111,7 +111,8 @@ class RowLog:
         size = self.size + chosen.size
         self._tokens = Tokens(*_extended(self._tokens, self.size, rows.tokens, chosen))
         self._numbers = Numbers(*_extended(self._numbers, self.size, rows.numbers, chosen))
-        for name, values in ({"labels": rows.labels, "weights": rows.weights} | notes).items():
+        notes |= {"labels": rows.labels, "weights": rows.weights}
+        for name, values in notes.items():
             self._notes[name] = grown(self._notes[name], size)
             self._notes[name][self.size : size] = values[chosen]
         self.size = size
