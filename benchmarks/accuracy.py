@@ -41,7 +41,7 @@ def main():
         auto, textbook = evaluate(file), evaluate(file, "--set", "model.scoring=textbook")
         figures = (f"{100 * share:.1f}" for share in (auto["accuracy"], auto["ece"], textbook["accuracy"]))
         peer = "{:.1f} ({})".format(*peers[name]) if name in peers else ""
-        print("", name, *figures, peer, "", sep=" | ", flush=True)
+        print("|", " | ".join([name, *figures, peer]), "|", flush=True)
 
 
 if __name__ == "__main__":

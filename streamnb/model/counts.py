@@ -38,6 +38,8 @@ class Counts:
     def _clear(self) -> None:
         hashes, numbers = np.empty(0, np.uint64), np.empty(0, np.int32)
         self.used = np.zeros(3, np.int64)
+        self.has_removed = False
+        """If so, a token in the vocabulary may have no count left."""
         self.vocabulary = Vocabulary(
             slots_for(hashes), hashes, numbers, numbers, np.empty(0, np.int64), np.empty(0, np.uint8)
         )
@@ -63,6 +65,7 @@ class Counts:
 
     def remove(self, rows: Rows) -> None:
         """Takes no more than there is: a token may have been evicted since it was added."""
+        self.has_removed = True
         remove_rows(self.vocabulary, self.pairs, self.totals, rows.tokens, rows.labels, rows.weights)
 
     def multiply(self, factor: float) -> None:

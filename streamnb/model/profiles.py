@@ -34,7 +34,6 @@ class Formula(NamedTuple):
     alpha: float
     scale: float
     classes: int  # that have samples
-    known_tokens: int  # that have a count
     weights: Floats  # [columns, WORD_VIEWS]; a category uses only the first
     margins: Margins
     values: Ints  # [columns] how many tokens or values there can be

@@ -68,7 +68,6 @@ class Scorer:
             settings.alpha,
             statistics.scale,
             max(int(np.count_nonzero(statistics.classes)), 2),
-            int(distinct.sum()),
             token_weights,
             margins,
             distinct if self._values is None else np.maximum(distinct, self._values),

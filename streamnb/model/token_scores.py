@@ -9,7 +9,7 @@ from streamnb.jit import Floats, Int32s, Ints, inlined, kernel, wide
 from streamnb.model.counts import Counts
 from streamnb.model.profiles import BLENDED, FIRST, LANES, NEXT, Formula, Profiles, derive
 from streamnb.model.rows import NOWHERE
-from streamnb.model.table import TOKENS, Pairs, Totals, Vocabulary, has_count
+from streamnb.model.table import Pairs, Totals, Vocabulary, has_count
 from streamnb.samples.cells import CHANNELS, WORD, Tokens
 from streamnb.samples.hashing import EMPTY, U64, find_slot
 
@@ -35,8 +35,9 @@ def find_known(counts: Counts, tokens: Tokens, views: Int32s, formula: Formula, 
     """Also counts them in `tally`."""
     room = tokens.starts[-1] - tokens.starts[0] + 1
     known = Known(np.empty_like(tokens.starts), np.empty(room, np.int32), np.empty(room, np.int32), np.empty(room))
-    some_withdrawn = bool(counts.used[TOKENS] > formula.known_tokens)
-    _find_known(counts.vocabulary, counts.pairs, some_withdrawn, formula.kind == BLENDED, tokens, views, known, tally)
+    _find_known(
+        counts.vocabulary, counts.pairs, counts.has_removed, formula.kind == BLENDED, tokens, views, known, tally
+    )
     return known
 
 
@@ -44,7 +45,7 @@ def find_known(counts: Counts, tokens: Tokens, views: Int32s, formula: Formula, 
 def _find_known(
     words: Vocabulary,
     pairs: Pairs,
-    some_withdrawn: bool,
+    has_removed: bool,
     blended: bool,
     tokens: Tokens,
     views: Int32s,
@@ -59,7 +60,7 @@ def _find_known(
             if column == NOWHERE or views[np.uint32(column)] == NOWHERE:
                 continue
             token = words.slots[find_slot(words.slots, words.hashes, tokens.hashes[cell])]
-            if some_withdrawn and token != EMPTY and not has_count(words, pairs, wide(token)):
+            if has_removed and token != EMPTY and not has_count(words, pairs, wide(token)):
                 token = EMPTY
             out.tokens[count], out.cells[count], out.factors[count] = token, cell, 1.0
             count += U64(token != EMPTY)

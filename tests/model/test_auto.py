@@ -1,13 +1,16 @@
 """Auto scoring: what the blend gains, and the guards that keep it from going wrong."""
 
 from concurrent.futures import Future
+from pathlib import Path
 
 import numpy as np
 import pytest
 
 from streamnb import Classifier
+from streamnb.evaluation.trial import evaluate
 from streamnb.model.logarithm import fast_log
 from streamnb.model.newton import Examples, minimise
+from streamnb.settings import Settings
 from tests.model.support import accuracy, learned, shares, table, tickets
 
 TRAIN, TEST = tickets(3000), tickets(2000, seed=1)
@@ -33,6 +36,26 @@ def test_it_beats_textbook_scoring_and_knows_how_sure_it_is(train, test):
     model = learned(train)
     assert accuracy(model, test) > accuracy(learned(train, scoring="textbook"), test) + 0.01
     assert abs(overconfidence(model, test)) < 0.03
+
+
+def test_text_with_many_rare_words_is_fitted():
+    def texts(samples):
+        return [
+            {"label": sample["label"], "text": f"{sample['text']} {sample['id']} rare{n // 2}"}
+            for n, sample in enumerate(samples)
+        ]
+
+    train, test = texts(tickets(3000, classes=30)), texts(tickets(1000, seed=1, classes=30))
+    assert abs(overconfidence(learned(train), test)) < 0.04
+
+
+@pytest.mark.parametrize(("stream", "least"), [("sms_spam", 0.983), ("reuters_r8", 0.955), ("segment", 0.945)])
+def test_real_streams(stream, least):
+    file = Path(__file__).parents[3] / f"shared/streams/{stream}.jsonl.gz"
+    if not file.exists():
+        pytest.skip("the data is absent")
+    scores = evaluate(file, Settings())
+    assert scores["accuracy"] > least and scores["ece"] < 0.03
 
 
 def test_requests_that_lack_usual_fields():
