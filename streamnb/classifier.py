@@ -13,12 +13,12 @@ import numpy as np
 from streamnb.errors import BadSample
 from streamnb.model import REASONS, Answers, Description, Model
 from streamnb.samples.batch import Positions, Samples
-from streamnb.samples.tape import Problem, tape_of
+from streamnb.samples.tape import Problem, Tape, tape_of
 from streamnb.settings import Settings, settings_from
 from streamnb.settings.loading import TYPES
 from streamnb.snapshots import load_model, save_model
 
-BATCH = 20_000
+BATCH, BATCH_BYTES = 10_000, 32 * 2**20
 """Larger inputs are read in parts, to bound the memory that reading takes."""
 
 _SECTIONS = {key.partition(".")[2]: key for key in TYPES if key.startswith(("samples.", "model.", "predictions."))}
@@ -136,8 +136,9 @@ class Classifier:
     def _read(self, samples: Any, *, labeled: bool) -> Iterator[tuple[int, Samples]]:
         rows, first = iter(_rows(samples)), 0
         while batch := list(islice(rows, BATCH)):
-            yield first, self._model.read(tape_of(batch), labeled=labeled)
-            first += len(batch)
+            for tape in _tapes(batch):
+                yield first, self._model.read(tape, labeled=labeled)
+                first += tape.size
 
     def _refuse_bad(self, batches: list[tuple[int, Samples]]) -> None:
         problems: dict[int, Problem] = {
@@ -190,6 +191,16 @@ def _rows(samples: Any) -> Iterable[Any]:
             f'samples are dicts such as {{"text": "win cash"}} or a data frame, not {type(samples).__name__}'
         )
     return samples
+
+
+def _tapes(rows: list[Any]) -> Iterator[Tape]:
+    tape = tape_of(rows)
+    step = max(len(rows) * BATCH_BYTES // tape.data.size, 1)
+    if step >= len(rows):
+        yield tape
+    else:
+        for first in range(0, len(rows), step):
+            yield from _tapes(rows[first : first + step])
 
 
 def _predictions(samples: Samples, answers: Answers) -> Iterator[Prediction]:

@@ -72,3 +72,11 @@ def test_a_saved_model_holds_no_samples_and_no_secret(tmp_path):
     assert "samples" not in model._model.state(keep_samples=False)["knowledge"]
     model.save(tmp_path / "model", keep_samples=True)
     assert b"hunter2" not in (tmp_path / "model").read_bytes()
+
+
+def test_a_large_input_is_read_in_parts(monkeypatch):
+    monkeypatch.setattr("streamnb.classifier.BATCH_BYTES", 2000)
+    model = Classifier(scoring="textbook")
+    assert list(model.learn([*SAMPLES, {"label": "nothing else"}], skip_bad=True)) == [len(SAMPLES)]
+    monkeypatch.undo()
+    assert statistics_of(model) == pytest.approx(statistics_of(learned(SAMPLES, scoring="textbook")))

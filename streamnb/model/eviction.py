@@ -17,8 +17,8 @@ def evidence_of_pairs(counts: Counts) -> Floats:
     """
     entries, totals = counts.entries(), counts.totals.tokens
     shares = totals / np.maximum(totals.sum(axis=1, keepdims=True), np.finfo(float).tiny)
-    expected = np.bincount(entries.tokens, entries.counts)[entries.tokens]
-    expected *= shares[entries.columns[entries.tokens], entries.labels]
+    frequencies = np.bincount(entries.tokens, entries.counts)[entries.tokens]
+    expected = frequencies * shares[entries.columns[entries.tokens], entries.labels]
     ratios = np.divide(
         entries.counts, expected, out=np.ones_like(expected), where=(expected > 0) & (entries.counts > 0)
     )

@@ -4,6 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from streamnb.errors import BadSample
 from streamnb.jit import (
     Bytes,
     Hashes,
@@ -39,6 +40,9 @@ NOT_AN_OBJECT, TOO_DEEP, TOO_MANY_FIELDS, BAD_NAME = 1, 2, 3, 4
 MAX_NAME = 1024
 NAME_END = 0xFF
 """No UTF-8 text holds this byte."""
+
+MAX_TAPE = 160 * 2**20
+"""Positions are 32-bit, also in the spelled-out text, which can be twelve times as long."""
 
 SLACK = 10
 """Ignored fields do not count against `max_fields`, but a sample has at most this many times it."""
@@ -76,6 +80,8 @@ class Flattener:
 
     def flatten(self, tape: Tape) -> Flat:
         """Guesses how much room it needs, and starts again with more when that was too little."""
+        if tape.data.size > MAX_TAPE:
+            raise BadSample(f"over {MAX_TAPE // 2**20} MB came in one sample or batch: send less at a time")
         leaf_room, path_room = self._leaves_per_row * tape.size + 32, self._leaves_per_row + 32
         faults, stack = np.zeros(tape.size, np.uint8), np.empty((self._max_depth + 1, 4), np.int64)
         while True:

@@ -5,6 +5,7 @@ import numpy as np
 from streamnb.jit import Bytes, inlined
 
 _POWERS_OF_TEN = np.array([float(f"1e{power}") for power in range(309)])
+_WHOLE_POWERS = np.array([10**power for power in range(20)], np.uint64)
 _TEN = np.uint64(10)
 
 LONGEST_NUMERAL = 32
@@ -54,11 +55,11 @@ def _parse_exponent(text: Bytes, at: int, end: int) -> tuple[int, int]:
 @inlined
 def write_digits(text: Bytes, to: int, value: np.uint64, at_least: int) -> int:
     """Writes a whole number, padded with zeros to `at_least` digits, and returns where it ends."""
-    size, rest = 1, value
-    while rest >= _TEN or size < at_least:
-        size, rest = size + 1, rest // _TEN
+    size = at_least
+    while size < _WHOLE_POWERS.size and value >= _WHOLE_POWERS[size]:
+        size += 1
     for place in range(to + size - 1, to - 1, -1):
-        text[place], value = np.uint64(ord("0")) + value % _TEN, value // _TEN
+        text[np.uint64(place)], value = np.uint64(ord("0")) + value % _TEN, value // _TEN
     return to + size
 
 

@@ -127,3 +127,10 @@ def test_describing_finds_what_tells():
         > max(fields["serial"].worth, fields["noise"].worth)
     )
     assert all(token.token.startswith(("c1w", "p")) for token in found.telling["1"])
+
+
+def test_describing_a_model_without_tokens():
+    samples = [sample | {"noise": n * 7919 % 13} for n, sample in enumerate(tickets(500))]
+    useful, useless = learned(samples, scoring="textbook", only=["x", "noise"]).describe().fields
+    assert (useful.name, useful.kinds) == ("x", ["number"])
+    assert useful.worth > 0.05 > useless.worth
