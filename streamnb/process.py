@@ -11,7 +11,7 @@ from typing import Any
 from numba.core import event
 from threadpoolctl import threadpool_limits
 
-SWITCH_INTERVAL = 0.00003
+SWITCH_INTERVAL = 0.00005
 """A thread that comes back from a kernel waits this long for the GIL, not Python's 5 ms."""
 
 _M_TRIM_THRESHOLD, _M_MMAP_THRESHOLD = -1, -3
@@ -59,8 +59,16 @@ def yield_to_other_threads() -> None:
             os.nice(10)
 
 
+def release_freed_memory() -> None:
+    _glibc("malloc_trim", 0)
+
+
 def _keep_freed_memory() -> None:
     """Otherwise glibc maps fresh pages for each batch's buffers, and every page faults."""
-    if sys.platform == "linux" and (mallopt := getattr(ctypes.CDLL(None), "mallopt", None)):
-        mallopt(_M_MMAP_THRESHOLD, 32 * 2**20)
-        mallopt(_M_TRIM_THRESHOLD, 64 * 2**20)
+    _glibc("mallopt", _M_MMAP_THRESHOLD, 8 * 2**20)
+    _glibc("mallopt", _M_TRIM_THRESHOLD, 48 * 2**20)
+
+
+def _glibc(name: str, *arguments: int) -> None:
+    if sys.platform == "linux" and (function := getattr(ctypes.CDLL(None), name, None)):
+        function(*arguments)

@@ -20,7 +20,7 @@ from streamnb.samples.tape import TOO_DEEP, Problem, Tape, TapeWriter
 from streamnb.samples.tokens import trimmed
 from streamnb.settings import SampleSettings
 
-CHUNK = 48
+CHUNK = 64
 """Messages to a call: enough to hide its cost, few enough for their objects to stay in cache."""
 
 CONFLUENT_HEADER = 5

@@ -9,6 +9,7 @@ from concurrent.futures import Executor
 from dataclasses import dataclass, field
 
 from streamnb.model import Model
+from streamnb.process import release_freed_memory
 from streamnb.samples.tape import Tape
 from streamnb.transport import Offsets
 from streamnb.worker.answering import Answering
@@ -26,6 +27,9 @@ _SNAPSHOT_RETRY = 2.0
 
 _LABEL_PAUSE = 0.03
 """While requests flow, labels are fetched no oftener than this: each batch of them empties the caches."""
+
+_RELEASE_EVERY = 16 * 2**20
+"""A model that grows or shrinks by this much has left its old arrays behind as holes in the heap."""
 
 _REVIEW_PAUSE = 0.5
 """Reviews of drift are due every few hundred labels, which in a flood would be all the time."""
@@ -51,6 +55,7 @@ class Loop:
     _snapshot_after: float = 0.0
     _answered_at: float = 0.0
     _review_at: float = 0.0
+    _released_at: int = 0
 
     def run(self) -> None:
         self._show_model()
@@ -150,3 +155,6 @@ class Loop:
         metrics.model_keys.set(gauges.keys)
         metrics.oldest_key.set(math.nan if gauges.oldest_key_ms is None else gauges.oldest_key_ms / 1000)
         metrics.drift.set(gauges.drift)
+        if abs(gauges.bytes - self._released_at) > _RELEASE_EVERY:
+            self._released_at = gauges.bytes
+            release_freed_memory()

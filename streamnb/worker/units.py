@@ -17,7 +17,7 @@ Job = Literal["labeled", "unlabeled", "feedback"]
 
 JOBS: tuple[Job, ...] = get_args(Job)
 
-MAX_RECORDS, MAX_BYTES = 32_768, 4 * 2**20
+MAX_RECORDS, MAX_BYTES = 16_384, 4 * 2**20
 MAX_FEEDBACK = 1000
 """Fewer, since each grows into a whole sample."""
 
