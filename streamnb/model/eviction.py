@@ -22,7 +22,8 @@ def evidence_of_pairs(counts: Counts) -> Floats:
     ratios = np.divide(
         entries.counts, expected, out=np.ones_like(expected), where=(expected > 0) & (entries.counts > 0)
     )
-    return entries.counts * np.log(ratios)
+    evidence: Floats = entries.counts * np.log(ratios)
+    return evidence
 
 
 def evict(counts: Counts, max_bytes: int, scale: float) -> int:
