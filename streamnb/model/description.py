@@ -4,11 +4,12 @@ from typing import NamedTuple
 
 import numpy as np
 
-from streamnb.jit import Floats
+from streamnb.jit import Flags, Floats
 from streamnb.model.densities import densities_of, units_of
 from streamnb.model.eviction import evidence_of_pairs
 from streamnb.model.knowledge import Knowledge
 from streamnb.model.rows import NOWHERE
+from streamnb.model.table import Entries
 from streamnb.samples.cells import CHANNELS, COARSE, VALUE, WORD
 
 SHORT_VALUES = 3
@@ -50,11 +51,16 @@ def describe(knowledge: Knowledge, tokens: int) -> Description:
     )
 
 
+def _is_spelled(entries: Entries) -> Flags:
+    """False for a token that stands for a number."""
+    return np.diff(entries.spelling_ends, prepend=0) > 0
+
+
 def _shown_columns(knowledge: Knowledge) -> Floats:
     """[fields, CHANNELS] how many tokens each column holds, or 0 where another column says the same better."""
     counts = knowledge.statistics.counts
     entries, amounts = counts.entries(), counts.totals.tokens.sum(axis=1).reshape(-1, CHANNELS)
-    is_spelled = np.diff(entries.spelling_ends, prepend=0) > 0
+    is_spelled = _is_spelled(entries)
     spelled = np.bincount(entries.columns[entries.tokens], entries.counts * is_spelled[entries.tokens], amounts.size)
     shown = spelled.reshape(amounts.shape).astype(float)
     distinct = counts.totals.distinct.reshape(amounts.shape)
@@ -121,7 +127,7 @@ def _number_worths(knowledge: Knowledge) -> Floats:
 
 def _telling(knowledge: Knowledge, evidence: Floats, shown: Floats, limit: int) -> dict[str, list[TellingToken]]:
     entries, names = knowledge.statistics.counts.entries(), knowledge.fields.names
-    is_spelled = np.diff(entries.spelling_ends, prepend=0) > 0
+    is_spelled = _is_spelled(entries)
     pairs = ((evidence > 0) & (is_spelled & (shown.ravel()[entries.columns] > 0))[entries.tokens]).nonzero()[0]
     pairs = pairs[np.lexsort((-evidence[pairs], entries.labels[pairs]))]
     labels = entries.labels[pairs]

@@ -68,7 +68,7 @@ class Tuner:
         """Keeps up with the fields and classes that learning has added or evicted."""
         while self._knowledge.dropped:
             dropped = self._knowledge.dropped.pop()
-            self.changes += 1 + (self._fitted_size if self._job else 0)  # A fit under way is of no use now.
+            self.changes = self._changes_without_job() + 1  # A fit under way is of no use now.
             self.mix = self._job = None
             for blend in self.fit[:2]:
                 blend.drop_fields(dropped)
@@ -100,7 +100,7 @@ class Tuner:
             "fit": self.fit.state(),
             "mix": self.mix and self.mix.state(),
             "chances": self._chances,
-            "changes": self.changes + (self._fitted_size if self._job else 0),
+            "changes": self._changes_without_job(),
             "size": self._fitted_size,
             "classes": self._fitted_classes,
             "inherited": self._is_inherited or not keep_samples,
@@ -147,23 +147,30 @@ class Tuner:
 
     def _adopt_fit(self, found: Fit) -> None:
         self.fit = found
+        self._reshape()
 
     def _adopt_review(self, review: Review) -> None:
         self._chances, self.mix = review
+        self._reshape()
 
     def _start(self, work: Callable[[], Any], adopt: Callable[[Any], None], executor: Executor | None) -> bool:
+        """Returns whether the result is in already."""
         if executor:
             self._job = _Job(executor.submit(work), adopt)
         else:
             adopt(work())
-            self._reshape()
         return executor is None
 
     def _collect(self, *, wait: bool) -> bool:
         if not self._job or not (wait or self._job.future.done()):
             return False
         job, self._job = self._job, None
-        return self._start(job.future.result, job.adopt, None)
+        job.adopt(job.future.result())
+        return True
+
+    def _changes_without_job(self) -> float:
+        """If the job under way is lost, enough for a fit to be due again."""
+        return self.changes + (self._fitted_size if self._job else 0)
 
 
 def _share(part: Any, rest: Any) -> Any:
