@@ -1,9 +1,11 @@
 PYTHON ?= python3
 DATA ?= ../shared/streams
+KAFKA ?=
 BIN := .venv/bin
+export STREAMNB_TEST_KAFKA_VERSION := $(KAFKA)
 export PATH := $(CURDIR)/$(BIN):$(PATH)
 
-.PHONY: help demo test test-kafka lint test-wheel chaos bench bench-accuracy
+.PHONY: help demo test test-kafka lint test-wheel chaos bench bench-accuracy bench-memory
 
 help:
 	@sed -n 's/^\([a-z-]*\):.*## /\1\t/p' Makefile | expand -t 16
@@ -14,7 +16,7 @@ demo: .venv/has-core  ## a broker, a worker and generated traffic, with a live v
 test: .venv/has-dev  ## the tests, on the embedded broker
 	$(BIN)/pytest -q -n auto --maxprocesses 4 --dist worksteal
 
-test-kafka: .venv/has-dev  ## the tests that also run on Apache Kafka (needs Java 17 and Maven)
+test-kafka: .venv/has-dev  ## the tests that also run on Apache Kafka (needs Java 17 and Maven; KAFKA=2.7.2 for another)
 	$(BIN)/python tools/kafka.py pytest -q -m kafka
 
 lint: .venv/has-dev  ## style, types and the direction of imports
@@ -23,7 +25,7 @@ lint: .venv/has-dev  ## style, types and the direction of imports
 	$(BIN)/mypy
 	$(BIN)/lint-imports
 
-test-wheel: .venv/has-core  ## builds a wheel, installs it elsewhere and runs the demo from it
+test-wheel: .venv/has-core  ## builds a wheel and tries it elsewhere on the lowest versions that it allows
 	sh .ci/wheel $(BIN)/python
 
 chaos: .venv/has-dev  ## workers under random faults
@@ -34,6 +36,9 @@ bench: .venv/has-bench  ## speed beside hand-built workers, on the streams in DA
 
 bench-accuracy: .venv/has-core  ## accuracy and calibration on the streams in DATA
 	$(BIN)/python -m benchmarks.accuracy $(DATA)
+
+bench-memory: .venv/has-bench  ## the peak memory of the worker and the file commands under floods
+	$(BIN)/python -m benchmarks.memory
 
 $(BIN)/pip:
 	@$(PYTHON) -c 'import sys; sys.exit(sys.version_info < (3, 11) and "streamnb needs Python 3.11 or later: try make PYTHON=python3.11")'

@@ -115,11 +115,12 @@ def measure(samples, settings):
     few = values.take(slice(1, 6))
 
     def learn(values):
-        model.learn(model.read(decoder.decode(values), labeled=True))
+        for samples in model.read(decoder.decode(values), labeled=True):
+            model.learn(samples)
 
     def answer(values):
-        requests = model.read(decoder.decode(values), labeled=False)
-        encode_answers(requests, model.predict(requests))
+        for requests in model.read_requests(decoder.decode(values)):
+            encode_answers(requests, model.predict(requests))
 
     learning, fit = seconds(lambda: learn(values)), seconds(model.tune, 1)
     answering, turn = seconds(lambda: answer(values)), seconds(lambda: (learn(few), answer(few)), 9)

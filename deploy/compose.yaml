@@ -34,7 +34,7 @@ services:
     command:
       - |
         create="/opt/kafka/bin/kafka-topics.sh --bootstrap-server kafka:19092 --create --if-not-exists"
-        $$create --topic labeled-samples --partitions 1
+        $$create --topic labeled-samples --partitions 1 --config retention.ms=-1
         $$create --topic unlabeled-samples --partitions 6
 
   worker:

@@ -2,6 +2,7 @@
 
 import time
 from collections.abc import Iterable, Iterator, Mapping
+from copy import deepcopy
 from itertools import count, islice, repeat
 from os import PathLike
 from pathlib import Path
@@ -131,14 +132,15 @@ class Classifier:
         return classifier
 
     def __reduce__(self) -> tuple[Any, ...]:
-        return _restored, (self._model.state(keep_samples=True),)
+        return _restored, (deepcopy(self._model.state(keep_samples=True)),)
 
     def _read(self, samples: Any, *, labeled: bool) -> Iterator[tuple[int, Samples]]:
         rows, first = iter(_rows(samples)), 0
         while batch := list(islice(rows, BATCH)):
             for tape in _tapes(batch):
-                yield first, self._model.read(tape, labeled=labeled)
-                first += tape.size
+                for part in self._model.read(tape, labeled=labeled):
+                    yield first, part
+                    first += part.size
 
     def _refuse_bad(self, batches: list[tuple[int, Samples]]) -> None:
         problems: dict[int, Problem] = {

@@ -13,6 +13,10 @@ class SnapshotError(StreamnbError):
     """A snapshot is damaged, foreign or made under other settings."""
 
 
+class Damaged(SnapshotError):
+    """A snapshot is not whole, so another may be tried."""
+
+
 class BadSample(StreamnbError, ValueError):
     """A sample given to the library cannot be learned."""
 

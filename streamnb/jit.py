@@ -3,7 +3,6 @@
 import re
 import zlib
 from collections.abc import Callable
-from contextlib import suppress
 from functools import cache
 from pathlib import Path
 from typing import Any, TypeVar, cast
@@ -46,9 +45,19 @@ def _cached(function: Function, liberties: set[str]) -> Function:
     # numba names its cache files after the function, and would miss a change in another file's helper.
     function.__qualname__ += f"_{_source_checksum(function.__module__):08x}"
     compiled = numba.njit(fastmath=liberties, **_OPTIONS)(function)
-    with suppress(RuntimeError):  # With no writable folder, each start compiles anew.
+    if has_cache():
         compiled.enable_caching()
     return cast(Function, compiled)
+
+
+@cache
+def has_cache() -> bool:
+    """With no writable folder, each start compiles anew."""
+    try:
+        numba.njit(_source_checksum.__wrapped__).enable_caching()
+    except RuntimeError:
+        return False
+    return True
 
 
 @cache

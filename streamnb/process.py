@@ -1,40 +1,21 @@
-"""What streaming work asks of the interpreter, the allocator and the compiler."""
+"""What streaming work asks of the interpreter and the allocator."""
 
 import ctypes
 import gc
+import mmap
 import os
 import sys
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from contextlib import contextmanager, suppress
-from typing import Any
+from pathlib import Path
 
-from numba.core import event
 from threadpoolctl import threadpool_limits
 
 SWITCH_INTERVAL = 0.00005
 """A thread that comes back from a kernel waits this long for the GIL, not Python's 5 ms."""
 
-_M_TRIM_THRESHOLD, _M_MMAP_THRESHOLD = -1, -3
-
-
-class _Announcer(event.Listener):  # type: ignore[misc]
-    def __init__(self, say: Callable[[str], None]) -> None:
-        self._say, self._announced = say, False
-
-    def on_start(self, _: Any) -> None:
-        if not self._announced:
-            self._say("compiling kernels, which only the first start has to do")
-        self._announced = True
-
-    def on_end(self, _: Any) -> None:
-        pass
-
-
-@contextmanager
-def announcing_compilation(say: Callable[[str], None]) -> Iterator[None]:
-    """Says so once, if a kernel is not in the cache."""
-    with event.install_listener("numba:compile", _Announcer(say)):
-        yield
+_M_TRIM_THRESHOLD, _M_MMAP_THRESHOLD, _M_ARENA_MAX = -1, -3, -8
+_ROOM_BESIDE_MODEL, _LEEWAY = 200 * 2**20, 40 * 2**20
 
 
 @contextmanager
@@ -42,7 +23,6 @@ def tuned_for_streaming() -> Iterator[None]:
     """Enter once everything is loaded: the collector then never looks at those objects again."""
     interval = sys.getswitchinterval()
     sys.setswitchinterval(SWITCH_INTERVAL)
-    _keep_freed_memory()
     gc.freeze()
     try:
         with threadpool_limits(1):  # BLAS threads would fight the broker and other replicas for cores.
@@ -59,14 +39,37 @@ def yield_to_other_threads() -> None:
             os.nice(10)
 
 
-def release_freed_memory() -> None:
-    _glibc("malloc_trim", 0)
+class Heap:
+    """Trades memory for speed while the process has room to spare, and gives it back when it has not.
+
+    Left alone, glibc maps fresh pages for each batch's buffers, and every page faults. Kept for reuse, those
+    buffers leave holes of a hundred megabytes and more.
+    """
+
+    def __init__(self, model_bytes: int) -> None:
+        """`model_bytes` is the most that the model may take."""
+        self._roomy_below = model_bytes + _ROOM_BESIDE_MODEL
+        self._is_frugal: bool | None = None
+        _glibc("mallopt", _M_ARENA_MAX, 1)  # Or each thread would keep buffers of its own.
+        self.adapt()
+
+    def adapt(self) -> None:
+        """To be called between batches."""
+        is_frugal = _resident_bytes() > self._roomy_below - (_LEEWAY if self._is_frugal else 0)
+        if is_frugal != self._is_frugal:
+            self._is_frugal = is_frugal
+            _glibc("mallopt", _M_MMAP_THRESHOLD, 2**17 if is_frugal else 8 * 2**20)
+            _glibc("mallopt", _M_TRIM_THRESHOLD, 2**20 if is_frugal else 48 * 2**20)
+        if is_frugal:
+            _glibc("malloc_trim", 0)
 
 
-def _keep_freed_memory() -> None:
-    """Otherwise glibc maps fresh pages for each batch's buffers, and every page faults."""
-    _glibc("mallopt", _M_MMAP_THRESHOLD, 8 * 2**20)
-    _glibc("mallopt", _M_TRIM_THRESHOLD, 48 * 2**20)
+def _resident_bytes() -> int:
+    """0 where the system does not tell."""
+    try:
+        return int(Path("/proc/self/statm").read_bytes().split()[1]) * mmap.PAGESIZE
+    except OSError:
+        return 0
 
 
 def _glibc(name: str, *arguments: int) -> None:

@@ -14,6 +14,7 @@ from streamnb.samples.decoding import Decoder
 from streamnb.settings import load_settings
 from streamnb.transport import Cluster, Reader
 from streamnb.worker.checkpoints import Checkpoints
+from tests.batches import one
 from tests.clusters import unique
 
 
@@ -37,7 +38,8 @@ class Replica:
     def _learn(self, records):
         if (skipped := self.checkpoints.skipped(records.partitions, records.offsets)) is not None:
             records = records.take(np.flatnonzero(~skipped))
-        samples = self.model.read(Decoder(self.settings.samples).decode(records.values), labeled=True)
+        samples = one(self.model.read(Decoder(self.settings.samples).decode(records.values), labeled=True))
+        self.checkpoints.mark(records)
         self.model.learn(samples, Positions(records.partitions, records.offsets, records.timestamps))
 
     def save(self, publisher=True):

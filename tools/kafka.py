@@ -2,10 +2,13 @@
 
 python tools/kafka.py COMMAND...   runs COMMAND with the address in STREAMNB_TEST_KAFKA
 python tools/kafka.py              prints the address and serves until Ctrl-C
+
+STREAMNB_TEST_KAFKA_VERSION chooses another release, such as 2.7.2.
 """
 
 import os
 import random
+import re
 import secrets
 import shutil
 import signal
@@ -19,7 +22,8 @@ from contextlib import ExitStack, suppress
 from pathlib import Path
 from typing import Self
 
-VERSION = "4.4.0"
+VERSION = os.environ.get("STREAMNB_TEST_KAFKA_VERSION") or "4.4.0"
+NEEDS_ZOOKEEPER = [int(number) for number in VERSION.split(".")[:2]] < [3, 3]
 ARTIFACTS = [f"org.apache.kafka:kafka_2.13:{VERSION}", "org.slf4j:slf4j-simple:1.7.36"]
 HOST = "127.0.0.1"
 START_SECONDS = 180
@@ -33,16 +37,18 @@ class LaunchError(Exception):
 
 
 class ApacheKafka:
-    """A KRaft cluster whose nodes are each a broker and a controller.
+    """A cluster whose nodes are each a broker and a controller or, before Kafka 3.3, share one ZooKeeper.
 
     `listeners` maps the names of further listeners to their security protocols. `properties` are
     added to every node's settings: key stores, SASL mechanisms, an authorizer.
     """
 
     def __init__(self, size: int = 1, listeners: Mapping[str, str] = {}, properties: Mapping[str, object] = {}) -> None:
-        self._protocols = {"PLAINTEXT": "PLAINTEXT", "CONTROLLER": "PLAINTEXT", **listeners}
+        controller = {} if NEEDS_ZOOKEEPER else {"CONTROLLER": "PLAINTEXT"}
+        self._protocols = {"PLAINTEXT": "PLAINTEXT", **controller, **listeners}
         self._properties = properties
-        ports = iter(free_ports(size * len(self._protocols)))
+        ports = iter(free_ports(size * len(self._protocols) + 1))
+        self._zookeeper_port = next(ports)
         self._ports = [{name: next(ports) for name in self._protocols} for _ in range(size)]
         self._cleanup = ExitStack()
         self.nodes: list[Node] = []
@@ -51,6 +57,10 @@ class ApacheKafka:
         cluster_id = "A" + secrets.token_urlsafe(16)[1:]  # A leading "-" would read as an option.
         with ExitStack() as cleanup:
             root = Path(cleanup.enter_context(tempfile.TemporaryDirectory(prefix="streamnb-kafka-")))
+            if NEEDS_ZOOKEEPER:
+                zookeeper = self._start_zookeeper(root)
+                cleanup.callback(zookeeper.wait)
+                cleanup.callback(zookeeper.kill)
             for index in range(len(self._ports)):
                 self.nodes.append(Node(root / str(index), cluster_id, self._settings(index)))
                 cleanup.callback(self.nodes[-1].kill)
@@ -71,13 +81,26 @@ class ApacheKafka:
     def address_of(self, listener: str) -> str:
         return ",".join(f"{HOST}:{ports[listener]}" for ports in self._ports)
 
-    def _settings(self, index: int) -> dict[str, object]:
+    def _start_zookeeper(self, root: Path) -> subprocess.Popen[bytes]:
+        file = root / "zookeeper.properties"
+        settings = {"dataDir": root / "zookeeper", "clientPortAddress": HOST, "clientPort": self._zookeeper_port}
+        _write_properties(file, {**settings, "admin.enableServer": "false"})
+        return _java(root / "zookeeper.log", "org.apache.zookeeper.server.ZooKeeperServerMain", str(file))
+
+    def _coordination(self, index: int) -> dict[str, object]:
+        if NEEDS_ZOOKEEPER:
+            return {"broker.id": index, "zookeeper.connect": f"{HOST}:{self._zookeeper_port}"}
         voters = (f"{node}@{HOST}:{ports['CONTROLLER']}" for node, ports in enumerate(self._ports))
         return {
             "node.id": index,
             "process.roles": "broker,controller",
             "controller.listener.names": "CONTROLLER",
             "controller.quorum.voters": ",".join(voters),
+        }
+
+    def _settings(self, index: int) -> dict[str, object]:
+        return {
+            **self._coordination(index),
             "listeners": ",".join(f"{name}://{HOST}:{port}" for name, port in self._ports[index].items()),
             "listener.security.protocol.map": ",".join(map(":".join, self._protocols.items())),
             "group.initial.rebalance.delay.ms": 0,
@@ -108,18 +131,17 @@ class Node:
         folder.mkdir()
         self._file, self._log = folder / "node.properties", folder / "node.log"
         self._process: subprocess.Popen[bytes] | None = None
-        lines = (f"{key}={value}\n" for key, value in {**settings, "log.dirs": folder / "data"}.items())
-        self._file.write_text("".join(lines))
+        _write_properties(self._file, {**settings, "log.dirs": folder / "data"})
         arguments = ["format", "--cluster-id", cluster_id, "--config", str(self._file)]
-        if self._java("kafka.tools.StorageTool", *arguments).wait():
+        if not NEEDS_ZOOKEEPER and _java(self._log, "kafka.tools.StorageTool", *arguments).wait():
             raise self._failure()
 
     def start(self) -> None:
-        self._process = self._java("kafka.Kafka", str(self._file))
+        self._process = _java(self._log, "kafka.Kafka", str(self._file))
 
     def wait_until_serving(self) -> None:
         deadline = time.monotonic() + START_SECONDS
-        while b"Kafka Server started" not in self._log.read_bytes():
+        while not re.search(rb"Kafka Server started|\[KafkaServer id=\d+\] started", self._log.read_bytes()):
             if self._process is None or self._process.poll() is not None or time.monotonic() > deadline:
                 raise self._failure()
             time.sleep(0.25)
@@ -137,14 +159,19 @@ class Node:
             self._process.kill()
             self._process.wait()
 
-    def _java(self, *arguments: str) -> subprocess.Popen[bytes]:
-        command = [_program("java"), *JVM_OPTIONS, "-cp", str(jar_folder() / "*"), *arguments]
-        with self._log.open("wb") as log:  # In its own session, so that Ctrl-C reaches the command first.
-            return subprocess.Popen(command, stdout=log, stderr=log, start_new_session=True)
-
     def _failure(self) -> LaunchError:
         tail = self._log.read_text(errors="replace").splitlines()[-30:]
         return LaunchError("\n".join(["Apache Kafka did not start. Its log ends:", *tail]))
+
+
+def _write_properties(file: Path, settings: Mapping[str, object]) -> None:
+    file.write_text("".join(f"{key}={value}\n" for key, value in settings.items()))
+
+
+def _java(log_file: Path, *arguments: str) -> subprocess.Popen[bytes]:
+    command = [_program("java"), *JVM_OPTIONS, "-cp", str(jar_folder() / "*"), *arguments]
+    with log_file.open("wb") as log:  # In its own session, so that Ctrl-C reaches the command first.
+        return subprocess.Popen(command, stdout=log, stderr=log, start_new_session=True)
 
 
 def jar_folder() -> Path:

@@ -168,3 +168,28 @@ tests:
             exp_annotations:
               summary: a still answers from the model before a rewind.
               runbook: docs/runbook.md#streamnblineagesdiffer
+
+  - name: late labels are refused, or pile up
+    interval: 1m
+    input_series:
+      - { series: 'streamnb_bad_records_total{job="ill", instance="a", topic="feedback"}', values: 0+2x60 }
+      - { series: 'streamnb_lag_records{job="ill", instance="a", topic="feedback"}', values: 0+5x60 }
+      - { series: 'streamnb_late_labels_total{job="ill", instance="a"}', values: 0x60 }
+      - { series: 'streamnb_bad_records_total{job="well", instance="a", topic="feedback"}', values: 0+2x60 }
+      - { series: 'streamnb_lag_records{job="well", instance="a", topic="feedback"}', values: 50x60 }
+      - { series: 'streamnb_late_labels_total{job="well", instance="a"}', values: 0+600x60 }
+    alert_rule_test:
+      - alertname: StreamnbBadFeedback
+        eval_time: 30m
+        exp_alerts:
+          - exp_labels: { job: ill, severity: warning }
+            exp_annotations:
+              summary: ill refuses more than one late label for every 20 that it takes.
+              runbook: docs/runbook.md#streamnbbadfeedback
+      - alertname: StreamnbFeedbackLagging
+        eval_time: 30m
+        exp_alerts:
+          - exp_labels: { job: ill, severity: warning }
+            exp_annotations:
+              summary: ill is over a minute behind the late labels.
+              runbook: docs/runbook.md#streamnbfeedbacklagging

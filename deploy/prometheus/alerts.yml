@@ -79,6 +79,26 @@ groups:
           summary: Over 5% of the requests to {{ $labels.job }} are invalid.
           runbook: docs/runbook.md#streamnbbadrequests
 
+      - alert: StreamnbBadFeedback
+        expr: |
+          sum by (job) (rate(streamnb_bad_records_total{topic="feedback"}[30m]))
+            > 0.05 * sum by (job) (rate(streamnb_late_labels_total[30m]))
+        for: 10m
+        labels: { severity: warning }
+        annotations:
+          summary: "{{ $labels.job }} refuses more than one late label for every 20 that it takes."
+          runbook: docs/runbook.md#streamnbbadfeedback
+
+      - alert: StreamnbFeedbackLagging
+        expr: |
+          sum by (job) (streamnb_lag_records{topic="feedback"})
+            > 10 + 60 * sum by (job) (rate(streamnb_late_labels_total[5m]))
+        for: 15m
+        labels: { severity: warning }
+        annotations:
+          summary: "{{ $labels.job }} is over a minute behind the late labels."
+          runbook: docs/runbook.md#streamnbfeedbacklagging
+
       - alert: StreamnbAccuracyFalling
         expr: |
           avg by (job) (

@@ -24,9 +24,9 @@ def compiling_aloud(command: Command) -> Command:
 
     @wraps(command)
     def announced(**arguments: Any) -> None:
-        from streamnb.process import announcing_compilation
+        from streamnb.compiling import compiling_elsewhere
 
-        with announcing_compilation(lambda message: note(f"{message.capitalize()}.")):
+        with compiling_elsewhere(lambda message: note(f"{message.capitalize()}.")):
             command(**arguments)
 
     return announced

@@ -27,11 +27,22 @@ def load(snapshot: Snapshot, options: Options, ignore: Sequence[str] = ()) -> Mo
     settings = options.settings(base=msgspec.to_builtins(model.settings))
     ignore = [find(name, model.field_names) or name for name in ignore]
     settings = replace(settings, samples=replace(settings.samples, ignore=[*settings.samples.ignore, *ignore]))
-    return model if settings == model.settings else Model.restore(snapshot.state, settings)
+    return model if settings == model.settings else Model.restore(model.state(keep_samples=True), settings)
 
 
-def save(model: Model, target: Path, keep_samples: bool, options: Options, facts: dict[str, Any]) -> None:
+def save(
+    model: Model, target: Path, keep_samples: bool, options: Options, warnings: list[str], facts: dict[str, Any]
+) -> None:
     save_model(model, target, keep_samples=keep_samples)
+    if (keys := model.gauges().keys) and not keep_samples:
+        warnings = [
+            *warnings,
+            f"The model was saved without its {counted(keys, 'key')}, so a later correction of one would count "
+            "beside the sample and not in its place: add --keep-samples to keep them.",
+        ]
+    for warning in warnings:
+        note(warning)
+    facts = {"warnings": warnings} | facts
     if model.class_count < 2:
         note("The model has fewer than two classes, so it cannot answer until it learns another.")
     if options.as_json:
@@ -60,7 +71,7 @@ def merge(paths: Sequence[Path], target: Path, keep_samples: bool, options: Opti
             merged.merge(other)
         except StreamnbError as error:
             raise SnapshotError(f"cannot merge {path} with {paths[0]}: {error}") from None
-    save(merged, target, keep_samples, options, {})
+    save(merged, target, keep_samples, options, [], {})
 
 
 def _facts(model: Model, tokens: int) -> dict[str, Any]:

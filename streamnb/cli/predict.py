@@ -29,10 +29,10 @@ def run(path: Path, model_path: Path, as_csv: bool, layout: FileOptions, options
 
 def _answer(file: SampleFile, model: Model, sheet: Spreadsheet | None) -> None:
     def answer(block: Block, tape: Tape) -> None:
-        samples = model.read(tape, labeled=False)
-        predictions = encode_answers(samples, model.predict(samples))
-        file.account(block, samples, samples.problems)
-        write_out(sheet.rows(predictions, block.lines) if sheet else predictions.data.data)
+        for part, samples in block.beside(model.read_requests(tape)):
+            predictions = encode_answers(samples, model.predict(samples))
+            file.account(part, samples, samples.problems)
+            write_out(sheet.rows(predictions, part.lines) if sheet else predictions.data.data)
 
     if sheet:
         write_out(sheet.header())

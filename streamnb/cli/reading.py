@@ -10,7 +10,7 @@ from streamnb.cli.terminal import counted, note, progress
 from streamnb.errors import StreamnbError
 from streamnb.evaluation import BLOCK
 from streamnb.evaluation.order import Mixed, mixed
-from streamnb.process import tuned_for_streaming
+from streamnb.process import Heap, tuned_for_streaming
 from streamnb.samples.files import Block, SampleFile
 from streamnb.samples.files.layout import missing_label
 from streamnb.samples.tape import Tape
@@ -21,7 +21,7 @@ SHUFFLED = "The file is sorted by label, which would make these scores meaningle
 def process(file: SampleFile, task: str, work: Callable[[Block, Tape], None], *, bar: bool = True) -> None:
     """Decodes each block here, while `work` has the one before in a thread whose kernels need no GIL."""
     # Not a `with`, which on Ctrl-C would wait for a thread that may be compiling or writing to a full pipe.
-    thread = ThreadPoolExecutor(1)
+    thread, heap = ThreadPoolExecutor(1), Heap(file.settings.model.max_bytes)
     with tuned_for_streaming(), progress(task, file.size, shown=bar) as show:
         busy: Future[None] = thread.submit(lambda: None)
         for block in file.blocks():
@@ -29,6 +29,7 @@ def process(file: SampleFile, task: str, work: Callable[[Block, Tape], None], *,
             busy.result()
             busy = thread.submit(work, block, tape)
             show(file.position)
+            heap.adapt()
         busy.result()
     thread.shutdown()
 

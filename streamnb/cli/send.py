@@ -7,6 +7,10 @@ import click
 from streamnb.cli.options import INPUT, FileOptions, Options, common_options, file_options
 from streamnb.cli.terminal import counted, note, print_json, progress
 
+BROKER_DEFAULT = -1
+NO_EXPIRY = {"retention.ms": "-1", "retention.bytes": "-1"}
+"""A model can be learned again only from the labels that are kept."""
+
 
 @click.command()
 @click.argument("file", type=INPUT)
@@ -19,7 +23,7 @@ def send(file: Path, role: str, layout: FileOptions, options: Options) -> None:
     """Publish a file's rows to one of the worker's topics."""
     from streamnb.cli.reading import bad_row_summary, report_bad_rows
     from streamnb.testing.sending import Sender
-    from streamnb.transport import Cluster
+    from streamnb.transport import Cluster, NewTopic
 
     settings = options.settings()
     topic = getattr(settings.topics, role)
@@ -29,7 +33,9 @@ def send(file: Path, role: str, layout: FileOptions, options: Options) -> None:
         sender = Sender(cluster, settings, role)
         if cluster.topic(topic) is None:
             note(f"Creating the topic {topic}.")
-            cluster.ensure(topic)
+            cluster.ensure(
+                NewTopic(topic, replicas=BROKER_DEFAULT, optional_config=NO_EXPIRY if role == "labeled" else {})
+            )
         with progress(f"Sending {rows.name}", rows.size) as show:
             for _ in sender.send(rows):
                 show(rows.position)

@@ -6,7 +6,6 @@ from pathlib import Path
 from streamnb.cli import reading
 from streamnb.cli.models import save
 from streamnb.cli.options import FileOptions, Options
-from streamnb.cli.terminal import note
 from streamnb.evaluation.survey import Survey
 from streamnb.model import Model
 from streamnb.samples.files import Block, SampleFile
@@ -23,18 +22,14 @@ def run(paths: Sequence[Path], target: Path, keep_samples: bool, layout: FileOpt
     for path in paths[1:]:
         file = settled.open(path, first.settings, labeled=True, fields=first.columns)
         files.append(_learn(file, model, survey))
-    warnings = survey.warnings(model)
-    for warning in warnings:
-        note(warning)
-    facts = {"warnings": warnings} | reading.bad_row_summary(files)
-    save(model, target, keep_samples, options, facts)
+    save(model, target, keep_samples, options, survey.warnings(model), reading.bad_row_summary(files))
 
 
 def _learn(file: SampleFile, model: Model, survey: Survey) -> SampleFile:
     def learn(block: Block, tape: Tape) -> None:
-        samples = model.read(tape, labeled=True)
-        survey.add(block, samples)
-        file.account(block, samples, model.learn(samples).problems)
+        for part, samples in block.beside(model.read(tape, labeled=True)):
+            survey.add(part, samples)
+            file.account(part, samples, model.learn(samples).problems)
 
     rows = survey.rows
     with file:

@@ -5,7 +5,7 @@ Only the last row settles which, so the rows wait in a temporary file.
 
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import closing
-from itertools import chain, islice
+from itertools import chain
 from random import Random
 from tempfile import SpooledTemporaryFile
 from typing import NamedTuple
@@ -18,9 +18,11 @@ from streamnb.evaluation.scores import BLOCK
 from streamnb.evaluation.survey import Survey
 from streamnb.model import Model
 from streamnb.samples.files import Block, SampleFile
+from streamnb.samples.files.blocks import bounded_runs
 from streamnb.samples.slices import Slices
 
-PILE_BYTES = 32 * 2**20
+MAX_BLOCK_BYTES = 4 * 2**20
+PILE_BYTES = 16 * 2**20
 """About how much of a file is in memory at once."""
 
 Row = tuple[int, bytes | None]
@@ -63,11 +65,11 @@ def mixed(file: SampleFile, progress: Callable[[int], None] = lambda _: None) ->
     """Reads the whole file. Bad rows go to `file.bad_rows`, and only usable ones to the blocks."""
     model, survey, spool, places = Model(file.settings), Survey(file.settings), Spool(), []
     for block in file.blocks():
-        samples = model.read(file.decode(block), labeled=True)
-        survey.add(block, samples)
-        file.account(block, samples, samples.problems)
-        usable = block.without([*samples.problems, *np.flatnonzero(samples.skipped)])
-        places.append(spool.put(list(zip(usable.lines.tolist(), usable.values.items(), strict=True))))
+        for part, samples in block.beside(model.read(file.decode(block), labeled=True)):
+            survey.add(part, samples)
+            file.account(part, samples, samples.problems)
+            usable = part.without([*samples.problems, *np.flatnonzero(samples.skipped)])
+            places.append(spool.put(list(zip(usable.lines.tolist(), usable.values.items(), strict=True))))
         progress(file.position)
     order = _shuffled if survey.sorted_by_label else _unchanged
     # One block would leave nothing to score, so a tiny file goes in tenths.
@@ -96,7 +98,6 @@ def _shuffled(spool: Spool, places: list[range]) -> Iterator[list[Row]]:
 
 
 def _blocks(lists: Iterable[list[Row]], size: int) -> Iterator[Block]:
-    rows = chain.from_iterable(lists)
-    while batch := list(islice(rows, size)):
+    for batch in bounded_runs(chain.from_iterable(lists), lambda row: len(row[1] or b""), size, MAX_BLOCK_BYTES):
         lines, values = zip(*batch, strict=True)
         yield Block(Slices.of(values), np.array(lines, np.int64))

@@ -1,6 +1,7 @@
 """Test-then-train: each block is answered by a model that has learned only the blocks before it."""
 
 from collections.abc import Iterable, Iterator
+from functools import partial
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -35,8 +36,7 @@ class Outcome(NamedTuple):
 
 def outcomes(model: Model, file: SampleFile, blocks: Iterable[Block]) -> Iterator[Outcome]:
     """Teaches `model` every block, and scores all but the first."""
-    for number, block in enumerate(blocks):
-        samples = model.read(file.decode(block), labeled=True)
+    for number, (block, samples) in enumerate(file.batches(blocks, partial(model.read, labeled=True))):
         model.tune()
         answers = model.predict(samples, top=None)
         problems = model.learn(samples).problems

@@ -5,11 +5,12 @@ from typing import NamedTuple, Self
 
 import numpy as np
 
-from streamnb.jit import Flags, Floats, Int32s
+from streamnb.jit import Floats, Int32s, Ints
 from streamnb.model.margins import NO_MARGINS, Margins
 from streamnb.model.number_scores import NumberWeights
 from streamnb.model.profiles import SOFT, WORD_VIEWS
 from streamnb.model.rows import NOWHERE, State
+from streamnb.model.saved import Saved
 from streamnb.model.scorer import Lens, Scorer
 from streamnb.samples.arrays import padded
 from streamnb.samples.cells import CHANNELS, WORD
@@ -18,6 +19,7 @@ NUMBER = CHANNELS
 """A field's weights have a row for each of its channels, and then one for its number."""
 
 START_JOINT = 0.1
+MAX_WEIGHT = 1e12
 
 
 def starting_weights(texts: float, categories: float, numbers: float) -> Floats:
@@ -49,8 +51,8 @@ class Blend:
         self.fields = padded(self.fields, (fields, *self.newcomer.shape), self.newcomer)
         self.bias = padded(self.bias, (classes,))
 
-    def drop_fields(self, dropped: Flags) -> None:
-        self.fields[dropped] = self.newcomer
+    def keep_fields(self, kept: Ints) -> None:
+        self.fields = self.fields[kept[kept < len(self.fields)]]
 
     def lens(self, scorer: Scorer, margins: Margins) -> Lens:
         """Everything adds to one view, which is the answer."""
@@ -70,6 +72,20 @@ class Blend:
 
     def state(self) -> State:
         return {name: np.copy(value) if isinstance(value, np.ndarray) else value for name, value in vars(self).items()}
+
+    @classmethod
+    def load(cls, saved: Saved, shape: tuple[int, int]) -> Self:
+        def weights(key: str, *axes: int) -> Floats:
+            return saved.floats(key, *axes, low=-MAX_WEIGHT, high=MAX_WEIGHT).copy()
+
+        classes, fields = shape
+        return cls(
+            weights("fields", fields, CHANNELS + 1, WORD_VIEWS),
+            weights("newcomer", CHANNELS + 1, WORD_VIEWS),
+            saved.number("joint", -MAX_WEIGHT, MAX_WEIGHT),
+            weights("bias", classes),
+            saved.number("noise", 0, 1),
+        )
 
 
 class Fit(NamedTuple):
@@ -91,7 +107,6 @@ class Fit(NamedTuple):
         return {name: getattr(self, name).state() for name in ("whole", "partial", "margins")} | {"rows": self.rows}
 
     @classmethod
-    def load(cls, state: State) -> "Fit":
-        return cls(
-            Blend(**state["whole"]), Blend(**state["partial"]), Margins.of(**state["margins"]), state["rows"]
-        ).copy()
+    def load(cls, saved: Saved, shape: tuple[int, int]) -> "Fit":
+        whole, partial = (Blend.load(saved.part(name), shape) for name in ("whole", "partial"))
+        return cls(whole, partial, Margins.load(saved.part("margins"), shape[0]), saved.count("rows"))

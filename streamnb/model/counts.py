@@ -1,12 +1,13 @@
 """How often each token occurred in each class."""
 
 from copy import deepcopy
-from typing import Any, Self
+from typing import Self
 
 import numpy as np
 
 from streamnb.jit import Flags, Int32s, Ints
-from streamnb.model.rows import NOWHERE, Rows, State, columns_of, translate
+from streamnb.model.rows import NOWHERE, Rows, State, columns_of, numbers_after, translate
+from streamnb.model.saved import Saved
 from streamnb.model.table import (
     MAX_SPELLING,
     PAIR_BYTES,
@@ -20,12 +21,13 @@ from streamnb.model.table import (
     Vocabulary,
     add_entries,
     add_rows,
+    compact,
     copy_tokens,
     remove_rows,
 )
 from streamnb.samples.arrays import grown, padded
 from streamnb.samples.cells import CHANNELS, Spellings
-from streamnb.samples.hashing import HashIndex, slots_for
+from streamnb.samples.hashing import EMPTY, HashIndex, empty_slots, slots_for
 
 NO_SPELLINGS = Spellings(np.empty(0, np.int32), np.empty(0, np.uint8))
 
@@ -33,9 +35,6 @@ NO_SPELLINGS = Spellings(np.empty(0, np.int32), np.empty(0, np.uint8))
 class Counts:
     def __init__(self) -> None:
         self.totals = Totals(np.zeros((0, 0)), np.zeros((0, 0)), np.zeros(0, np.int64))
-        self._clear()
-
-    def _clear(self) -> None:
         hashes, numbers = np.empty(0, np.uint64), np.empty(0, np.int32)
         self.used = np.zeros(3, np.int64)
         self.has_removed = False
@@ -49,6 +48,11 @@ class Counts:
     def nbytes(self) -> int:
         tokens, pairs, text = self.used.tolist()
         return int(TOKEN_BYTES * tokens + PAIR_BYTES * pairs + text)
+
+    @property
+    def token_count(self) -> int:
+        """How many distinct tokens have a count."""
+        return int(self.totals.distinct.sum())
 
     def resize(self, classes: int, fields: int) -> None:
         self.totals = Totals(
@@ -70,10 +74,11 @@ class Counts:
 
     def multiply(self, factor: float) -> None:
         self.totals.samples[:] *= factor
-        self.replace(self.entries()._replace(counts=factor * self.entries().counts))
+        self.entries().counts[:] *= factor
+        self.keep_tokens()
 
     def entries(self) -> Entries:
-        """Views, of which only the counts change later."""
+        """Views, which hold until the counts next change."""
         (tokens, pairs, text), words, found = self.used, self.vocabulary, self.pairs
         known = words.hashes[:tokens], words.columns[:tokens], words.spelling_ends[:tokens], words.text[:text]
         return Entries(*known, found.tokens[:pairs], found.labels[:pairs], found.counts[:pairs])
@@ -84,74 +89,112 @@ class Counts:
         self._reserve(tokens, entries.counts.size, entries.text.size)
         add_entries(*self._table, entries)
 
-    def replace(self, entries: Entries) -> None:
-        self._clear()
-        self.totals.tokens.fill(0)
-        self.totals.distinct.fill(0)
-        self.absorb(entries)
-
     def merge(self, other: "Counts", fields: Int32s, classes: Int32s, factor: float) -> None:
         entries, kept = other.entries(), fields != NOWHERE
         columns, labels = translate(entries.columns, columns_of(fields)), translate(entries.labels, classes)
         self.absorb(entries._replace(columns=columns, labels=labels, counts=factor * entries.counts))
         self.totals.samples[np.ix_(fields[kept], classes)] += factor * other.totals.samples[kept]
 
-    def keep_tokens(self, kept: Flags) -> None:
-        entries = self.entries()
-        self.replace(entries._replace(columns=np.where(kept, entries.columns, np.int32(NOWHERE))))
+    def keep_tokens(self, kept: Flags | None = None) -> None:
+        """Drops the other tokens, and those that have no count. It works in place, since the table may be large."""
+        self.vocabulary.slots[:-1] = self.pairs.slots[:-1] = EMPTY
+        self.totals.tokens.fill(0)
+        self.totals.distinct.fill(0)
+        compact(*self._table, np.ones(self.used[TOKENS], np.bool_) if kept is None else kept)
+        self.has_removed = False
 
-    def drop_fields(self, dropped: Flags) -> None:
-        self.totals.samples[dropped] = 0
-        self.keep_tokens(~dropped[self.entries().columns // CHANNELS])
+    def keep_fields(self, kept: Ints) -> None:
+        columns, samples = self.entries().columns, self.totals.samples
+        columns[:] = translate(columns, columns_of(numbers_after(kept, len(samples))))
+        shape = kept.size * CHANNELS, samples.shape[1]
+        self.totals = Totals(np.zeros(shape), samples[kept], np.zeros(shape[0], np.int64))
+        self.keep_tokens(columns != NOWHERE)
 
     def restricted_to(self, rows: Rows) -> Self:
         """A copy that scores `rows` as this does, at a cost in proportion to them."""
         starts, _, hashes = rows.tokens
-        wanted = HashIndex()
-        wanted.number(hashes[starts[0] : starts[-1]])
+        wanted = hashes[starts[0] : starts[-1]]
+        wanted = wanted[HashIndex().number(wanted)[1]]
         copy = type(self)()
         copy.resize(*self.totals.samples.shape[::-1])
         done = 0
-        while (done := copy_tokens(*copy._table, self.vocabulary, self.pairs, wanted.hashes, done)) < wanted.size:
+        while (done := copy_tokens(*copy._table, self.vocabulary, self.pairs, wanted, done)) < wanted.size:
             copy._reserve(wanted.size - done, wanted.size - done + self.totals.tokens.shape[1], 0)
         copy.totals = deepcopy(self.totals)
         return copy
 
-    def compacted(self) -> Self:
-        """Without the tokens whose samples were all withdrawn, and so without their spellings."""
-        if self.entries().counts.all():
-            return self
-        copy = type(self)()
-        copy.load(self.state())
-        return copy
+    def drop_withdrawn(self) -> None:
+        """Drops the tokens whose samples were all withdrawn, and so their spellings. No total changes."""
+        if not self.entries().counts.all():
+            totals = self.totals.tokens.copy()
+            self.keep_tokens()
+            self.totals.tokens[:] = totals
 
     def state(self) -> State:
-        entries = self.entries()
-        return {
-            "entries": entries._replace(counts=entries.counts.copy())._asdict(),
-            "tokens": self.totals.tokens.copy(),
-            "samples": self.totals.samples.copy(),
-        }
+        return {"entries": self.entries()._asdict(), "tokens": self.totals.tokens, "samples": self.totals.samples}
 
-    def load(self, state: State) -> None:
-        self.resize(*state["samples"].shape[::-1])
-        self.absorb(Entries(**state["entries"]))
-        self.totals.tokens[:], self.totals.samples[:] = state["tokens"], state["samples"]
+    def load(self, saved: Saved, shape: tuple[int, int]) -> None:
+        classes, fields = shape
+        self.resize(classes, fields)
+        self._take_over(_checked_entries(saved.part("entries"), classes, fields))
+        self.totals.tokens[:] = saved.amounts("tokens", fields * CHANNELS, classes)
+        self.totals.samples[:] = saved.amounts("samples", fields, classes)
+
+    def _take_over(self, entries: Entries) -> None:
+        tokens, pairs = entries.hashes.size, entries.counts.size
+        self.used[:] = tokens, pairs, entries.text.size
+        self.vocabulary = Vocabulary(
+            empty_slots(tokens),
+            entries.hashes,
+            entries.columns,
+            np.empty(tokens, np.int32),
+            entries.spelling_ends,
+            entries.text,
+        )
+        self.pairs = Pairs(
+            empty_slots(pairs),
+            np.empty(pairs, np.uint64),
+            entries.counts,
+            entries.labels,
+            entries.tokens,
+            np.empty(pairs, np.int32),
+        )
+        self.keep_tokens()
 
     @property
     def _table(self) -> tuple[Vocabulary, Pairs, Totals, Ints]:
         return self.vocabulary, self.pairs, self.totals, self.used
 
     def _reserve(self, tokens: int, pairs: int, text: int) -> None:
-        words, found = self.vocabulary, self.pairs
-        if self.used[TOKENS] + tokens > words.hashes.size:
-            words = Vocabulary._make([*_regrown(words[1:-1], self.used[TOKENS], tokens), words.text])
-        if self.used[PAIRS] + pairs > found.hashes.size:
-            self.pairs = Pairs(*_regrown(found[1:], self.used[PAIRS], pairs))
-        self.vocabulary = words._replace(text=grown(words.text, self.used[TEXT] + text))
+        if self.used[TOKENS] + tokens > self.vocabulary.hashes.size:
+            self._grow("vocabulary", int(self.used[TOKENS]), tokens)
+        if self.used[PAIRS] + pairs > self.pairs.hashes.size:
+            self._grow("pairs", int(self.used[PAIRS]), pairs)
+        self.vocabulary = self.vocabulary._replace(text=grown(self.vocabulary.text, self.used[TEXT] + text))
+
+    def _grow(self, name: str, used: int, more: int) -> None:
+        """Moves one array at a time, so that there is never a second copy of the table."""
+        room = max(used + more, used * 3 // 2)
+        for column in getattr(self, name)._fields:
+            if column not in ("slots", "text"):
+                table = getattr(self, name)
+                setattr(self, name, table._replace(**{column: grown(getattr(table, column)[:used], room)[:room]}))
+        table = getattr(self, name)
+        setattr(self, name, table._replace(slots=slots_for(table.hashes[:used], room)))
 
 
-def _regrown(arrays: tuple[Any, ...], used: int, more: int) -> list[Any]:
-    """A hash table of the first array, then each of the arrays, all with room for `more`."""
-    room = 1 << int(used + more - 1).bit_length()
-    return [slots_for(arrays[0][:used], room), *(grown(array[:used], room)[:room] for array in arrays)]
+def _checked_entries(saved: Saved, classes: int, fields: int) -> Entries:
+    hashes, text, counts = (
+        saved.array("hashes", np.uint64, None),
+        saved.array("text", np.uint8, None),
+        saved.amounts("counts", None),
+    )
+    return Entries(
+        hashes,
+        saved.indexes("columns", np.int32, hashes.size, below=fields * CHANNELS),
+        saved.offsets("spelling_ends", hashes.size, up_to=text.size),
+        text,
+        saved.indexes("tokens", np.int32, counts.size, below=hashes.size),
+        saved.indexes("labels", np.int32, counts.size, below=classes),
+        counts,
+    )

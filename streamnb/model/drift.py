@@ -10,7 +10,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from streamnb.jit import Floats, Int32s
+from streamnb.jit import Floats, Int32s, Ints
 from streamnb.model.blend import Fit
 from streamnb.model.densities import Units, units_of
 from streamnb.model.fitting import SCRATCH_CACHE_BYTES
@@ -19,6 +19,7 @@ from streamnb.model.layout import Layout
 from streamnb.model.priors import log_prior
 from streamnb.model.profiles import ProfileCache
 from streamnb.model.rows import Rows, State
+from streamnb.model.saved import Saved
 from streamnb.model.scorer import Scorer
 from streamnb.model.statistics import Statistics
 from streamnb.model.window import ROOM, Window
@@ -46,6 +47,9 @@ CLEARLY = 10.0
 
 LEAST_WEIGHT = 0.02
 
+MAX_DENSE_BYTES = 8 * 2**20
+"""A review holds six copies of the statistics' dense part, so past this size there is none."""
+
 
 class Mix(NamedTuple):
     weights: Floats  # [experts]
@@ -58,18 +62,28 @@ class Mix(NamedTuple):
         self.fresh.resize(classes, fields)
         return self._replace(class_weights=padded(self.class_weights, (len(EXPERTS), classes)))
 
+    def keep_fields(self, kept: Ints) -> None:
+        for model in (self.recent, self.fresh):
+            model.keep_fields(kept[kept < model.shape[1]])
+
     def judges(self, fit: Fit, cache_bytes: int) -> dict[int, Judge]:
         models = {RECENT: self.recent, FRESH: self.fresh}
         return {span: _judge(span, model, fit, ProfileCache(cache_bytes)) for span, model in models.items()}
 
     def state(self) -> State:
-        return self._asdict() | {"recent": self.recent.state(compact=True), "fresh": self.fresh.state(compact=True)}
+        models = {"recent": self.recent, "fresh": self.fresh}
+        return self._asdict() | {name: model.state() for name, model in models.items()}
 
     @classmethod
-    def load(cls, state: State, settings: ModelSettings) -> "Mix":
-        mix = cls(state["weights"], state["class_weights"], Statistics(settings), Statistics(settings))
-        mix.recent.load(state["recent"])
-        mix.fresh.load(state["fresh"])
+    def load(cls, saved: Saved, settings: ModelSettings, shape: tuple[int, int]) -> "Mix":
+        weights, class_weights = (
+            saved.amounts("weights", len(EXPERTS)),
+            saved.amounts("class_weights", len(EXPERTS), shape[0]),
+        )
+        saved.require("weights", abs(weights.sum() - 1) < 1e-6, "they do not add up to 1")
+        mix = cls(weights, class_weights, Statistics(settings), Statistics(settings))
+        mix.recent.load(saved.part("recent"), shape)
+        mix.fresh.load(saved.part("fresh"), shape)
         return mix
 
 
@@ -91,7 +105,8 @@ def begin_review(
     if window.untested > 2 * RECENT:
         chances = NO_CHANCES  # What came before a long gap in the tests says little about the present.
     untested, rows = window.untested, window.take()
-    if not labels_alternate(rows.labels[-RECENT:]):
+    fits_in_memory = lifetime.dense_bytes <= MAX_DENSE_BYTES
+    if not fits_in_memory or not labels_alternate(rows.labels[-RECENT:]):
         return lambda: Review(NO_CHANCES, None)
     first = max(rows.size - min(untested, MAX_TESTED), BLOCK)
     past = lifetime.restricted_to(rows.between(first, rows.size))
@@ -118,6 +133,8 @@ class _Backtest:
         weights = _mixing_weights(chances)
         if weights is None:
             return Review(chances, None)
+        for span in (RECENT, FRESH):
+            self._models[span].counts.drop_withdrawn()
         return Review(
             chances, Mix(weights, self._class_weights(self._rows.size), self._models[RECENT], self._models[FRESH])
         )

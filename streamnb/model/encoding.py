@@ -1,5 +1,6 @@
 """Answers as JSON. A kernel writes them, from pieces that msgspec has escaped."""
 
+from collections.abc import Callable, Iterator
 from functools import lru_cache
 from typing import Any
 
@@ -21,6 +22,12 @@ _FIRST_CLASS = _FIRST_REASON + len(REASONS)
 _FIXED_BYTES = 192
 """More than a prediction takes, without its id, class names, probabilities and extras."""
 
+MAX_BATCH_BYTES = 8 * 2**20
+"""About the most that one batch's answers may take. A request of a few bytes can ask for a long answer."""
+
+_CAUSE_BYTES = 400
+"""What one item of an explanation takes as objects, beside its field's name."""
+
 _encoder = msgspec.json.Encoder()
 _NO_SLICES, _NO_POSITIONS = Slices.of([]), np.empty(0, np.int64)
 
@@ -28,13 +35,41 @@ _NO_SLICES, _NO_POSITIONS = Slices.of([]), np.empty(0, np.int64)
 def encode_answers(samples: Samples, answers: Answers, positions: Positions | None = None) -> Slices:
     """One prediction for each row that was not skipped. They lie in order, each followed by a line feed."""
     pieces, ids, extras = _pieces(tuple(answers.classes)), samples.ids(), _extras(samples, answers)
-    named = (answers.ranked.shape[1] + 1) * (int(pieces.lengths[_FIRST_CLASS:].max(initial=0)) + DECIMALS + 4)
+    named = _named_bytes(pieces, answers.ranked.shape[1])
     room = answers.size * (_FIXED_BYTES + named) + ids.data.size + extras.data.size
     out = Slices(np.empty(room, np.uint8), np.empty(answers.size, np.int64), np.empty(answers.size, np.int64))
     partitions, offsets = positions[:2] if positions else (_NO_POSITIONS, _NO_POSITIONS)
     columns = answers.labels, answers.confidence, answers.reasons, answers.ranked, answers.shares
     end = _write(pieces, ids, extras, samples.skipped, *columns, answers.learned, partitions, offsets, out)
     return out._replace(data=out.data[:end])
+
+
+def affordable_batches(samples: Samples, classes: list[str], max_rows: Callable[[], float]) -> Iterator[Samples]:
+    """The requests in order, in batches of up to `max_rows()` whose answers fit in MAX_BATCH_BYTES."""
+    settings, first = samples.settings.predictions, 0
+    usual = _FIXED_BYTES + _named_bytes(_pieces(tuple(classes)), min(settings.top, len(classes)))
+    is_plain = samples.explain is None and not settings.explain
+    if is_plain and samples.size <= min(MAX_BATCH_BYTES // usual, max_rows()):
+        yield samples
+        return
+    causes = np.minimum(settings.explain if samples.explain is None else samples.explain, _evidence_counts(samples))
+    longest_name = max(map(len, samples.plan.fields), default=0)
+    ends = np.cumsum(usual + causes * (_CAUSE_BYTES + longest_name))
+    while first < samples.size or not first:
+        affordable = int(ends.searchsorted(ends[first] + MAX_BATCH_BYTES)) if samples.size else 0
+        stop = int(min(affordable, first + max_rows()))
+        yield samples if stop - first == samples.size else samples.take(np.arange(first, stop))
+        first = max(stop, 1)
+
+
+def _evidence_counts(samples: Samples) -> Ints:
+    counts: Ints = np.diff(samples.evidence.tokens.starts) + np.diff(samples.evidence.numbers.starts) + 1
+    return counts
+
+
+def _named_bytes(pieces: Slices, ranks: int) -> int:
+    """The most that an answer's label and probabilities can take."""
+    return (ranks + 1) * (int(pieces.lengths[_FIRST_CLASS:].max(initial=0)) + DECIMALS + 4)
 
 
 @lru_cache(maxsize=8)
@@ -74,7 +109,7 @@ def _put_byte(text: Bytes, to: int, byte: int) -> int:
 
 @inlined
 def _put_probability(text: Bytes, to: int, probability: float) -> int:
-    millionths = np.uint64(probability * 10**DECIMALS + 0.5)
+    millionths = np.uint64(probability * 10**DECIMALS + 0.5 if 0 <= probability < 2 else 0)  # It has just so much room.
     end = write_digits(text, to + 1, millionths, DECIMALS + 1)
     text[to], text[to + 1] = text[to + 1], ord(".")
     while end > to + 3 and text[end - 1] == ord("0"):

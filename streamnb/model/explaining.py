@@ -27,7 +27,7 @@ class _Effects(NamedTuple):
 
 
 def explain(
-    judge: Judge, rows: Rows, rivals: Int32s, limits: Ints, names: list[str | None], spellings: Spellings
+    judge: Judge, rows: Rows, rivals: Int32s, limits: Ints, names: list[str], spellings: Spellings
 ) -> dict[int, Explanation]:
     """`rivals` [rows, 2] holds each answer and its runner-up, and `limits` how many causes to give."""
     is_partial = np.zeros(rows.size, np.bool_)
@@ -85,9 +85,7 @@ def _strongest(effects: _Effects, limits: Ints) -> _Effects:
     return _Effects._make(column[firsts[order]] for column in effects._replace(amounts=amounts[groups].astype(float)))
 
 
-def _describe(
-    effects: _Effects, rows: Rows, shifts: Ints, names: list[str | None], spellings: Spellings
-) -> list[Explanation]:
+def _describe(effects: _Effects, rows: Rows, shifts: Ints, names: list[str], spellings: Spellings) -> list[Explanation]:
     explanations: list[Explanation] = [[] for _ in range(rows.size)]
     spelled = np.where(effects.tokens == NOWHERE, NOWHERE, effects.tokens + shifts[effects.rows])
     columns = (effects.rows.tolist(), effects.fields.tolist(), spellings.of_each(spelled), _numbers(effects, rows))

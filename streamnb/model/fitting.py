@@ -31,10 +31,10 @@ LEAST_ROWS = 12
 SIGNED_FROM = 200
 """With fewer rows, a negative weight would often let a right label lower its own class."""
 
-MAX_ROWS, MAX_CELLS = 2500, 6_000_000
+MAX_ROWS, MAX_CELLS = 2500, 5_000_000
 """Bounds on the rows that are scored, and on the views of all their candidates."""
 
-SCRATCH_CACHE_BYTES = 2**24
+SCRATCH_CACHE_BYTES = 2**23
 
 
 class _Fold(NamedTuple):
@@ -48,7 +48,7 @@ _blas = cache(ThreadpoolController)
 
 def fit(statistics: Statistics, draw: Draw, field_hashes: Hashes, margin_bytes: int) -> Fit:
     """`statistics` is a copy, and needs to know only the pool's tokens."""
-    layout, classes = Layout.of(statistics), statistics.classes
+    layout, classes = Layout.of(statistics), statistics.classes.copy()
     folds = deal(draw, classes)
     limit = MAX_CELLS // max(min(classes.size, CANDIDATES) * layout.start.size, classes.size)
     weights = importance(draw, folds, classes, min(limit, MAX_ROWS))
@@ -65,18 +65,19 @@ def fit(statistics: Statistics, draw: Draw, field_hashes: Hashes, margin_bytes: 
     parts: list[list[Examples]] = [[] for _ in askings]
     units, profiles = units_of(statistics.moments), ProfileCache(SCRATCH_CACHE_BYTES)
     for number in np.unique(folds[weights > 0]):
-        rest = statistics.without(draw.rows.take((folds == number).nonzero()[0]))
-        margins = regression.train(all_weights * (folds != number), rest)
-        fold = _Fold(Scorer(rest, profiles, units), margins, ((folds == number) & (weights > 0)).nonzero()[0])
-        for examples, asked in zip(parts, askings, strict=True):
-            examples += _examples(fold, layout, asked, weights, absent)
+        with statistics.without(draw.rows.take((folds == number).nonzero()[0])):
+            margins = regression.train(all_weights * (folds != number), statistics)
+            scored = ((folds == number) & (weights > 0)).nonzero()[0]
+            fold = _Fold(Scorer(statistics, profiles, units), margins, scored)
+            for examples, asked in zip(parts, askings, strict=True):
+                examples += _examples(fold, layout, asked, weights, absent)
     with _blas().limit(limits=1):  # On matrices this small, threads only wait for each other.
         whole, *others = (_solve(examples, layout, classes) for examples in parts)
     return Fit(whole, others[0] if others else whole, regression.train(all_weights, statistics), draw.rows.size).copy()
 
 
 def _solve(parts: list[Examples], layout: Layout, classes: Floats) -> Blend:
-    examples = Examples(*map(np.concatenate, zip(*parts, strict=True)))
+    examples = _joined(parts)
     start, rows = np.append(layout.start, np.zeros(classes.size)), examples.weights.size
     floor = np.full(start.size, -np.inf)
     floor[: layout.start.size if rows < SIGNED_FROM else 0] = 0
@@ -86,10 +87,22 @@ def _solve(parts: list[Examples], layout: Layout, classes: Floats) -> Blend:
     return layout.blend(point[: layout.start.size], point[layout.start.size :].copy(), noise)
 
 
+def _joined(parts: list[Examples]) -> Examples:
+    """Empties `parts` as it goes, so that the views are never held twice."""
+    size = sum(part.weights.size for part in parts)
+    whole = [np.empty((size, *column.shape[1:]), column.dtype) for column in map(np.asarray, parts[0])]
+    while parts:
+        part = parts.pop()
+        size -= part.weights.size
+        for column, values in zip(whole, part, strict=True):
+            column[size : size + part.weights.size] = values
+    return Examples(*whole)
+
+
 def _examples(fold: _Fold, layout: Layout, asked: Rows, weights: Floats, absent: Floats) -> Iterator[Examples]:
     rest = fold.scorer.statistics
     prior = np.log1p(rest.scale * rest.classes) + absent
-    for span, chunk in fold.scorer.chunks(asked.take(fold.rows), max(layout.start.size // 8, 1)):
+    for span, chunk in fold.scorer.chunks(asked.take(fold.rows), max(layout.start.size // 2, 1)):
         yield _narrowed(_views(fold, layout, chunk), prior, layout, chunk, weights[fold.rows][span])
 
 
@@ -119,4 +132,4 @@ def _narrowed(views: Floats, prior: Floats, layout: Layout, rows: Rows, weights:
         tail = np.sort(scores, axis=1)[:, : prior.size - CANDIDATES + 1]
         with np.errstate(invalid="ignore"):
             offsets[:, -1] += np.nan_to_num(np.log(np.exp(tail - tail[:, -1:]).sum(axis=1)))
-    return Examples(kept - kept[:, :1], offsets, classes, weights)
+    return Examples((kept - kept[:, :1]).astype(np.float32), offsets, classes, weights)

@@ -6,6 +6,7 @@ import numpy as np
 
 from streamnb.jit import Flags, Floats, kernel
 from streamnb.model.rows import State
+from streamnb.model.saved import Saved
 from streamnb.settings.values import seconds
 
 MAX_EPOCHS = 100
@@ -63,8 +64,9 @@ class Clock:
     def state(self) -> State:
         return {"hands": self._hands.copy(), "origin": self.origin}
 
-    def load(self, state: State) -> None:
-        self._hands, self.origin = state["hands"].copy(), state["origin"]
+    def load(self, saved: Saved) -> None:
+        self._hands = saved.floats("hands", 4, low=-1e18, high=1e18).copy()
+        self.origin = saved.number("origin", self.now - MAX_EPOCHS, self.now + MAX_EPOCHS)
 
 
 @kernel

@@ -6,6 +6,7 @@ import numpy as np
 
 from streamnb.jit import Floats, Hashes, Int32s, Ints, kernel
 from streamnb.model.rows import NOWHERE, RowLog, Rows, State
+from streamnb.model.saved import Saved
 from streamnb.samples.arrays import grown
 from streamnb.samples.hashing import HashIndex
 
@@ -45,7 +46,9 @@ class KeyedSamples:
 
     def __init__(self, max_bytes: int) -> None:
         self._max_bytes = max_bytes
-        self.log = RowLog(keys=np.uint64, times=np.int64, places=np.int64, prints=np.uint64, epochs=np.float64)
+        self.log = RowLog(
+            max_bytes, keys=np.uint64, times=np.int64, places=np.int64, prints=np.uint64, epochs=np.float64
+        )
         self._index = HashIndex()
         self._latest = np.empty(0, np.int64)
         """For each key in the index, its row in the log."""
@@ -94,19 +97,20 @@ class KeyedSamples:
         found = self.resolve(rows, log["keys"], Stamps(log["times"], log["places"]), log["prints"], log["epochs"])
         return [found.withdrawn, _withdrawn(rows, log, found.overtaken)]
 
-    def forget_positions(self) -> None:
-        self.log["times"][:] = EARLIEST
+    def forget_positions(self, after: float) -> None:
+        self.log["times"][self.log["times"] > after] = EARLIEST
         self.oldest, self.newest = None, 0
+        self._note_times(self.log["times"])
 
     def state(self) -> State:
-        return {"log": self.log.state(), "latest": self._latest[: self.size].copy()}
+        return {"log": self.log.state(), "latest": self._latest[: self.size]}
 
-    def load(self, state: State) -> None:
-        self.log.load(state["log"])
-        self._keep(np.sort(state["latest"]))
+    def load(self, saved: Saved, shape: tuple[int, int]) -> None:
+        self.log.load(saved.part("log"), shape)
+        self._keep(np.unique(saved.indexes("latest", np.int64, None, below=self.log.size)))
 
     def _keep(self, rows: Ints) -> None:
-        self.log = self.log.only(rows)
+        self.log.keep(rows)
         self._index, self._latest = HashIndex(self.log["keys"].copy()), np.arange(rows.size)
         self.oldest = None
         self._note_times(self.log["times"])

@@ -4,7 +4,7 @@ from dataclasses import dataclass, field
 
 import numpy as np
 
-from streamnb.jit import Flags, Floats, Hashes, Int32s
+from streamnb.jit import Flags, Floats, Hashes, Int32s, Ints
 from streamnb.model.budget import Budget
 from streamnb.model.eviction import evict
 from streamnb.model.forgetting import Clock
@@ -14,12 +14,14 @@ from streamnb.model.names import FieldNames, field_weights
 from streamnb.model.pool import Pool, fingerprints
 from streamnb.model.provenance import origins_of, stamps_of, times_of
 from streamnb.model.ranges import Ranges
-from streamnb.model.rows import NOWHERE, RowLog, Rows, State, translate
+from streamnb.model.rows import NOWHERE, RowLog, Rows, State, numbers_after, translate
+from streamnb.model.saved import Saved
 from streamnb.model.statistics import Statistics, empty_moments
 from streamnb.model.window import Window
 from streamnb.samples.arrays import padded
 from streamnb.samples.batch import Positions, Samples
 from streamnb.samples.cells import Numbers, Spellings, Tokens
+from streamnb.samples.routing import KEY, WEIGHT
 from streamnb.samples.tape import Problem
 from streamnb.settings import Settings
 
@@ -45,15 +47,18 @@ class Knowledge:
         self.classes: list[str] = []
         self._class_numbers: dict[str, int] = {}
         self.fields = FieldNames(self.budget.fields)
-        self.dropped: list[Flags] = []
-        """The fields evicted since this was last emptied, for those who keep weights by field."""
+        self.evictions: list[Ints] = []
+        """The fields that each eviction has kept since this was last emptied, for those who keep weights by field."""
         self.statistics, self.ranges = Statistics(settings.model), Ranges()
         self.pool, self.window = Pool(self.budget.pool), Window(self.budget.window)
         self.keyed = KeyedSamples(self.budget.keys)
+        self.unsaved_keys = False
         self.clock = Clock(settings.model.half_life) if settings.model.half_life else None
         self._settled: Moments | None = None
         """Once there are keys: the moments of the samples that can no longer be withdrawn."""
         self._peaks = np.zeros((0, 0))
+        self._evicted = 0
+        """Tokens, since the last lesson."""
 
     @property
     def nbytes(self) -> int:
@@ -78,7 +83,8 @@ class Knowledge:
 
     def learn(self, samples: Samples, positions: Positions | None) -> Lesson:
         labels, keys, problems = self._number_classes(samples)
-        lesson = Lesson(int(np.count_nonzero(labels != NOWHERE)), problems, evicted=self._admit_fields(samples, labels))
+        lesson = Lesson(int(np.count_nonzero(labels != NOWHERE)), problems)
+        self._admit_fields(samples, labels)
         rows = self.rows_of(samples, labels, share_columns=True)
         self.ranges.screen(rows, guard=self.is_blended)
         rows, epochs = self._age(rows, samples, positions)
@@ -91,7 +97,8 @@ class Knowledge:
         if withdrawn:
             self._withdraw(withdrawn)
         self.learned += lesson.learned
-        lesson.evicted += self._fit_in_memory()
+        self._fit_in_memory()
+        lesson.evicted, self._evicted = self._evicted, 0
         return lesson
 
     def _resolve_keys(
@@ -138,33 +145,33 @@ class Knowledge:
             if name not in self._class_numbers and len(self.classes) < self.settings.model.max_classes:
                 self._class_numbers[name] = len(self.classes)
                 self.classes = [*self.classes, name]  # A new list: answers on their way hold the old one.
-        self._resize()
+        self._make_room((), np.zeros(0))  # More classes leave room for fewer fields.
 
-    def _admit_fields(self, samples: Samples, labels: Int32s) -> int:
-        """Returns how many tokens were evicted, with their fields, to make room."""
+    def _admit_fields(self, samples: Samples, labels: Int32s) -> None:
         unknown = (self.fields.find(samples.plan.fields).numbers == NOWHERE) & (samples.evidence.last_rows > 0)
-        if not unknown.any() and len(self.fields) <= self.fields.limit(len(self.classes)):
-            return 0
-        return self._make_room(samples.plan.fields, np.where(unknown, field_weights(samples, labels), 0))
+        if unknown.any() or len(self.fields) > self.fields.limit(len(self.classes)):
+            self._make_room(samples.plan.fields, np.where(unknown, field_weights(samples, labels), 0))
 
-    def _make_room(self, names: tuple[str | None, ...], candidates: Floats) -> int:
-        distinct = self.statistics.counts.totals.distinct
-        before = int(distinct.sum())
+    def _make_room(self, names: tuple[str, ...], candidates: Floats) -> None:
+        before = self.statistics.counts.token_count
         dropped, admitted = self.fields.choose(self.statistics.field_weights(), candidates, len(self.classes))
         self.drop_fields(dropped)
-        evicted = before - int(distinct.sum())
-        self.fields.admit([str(names[number]) for number in admitted.nonzero()[0]])
+        self._evicted += before - self.statistics.counts.token_count
+        self.fields.admit([names[number] for number in admitted.nonzero()[0]])
         self._resize()
-        return evicted
 
     def drop_fields(self, dropped: Flags) -> None:
-        if dropped.any():
-            self.fields.drop(dropped)
-            self.dropped.append(dropped)
-            for part in (self.statistics, self.ranges, self._settled, *self._logs):
-                if part is not None:
-                    part.drop_fields(dropped)
-            self._peaks = np.full_like(self.statistics.moments.alone.squares, self._peaks.max(initial=0))
+        if not dropped.any():
+            return
+        kept = np.flatnonzero(~dropped)
+        self.fields = self.fields.keep(kept)
+        self.evictions.append(kept)
+        for part in (self.statistics, self.ranges, self._settled):
+            if part is not None:
+                part.keep_fields(kept)
+        for log in self._logs:
+            log.renumber_fields(numbers_after(kept, dropped.size))
+        self._peaks = np.full_like(self.statistics.moments.alone.squares, self._peaks.max(initial=0))
 
     @property
     def _logs(self) -> tuple[RowLog, ...]:
@@ -208,11 +215,12 @@ class Knowledge:
         if self.is_blended:
             self.pool.offer(withdrawn.rows, withdrawn.prints, withdrawn.epochs, -1.0)
 
-    def _fit_in_memory(self) -> int:
+    def _fit_in_memory(self) -> None:
         if self._settled and (forgotten := self.keyed.shed()) is not None:
             self._settled.add(forgotten)
         counts = self.statistics.counts
-        return evict(counts, self.budget.tokens, self.statistics.scale) if counts.nbytes > self.budget.tokens else 0
+        if counts.nbytes > self.budget.tokens:
+            self._evicted += evict(counts, self.budget.tokens, self.statistics.scale)
 
     def number_like(self, other: "Knowledge") -> tuple[Int32s, Int32s]:
         """Admits the other's fields and classes, and returns their numbers here."""
@@ -238,19 +246,23 @@ class Knowledge:
         self.pool.merge(other.pool, fields, classes, factor)
         self.window = Window(self.budget.window)
         self.learned += other.learned
+        self.unsaved_keys |= other.unsaved_keys
         if other.keyed.size:
             for withdrawn in self.keyed.merge(other.keyed, fields, classes, factor):
                 self._withdraw(withdrawn)
         self._fit_in_memory()
 
     def state(self, keep_samples: bool) -> State:
+        if not keep_samples:
+            self.statistics.counts.drop_withdrawn()
         state = {
             "learned": self.learned,
             "classes": self.classes,
             "fields": list(self.fields.names),
-            "statistics": self.statistics.state(compact=not keep_samples),
+            "statistics": self.statistics.state(),
             "ranges": self.ranges.state(),
             "clock": self.clock and self.clock.state(),
+            "unsaved_keys": self.unsaved_keys or (self.keyed.size > 0 and not keep_samples),
         }
         if keep_samples:
             state["samples"] = {
@@ -262,21 +274,34 @@ class Knowledge:
             }
         return state
 
-    def load(self, state: State) -> None:
-        self.learned, self.classes = state["learned"], list(state["classes"])
+    def load(self, saved: Saved) -> None:
+        self.learned, self.classes = saved.count("learned"), saved.value("classes", list[str])
         self._class_numbers = {name: number for number, name in enumerate(self.classes)}
-        self.fields = FieldNames(self.budget.fields, state["fields"])
-        self.statistics.load(state["statistics"])
-        self.ranges.load(state["ranges"])
+        saved.require("classes", len(self._class_numbers) == len(self.classes), "a name repeats")
+        # A field that was evicted may have left a hole, which no reader takes for a field.
+        names = saved.value("fields", list[str | None])
+        self.fields = FieldNames(self.budget.fields, [WEIGHT if name is None else name for name in names])
+        shape = len(self.classes), len(names)
+        saved.require("fields", len({*names} - {None}) == len(names) - names.count(None), "a name repeats")
+        self.statistics.load(saved.part("statistics"), shape)
+        self.ranges.load(saved.part("ranges"), shape[1])
         self._resize()
         if self.clock:
-            self.clock.load(state["clock"])
-        if samples := state.get("samples"):
-            self.pool.load(samples["pool"])
-            self.window.load(samples["window"])
-            self.keyed.load(samples["keyed"])
-            self._peaks = samples["peaks"].copy()
-            if samples["settled"]:
-                self._settled = empty_moments(self.settings.model)
-                self._settled.load(samples["settled"])
+            self.clock.load(saved.part("clock"))
+        if saved.has("samples"):
+            self._load_samples(saved.part("samples"), shape)
+        # Format 1 did not always say, and then the settings are all that can tell.
+        has_key_path = not saved.has("samples") and self.settings.samples.key != KEY
+        self.unsaved_keys = saved.value("unsaved_keys", bool) if saved.has("unsaved_keys") else has_key_path
         self._fit_in_memory()
+
+    def _load_samples(self, saved: Saved, shape: tuple[int, int]) -> None:
+        self.pool.load(saved.part("pool"), shape)
+        self.window.load(saved.part("window"), shape)
+        self.keyed.load(saved.part("keyed"), shape)
+        self._peaks = saved.amounts("peaks", None, None).copy()
+        fits = np.less_equal(self._peaks.shape, self.statistics.moments.alone.squares.shape).all()
+        saved.require("peaks", fits, "it is larger than the moments")
+        if saved.has("settled"):
+            self._settled = empty_moments(self.settings.model)
+            self._settled.load(saved.part("settled"), shape)

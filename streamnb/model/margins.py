@@ -12,6 +12,7 @@ from numpy.typing import NDArray
 
 from streamnb.jit import Flags, Floats, Hashes, Int32s, Ints, vector_kernel
 from streamnb.model.rows import NOWHERE, Rows, State
+from streamnb.model.saved import Saved
 from streamnb.model.statistics import Statistics
 from streamnb.samples.cells import CHANNELS, WORD
 from streamnb.samples.hashing import HashIndex, slots_for
@@ -56,6 +57,14 @@ class Margins(NamedTuple):
     def state(self) -> State:
         return dict(zip(self._fields[1:], self[1:], strict=True))
 
+    @classmethod
+    def load(cls, saved: Saved, classes: int) -> Self:
+        hashes = saved.array("hashes", np.uint64, None)
+        margins = saved.floats("margins", hashes.size, None, low=-1e12, high=1e12, kind=np.float32)
+        saved.require("margins", margins.shape[1] <= classes, "it has too many classes")
+        shares = saved.floats("shares", *margins.shape, low=0, high=2, kind=np.float32)
+        return cls.of(hashes, margins, shares, saved.number("per_vote", 0, 1e12))
+
 
 NO_MARGINS = Margins.of(np.empty(0, np.uint64), np.empty((0, 0), np.float32), np.empty((0, 0), np.float32), 0.0)
 
@@ -72,7 +81,8 @@ class Regression:
         words = index.number(hashes[: starts[-1]][is_word])[0]
         frequency = np.bincount(words, minlength=index.size)
         room = max_bytes // (8 * classes + 16) if words.size * classes <= MAX_WORK else 0
-        kept = np.lexsort((index.hashes, -frequency))[: min(room, np.count_nonzero(frequency > 1))]
+        repeated = np.flatnonzero(frequency > 1)
+        kept = repeated[np.lexsort((index.hashes[repeated], -frequency[repeated]))[:room]]
         numbers = np.full(index.size, NOWHERE, np.int32)
         numbers[kept] = np.arange(kept.size)
         self._words = np.full(is_word.size, NOWHERE, np.int32)
@@ -94,8 +104,8 @@ class Regression:
     def _count(self, statistics: Statistics) -> tuple[Floats, Floats]:
         """Each word's counts and its vote, [words, classes]."""
         entries, totals = statistics.counts.entries(), statistics.counts.totals.tokens
-        words = HashIndex(self._hashes.copy()).number(entries.hashes)[0][entries.tokens]
-        known, table = words < self._hashes.size, np.zeros((self._hashes.size, self._classes))
+        words = HashIndex(self._hashes).find(entries.hashes)[entries.tokens]
+        known, table = words != NOWHERE, np.zeros((self._hashes.size, self._classes))
         table[words[known], entries.labels[known]] = statistics.scale * entries.counts[known]
         frequency, shares = (
             table.sum(axis=1, keepdims=True),

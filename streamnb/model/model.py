@@ -1,20 +1,24 @@
 """The model as the worker, the commands and the library use it."""
 
-from collections.abc import Iterable, Mapping
+import math
+from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import Executor
+from copy import deepcopy
 from types import EllipsisType
 from typing import Any, NamedTuple, Self
 
 import msgspec
 import numpy as np
 
-from streamnb.errors import SnapshotError, StreamnbError
+from streamnb.errors import SettingsError, SnapshotError, StreamnbError
 from streamnb.model.answers import Answers
 from streamnb.model.description import Description, describe
+from streamnb.model.encoding import affordable_batches
 from streamnb.model.knowledge import Knowledge, Lesson
 from streamnb.model.predictor import Predictor
 from streamnb.model.profiles import ProfileCache
 from streamnb.model.rows import State
+from streamnb.model.saved import Saved
 from streamnb.model.tuner import Tuner
 from streamnb.samples.batch import Positions, Samples
 from streamnb.samples.reader import Reader
@@ -64,7 +68,7 @@ class Model:
 
     @property
     def field_names(self) -> list[str]:
-        return [name for name in self._knowledge.fields.names if name is not None]
+        return list(self._knowledge.fields.names)
 
     def class_weights(self) -> dict[str, float]:
         """Of the classes that have samples, the commonest first."""
@@ -75,8 +79,13 @@ class Model:
         fits = len({*self.classes, *names}) <= self.settings.model.max_classes
         return None if fits else self._knowledge.too_many_classes()
 
-    def read(self, tape: Tape, *, labeled: bool) -> Samples:
+    def read(self, tape: Tape, *, labeled: bool) -> Iterator[Samples]:
         return self._reader.read(tape, labeled=labeled)
+
+    def read_requests(self, tape: Tape, max_rows: Callable[[], float] = lambda: math.inf) -> Iterator[Samples]:
+        """The tape's rows in order, in batches of up to `max_rows()` whose answers also take bounded memory."""
+        for samples in self.read(tape, labeled=False):
+            yield from affordable_batches(samples, self.classes, max_rows)
 
     def learn(self, samples: Samples, positions: Positions | None = None) -> Lesson:
         lesson = self._knowledge.learn(samples, positions)
@@ -100,28 +109,33 @@ class Model:
         return self._predictor.predict(samples, self.settings.predictions.top if top is ... else top)
 
     def merge(self, other: "Model") -> None:
-        if differences := _differences(_saved(other.settings), self.settings):
+        if differences := _differences(other.settings, self.settings):
             raise StreamnbError(f"the models learned under different settings ({differences}): train them alike")
         if problem := self.class_problem(other.classes):
             raise StreamnbError(problem.message)
         self.tune()
         other.tune()
-        other = Model.restore(other.state(keep_samples=True), self.settings)
+        other = other.copy(self.settings)
         fields, classes = self._knowledge.number_like(other._knowledge)
         self._changed()
         self._tuner.merge(other._tuner, fields, classes)
         self._knowledge.merge(other._knowledge, fields, classes)
 
-    def forget_positions(self) -> None:
-        """Lets any later record replace a remembered key: for a seed, or after a move to another topic."""
-        self._knowledge.keyed.forget_positions()
+    def forget_positions(self, after: float = -math.inf) -> None:
+        """Lets any record replace a remembered key whose time is `after` this, or by default any key."""
+        self._knowledge.keyed.forget_positions(after)
+
+    @property
+    def unsaved_keys(self) -> bool:
+        """Whether it learned keyed samples, and was then saved without them."""
+        return self._knowledge.unsaved_keys
 
     def gauges(self) -> Gauges:
         knowledge, mix = self._knowledge, self._tuner.mix
         return Gauges(
             self.class_count,
             len(knowledge.fields),
-            int(knowledge.statistics.counts.totals.distinct.sum()),
+            knowledge.statistics.counts.token_count,
             knowledge.nbytes + self._cache.nbytes + self._tuner.fit.margins.nbytes,
             knowledge.keyed.size,
             knowledge.keyed.oldest,
@@ -132,25 +146,37 @@ class Model:
         return describe(self._knowledge, tokens)
 
     def state(self, *, keep_samples: bool) -> State:
-        """Later learning does not change it. Without the samples nothing can be refitted, so it tunes first."""
+        """Views of the model's own arrays, which hold until it next learns.
+
+        Without the samples nothing can be refitted, so it tunes first.
+        """
         if not keep_samples:
             self.tune()
+            self._predictor = None  # The tokens may be numbered anew.
         return {
             "settings": _saved(self.settings),
             "knowledge": self._knowledge.state(keep_samples),
             "tuning": self._tuner.state(keep_samples),
         }
 
+    def copy(self, settings: Settings | None = None) -> Self:
+        return self.restore(deepcopy(self.state(keep_samples=True)), settings)
+
     @classmethod
     def restore(cls, state: State, settings: Settings | None = None) -> Self:
-        """Without `settings`, under those that it was saved with."""
-        settings = settings or settings_from(state["settings"])
-        if differences := _differences(state["settings"], settings):
+        """A model that takes over the state's arrays. Raises `Damaged` unless they are sound.
+
+        Without `settings`, it has those that it was saved with.
+        """
+        saved = Saved(state)
+        before = _settings_in(saved)
+        settings = settings or before
+        if differences := _differences(before, settings):
             raise SnapshotError(f"the model was learned under other settings: {differences}")
         model = cls(settings)
-        model._knowledge.load(state["knowledge"])
-        model._tuner.load(state["tuning"])
-        ignored = [name is not None and not model._reader.is_field(name) for name in model._knowledge.fields.names]
+        model._knowledge.load(saved.part("knowledge"))
+        model._tuner.load(saved.part("tuning"))
+        ignored = [not model._reader.is_field(name) for name in model._knowledge.fields.names]
         model._knowledge.drop_fields(np.array(ignored, np.bool_))
         model._changed()
         return model
@@ -167,8 +193,14 @@ def _saved(settings: Settings) -> dict[str, Any]:
     return dict(tables)
 
 
-def _differences(saved: Mapping[str, Any], settings: Settings) -> str:
-    before = settings_from(saved)
+def _settings_in(saved: Saved) -> Settings:
+    try:
+        return settings_from(saved.value("settings", dict[str, dict[str, Any]]))
+    except SettingsError as error:
+        raise saved.fault("settings", str(error)) from None
+
+
+def _differences(before: Settings, settings: Settings) -> str:
     old, new = teaching(before.samples, before.model), teaching(settings.samples, settings.model)
     if not all(map(matcher(settings.samples.ignore), before.samples.ignore)):
         old["samples.ignore"], new["samples.ignore"] = before.samples.ignore, settings.samples.ignore

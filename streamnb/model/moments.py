@@ -5,9 +5,10 @@ from typing import Any, Self
 
 import numpy as np
 
-from streamnb.jit import Flags, Int32s, kernel
+from streamnb.jit import Flags, Floats, Int32s, Ints, kernel
 from streamnb.model.blocks import blocks_of
 from streamnb.model.rows import NOWHERE, Rows, State
+from streamnb.model.saved import LARGEST, Saved
 from streamnb.model.welford import DIAGONAL, PER_CLASS, SHARED, PairSums, Sums, add_rows, chan
 from streamnb.samples.arrays import padded
 from streamnb.samples.cells import Numbers
@@ -58,19 +59,19 @@ class Moments:
         for sums in (self.alone.counts, self.alone.squares, self.together.counts, *self.together[2:]):
             sums *= factor
 
-    def drop_fields(self, dropped: Flags) -> None:
-        fields = ((self.dims != NOWHERE) & ~dropped).nonzero()[0]
-        kept = self.dims[fields]
-        self.alone = Sums(*(sums.take(kept, 1) for sums in self.alone))
-        self.together = PairSums(*(sums.take(kept, 1).take(kept, 2) for sums in self.together))
-        self.dims = np.full_like(self.dims, NOWHERE)
-        self.dims[fields] = np.arange(fields.size)
+    def keep_fields(self, kept: Ints) -> None:
+        dims = self.dims[kept]
+        placed = dims[dims != NOWHERE]
+        self.alone = Sums(*(sums.take(placed, 1) for sums in self.alone))
+        self.together = PairSums(*(sums.take(placed, 1).take(placed, 2) for sums in self.together))
+        dims[dims != NOWHERE] = np.arange(placed.size)
+        self.dims = dims
 
     def merge(self, other: "Moments", fields: Int32s, classes: Int32s, factor: float) -> None:
         other = other.copy()
         other.multiply(factor)
-        other.drop_fields(fields == NOWHERE)
-        numeric = fields[other.dims != NOWHERE]
+        other.keep_fields(np.flatnonzero(fields != NOWHERE))
+        numeric = fields[fields != NOWHERE][other.dims != NOWHERE]
         self._place(np.isin(np.arange(self.dims.size), numeric) & (self.dims == NOWHERE))
         self._reduce(other.form)
         other._reduce(self.form)
@@ -88,15 +89,18 @@ class Moments:
 
     def state(self) -> State:
         sums: dict[str, Sums | PairSums] = {"alone": self.alone, "together": self.together}
-        return {"form": self.form, "dims": self.dims.copy()} | {
-            name: {part: array.copy() for part, array in value._asdict().items()} for name, value in sums.items()
-        }
+        return {"form": self.form, "dims": self.dims} | {name: value._asdict() for name, value in sums.items()}
 
-    def load(self, state: State) -> None:
-        self.form, self.dims = state["form"], state["dims"].copy()
-        self.alone = Sums(*(state["alone"][part].copy() for part in Sums._fields))
-        self.together = PairSums(*(state["together"][part].copy() for part in PairSums._fields))
-        self.resize(len(self.alone.counts), self.dims.size)
+    def load(self, saved: Saved, shape: tuple[int, int]) -> None:
+        classes, fields = shape
+        self.form = saved.count("form", DIAGONAL)
+        self.dims = saved.indexes("dims", np.int32, fields, below=fields, low=NOWHERE).copy()
+        placed = np.sort(self.dims[self.dims != NOWHERE])
+        saved.require("dims", (placed == np.arange(placed.size)).all(), "two fields share a place")
+        groups = classes if self.form == PER_CLASS else int(self.form == SHARED)
+        self.alone = Sums(*_loaded(saved.part("alone"), Sums._fields, classes, placed.size))
+        self.together = PairSums(*_loaded(saved.part("together"), PairSums._fields, groups, placed.size, placed.size))
+        self.resize(classes, fields)
 
     def _place(self, fields: Flags) -> None:
         self.dims[fields] = self.size + np.arange(np.count_nonzero(fields))
@@ -107,6 +111,11 @@ class Moments:
             groups = int(form == SHARED)
             self.form = form
             self.together = PairSums(*(sums.sum(axis=0, keepdims=True)[:groups] for sums in self.together))
+
+
+def _loaded(saved: Saved, names: tuple[str, ...], *shape: int) -> list[Floats]:
+    bounds = {"counts": (0, 1e100), "means": (-1e101, 1e101), "squares": (0, LARGEST), "products": (-LARGEST, LARGEST)}
+    return [saved.floats(name, *shape, low=bounds[name][0], high=bounds[name][1]) for name in names]
 
 
 def _merge_into(sums: Sums | PairSums, place: Any, other: Sums | PairSums) -> tuple[Any, Any]:

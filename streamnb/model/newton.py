@@ -1,12 +1,15 @@
 """Minimises a penalised log loss over a few weights and one bias for each class."""
 
+from collections.abc import Iterator
 from typing import NamedTuple
 
 import numpy as np
+from numpy.typing import NDArray
 
-from streamnb.jit import Floats, Int32s
+from streamnb.jit import Floats, Int32s, kernel
 
 MAX_STEPS, TOLERANCE = 50, 1e-7
+_CELLS_AT_ONCE = 2**18
 
 SHARPNESS, NOISE = 1.12 ** np.arange(10), np.append(0, np.geomspace(0.004, 0.4, 24))
 CLEARLY = 5.0
@@ -16,10 +19,15 @@ CLEARLY = 5.0
 class Examples(NamedTuple):
     """Each row has some candidate classes, of which the first is the right one."""
 
-    views: Floats  # [rows, candidates, views]
+    views: NDArray[np.float32]  # [rows, candidates, views]
     offsets: Floats  # [rows, candidates]
     classes: Int32s  # [rows, candidates]
     weights: Floats  # [rows]
+
+    def spans(self) -> Iterator[slice]:
+        """The rows, few enough at a time for their views to be copied."""
+        step = max(_CELLS_AT_ONCE // self.views[0].size, 1)
+        return (slice(first, first + step) for first in range(0, len(self.views), step))
 
 
 def softmax(scores: Floats) -> Floats:
@@ -42,7 +50,10 @@ def minimise(examples: Examples, start: Floats, penalty: float, floor: Floats) -
         gradient += penalty * (point - start)
         free = (point > floor) | (gradient < 0)
         step = np.zeros_like(point)
-        step[free] = np.linalg.solve(hessian[np.ix_(free, free)] + penalty * np.eye(free.sum()), gradient[free])
+        hessian[np.diag_indices(start.size)] += penalty
+        hessian = hessian if free.all() else hessian[np.ix_(free, free)]
+        step[free] = np.linalg.solve(hessian, gradient[free])
+        del hessian  # With a thousand classes it is 10 MB.
         for length in 0.5 ** np.arange(30):
             trial = np.maximum(point - length * step, floor)
             trial_loss, shares = loss_at(trial)
@@ -75,26 +86,36 @@ def allow_for_noise(examples: Examples, point: Floats, prior: Floats) -> tuple[F
 
 def _scores(examples: Examples, point: Floats) -> Floats:
     size = examples.views.shape[2]
-    blended = (examples.views.reshape(-1, size) @ point[:size]).reshape(examples.offsets.shape)
-    scores: Floats = examples.offsets + blended + point[size:][examples.classes]
+    blended = np.concatenate([examples.views[span].reshape(-1, size) @ point[:size] for span in examples.spans()])
+    scores: Floats = examples.offsets + blended.reshape(examples.offsets.shape) + point[size:][examples.classes]
     return scores
 
 
 def _derivatives(examples: Examples, shares: Floats, size: int) -> tuple[Floats, Floats]:
     """The gradient is the expected features less the right class's, and the Hessian their covariance."""
-    views, _, classes, weights = examples
-    rows, count = len(views), views.shape[2]
-    centered = views - shares[:, None, :] @ views
-    mass = weights[:, None] * shares
-    weighted = (centered * mass[:, :, None]).reshape(-1, count)
-    spread = np.zeros((rows, size - count))
-    np.put_along_axis(spread, classes, shares, axis=1)
-    class_mass = weights @ spread
-
-    hessian = np.empty((size, size))
-    hessian[:count, :count] = weighted.T @ centered.reshape(-1, count)
-    hessian[:count, count:] = [np.bincount(classes.ravel(), view, size - count) for view in weighted.T]
+    count = examples.views.shape[2]
+    gradient, hessian = np.zeros(size), np.zeros((size, size))
+    for span in examples.spans():
+        views, classes, weights = examples.views[span], examples.classes[span], examples.weights[span]
+        centered = views - shares[span, None, :] @ views
+        weighted = (centered * (weights[:, None] * shares[span])[:, :, None]).reshape(-1, count)
+        gradient[:count] -= weights @ centered[:, 0]
+        hessian[:count, :count] += weighted.T @ centered.reshape(-1, count)
+        hessian[:count, count:] += [np.bincount(classes.ravel(), view, size - count) for view in weighted.T]
     hessian[count:, :count] = hessian[:count, count:].T
-    hessian[count:, count:] = np.diag(class_mass) - (spread.T * weights) @ spread
-    right_mass = np.bincount(classes[:, 0], weights, size - count)
-    return np.concatenate([-weights @ centered[:, 0], class_mass - right_mass]), hessian
+
+    class_mass = np.bincount(examples.classes.ravel(), (examples.weights[:, None] * shares).ravel(), size - count)
+    _subtract_products(examples.classes, shares, examples.weights, hessian, count)
+    hessian[range(count, size), range(count, size)] += class_mass
+    gradient[count:] = class_mass - np.bincount(examples.classes[:, 0], examples.weights, size - count)
+    return gradient, hessian
+
+
+@kernel
+def _subtract_products(classes: Int32s, shares: Floats, weights: Floats, hessian: Floats, first: int) -> None:
+    """For each pair of a row's candidates, from the place of their two biases, which start at `first`."""
+    for row in range(weights.size):
+        for one in range(classes.shape[1]):
+            line, mass = hessian[first + classes[row, one]], weights[row] * shares[row, one]
+            for other in range(classes.shape[1]):
+                line[first + classes[row, other]] -= mass * shares[row, other]

@@ -10,6 +10,7 @@ import numpy as np
 
 from streamnb.jit import Floats, Hashes, Int32s, Ints, float_bits, kernel
 from streamnb.model.rows import NOWHERE, RowLog, Rows, State
+from streamnb.model.saved import Saved
 from streamnb.model.table import RESIDUE
 from streamnb.samples.arrays import padded
 from streamnb.samples.cells import CHANNELS, WORD, Numbers, Tokens
@@ -85,11 +86,12 @@ class Pool:
         self.offer(rows._replace(weights=factor * rows.weights), other.log["prints"], other.log["epochs"])
 
     def state(self) -> State:
-        return {"log": self.log.only(self.log["weights"].nonzero()[0]).state(), "cutoffs": self._cutoffs.copy()}
+        return {"log": self.log.only(self.log["weights"].nonzero()[0]).state(), "cutoffs": self._cutoffs}
 
-    def load(self, state: State) -> None:
-        self.log.load(state["log"])
-        self._keep(np.arange(self.log.size), state["cutoffs"].copy())
+    def load(self, saved: Saved, shape: tuple[int, int]) -> None:
+        self.log.load(saved.part("log"), shape)
+        saved.require("log", (self.log["labels"] != NOWHERE).all(), "a sample has no label")
+        self._keep(np.arange(self.log.size), saved.floats("cutoffs", shape[0], low=-np.inf, high=np.inf).copy())
 
     @property
     def _room(self) -> int:

@@ -125,7 +125,7 @@ class Predictor:
         if not declared:
             return None
         values = np.zeros((len(self._knowledge.fields.names), CHANNELS), np.int64)
-        values[:, VALUE] = [len(declared.get(name or "", ())) for name in self._knowledge.fields.names]
+        values[:, VALUE] = [len(declared.get(name, ())) for name in self._knowledge.fields.names]
         return values.ravel()
 
 

@@ -13,7 +13,7 @@ from streamnb.jit import Floats, Ints, inlined, kernel, wide
 from streamnb.model.counts import Counts
 from streamnb.model.logarithm import fast_log
 from streamnb.model.margins import Margins
-from streamnb.model.table import Pairs, Totals, Vocabulary
+from streamnb.model.table import TOKENS, Pairs, Totals, Vocabulary
 from streamnb.samples.arrays import padded
 from streamnb.samples.cells import CHANNELS, WORD
 from streamnb.samples.hashing import EMPTY, U64, find_slot
@@ -61,11 +61,14 @@ class ProfileCache:
         """The cache is emptied for each new formula. Whoever changes the counts makes a new one."""
         if formula is not self._formula:
             rows, serials, span, _ = self._profiles
-            tokens, classes = counts.vocabulary.hashes.size, counts.totals.tokens.shape[1]
-            shape = (max(1, min(tokens, self._max_bytes // (8 * lanes(classes)))), lanes(classes))
+            tokens, classes = int(counts.used[TOKENS]), counts.totals.tokens.shape[1]
+            shape = (
+                max(1, min(counts.vocabulary.hashes.size, self._max_bytes // (8 * lanes(classes)))),
+                lanes(classes),
+            )
             span[FIRST] = span[NEXT]
             rows = rows if rows.shape == shape else np.empty(shape)
-            serials = padded(serials, (max(tokens, serials.size),))
+            serials = serials if tokens <= serials.size else np.zeros(tokens + tokens // 8, np.int64)
             self._formula, self._profiles = formula, Profiles(rows, serials, span, np.empty(classes))
         return self._profiles
 

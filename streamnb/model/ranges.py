@@ -7,8 +7,9 @@ a clock, whose next values will lie outside all that was learned, and so say not
 
 import numpy as np
 
-from streamnb.jit import Flags, Floats, Int32s, kernel
+from streamnb.jit import Flags, Floats, Int32s, Ints, kernel
 from streamnb.model.rows import NOWHERE, Rows, State
+from streamnb.model.saved import Saved
 from streamnb.samples.arrays import padded
 from streamnb.samples.cells import CHANNELS, Numbers, Tokens
 
@@ -34,8 +35,8 @@ class Ranges:
     def resize(self, fields: int) -> None:
         self.table = padded(self.table, (fields, 7))
 
-    def drop_fields(self, dropped: Flags) -> None:
-        self.table[dropped] = 0
+    def keep_fields(self, kept: Ints) -> None:
+        self.table = self.table[kept]
 
     def screen(self, rows: Rows, *, guard: bool) -> None:
         """Widens the ranges, and sets the field of each stray in `rows` to NOWHERE."""
@@ -84,8 +85,8 @@ class Ranges:
     def state(self) -> State:
         return {"table": self.table.copy()}
 
-    def load(self, state: State) -> None:
-        self.table = state["table"].copy()
+    def load(self, saved: Saved, fields: int) -> None:
+        self.table = saved.floats("table", fields, 7).copy()
 
 
 @kernel

@@ -5,7 +5,8 @@ from typing import Any, NamedTuple, Self
 import numpy as np
 from numpy.typing import NDArray
 
-from streamnb.jit import Flags, Floats, Hashes, Int32s, Ints, kernel
+from streamnb.jit import Floats, Hashes, Int32s, Ints, kernel
+from streamnb.model.saved import Saved
 from streamnb.samples.arrays import grown
 from streamnb.samples.cells import CHANNELS, Numbers, Tokens
 
@@ -61,6 +62,13 @@ def columns_of(fields: Int32s) -> Int32s:
     return np.maximum(columns, NOWHERE).ravel()
 
 
+def numbers_after(kept: Ints, count: int) -> Int32s:
+    """The new number of each of `count` things, or NOWHERE, when only the `kept` ones stay."""
+    numbers = np.full(count, NOWHERE, np.int32)
+    numbers[kept] = np.arange(kept.size)
+    return numbers
+
+
 def translate(numbers: Int32s, table: Int32s) -> Int32s:
     translated = np.empty_like(numbers)
     _translate(numbers, table, translated)
@@ -74,12 +82,15 @@ def _translate(numbers: Int32s, table: Int32s, translated: Int32s) -> None:
 
 
 CELL_BYTES = 12
+_BATCH_BYTES = 64 * 2**20
 
 
 class RowLog:
     """Rows that grow at the end, each with a value in every one of some named arrays."""
 
-    def __init__(self, **notes: type[np.generic]) -> None:
+    def __init__(self, max_bytes: int = 0, **notes: type[np.generic]) -> None:
+        """`max_bytes` is about the most that it will hold, if that is known."""
+        self._most_cells = (max_bytes + _BATCH_BYTES) // CELL_BYTES if max_bytes else 0
         self.size = 0
         self._tokens = Tokens(np.zeros(1, np.int64), np.empty(0, np.int32), np.empty(0, np.uint64))
         self._numbers = Numbers(np.zeros(1, np.int64), np.empty(0, np.int32), np.empty(0))
@@ -109,8 +120,8 @@ class RowLog:
     def append(self, rows: Rows, chosen: Ints, **notes: NDArray[Any]) -> None:
         """`notes` have one value for each of `rows`."""
         size = self.size + chosen.size
-        self._tokens = Tokens(*_extended(self._tokens, self.size, rows.tokens, chosen))
-        self._numbers = Numbers(*_extended(self._numbers, self.size, rows.numbers, chosen))
+        self._tokens = Tokens(*_extended(self._tokens, self.size, rows.tokens, chosen, self._most_cells))
+        self._numbers = Numbers(*_extended(self._numbers, self.size, rows.numbers, chosen, self._most_cells))
         notes |= {"labels": rows.labels, "weights": rows.weights}
         for name, values in notes.items():
             self._notes[name] = grown(self._notes[name], size)
@@ -118,35 +129,81 @@ class RowLog:
         self.size = size
 
     def only(self, chosen: Ints) -> Self:
-        log = type(self)(**{name: note.dtype.type for name, note in self._notes.items()})
+        log = type(self)(0, **{name: note.dtype.type for name, note in self._notes.items()})
         log.append(self.rows, chosen, **self._notes)
         return log
 
-    def drop_fields(self, dropped: Flags) -> None:
-        kept = self.rows.renumbered(np.where(dropped, NOWHERE, np.arange(dropped.size)).astype(np.int32))
-        self._tokens = Tokens(self._tokens.starts, kept.tokens.columns, _erased(kept.tokens))
-        self._numbers = Numbers(self._numbers.starts, kept.numbers.fields, _erased(kept.numbers))
+    def keep(self, chosen: Ints) -> None:
+        """Closes up over the other rows, in place. `chosen` is in ascending order."""
+        rows = self.rows
+        tokens = rows.tokens._replace(starts=rows.tokens.starts.copy())
+        numbers = rows.numbers._replace(starts=rows.numbers.starts.copy())
+        self.size = 0
+        self.append(Rows(tokens, numbers, rows.labels, rows.weights), chosen, **self._notes)
+
+    def renumber_fields(self, fields: Int32s) -> None:
+        """Makes each field `f` the field `fields[f]`, in place. The values of a field that goes NOWHERE are erased."""
+        for cells, places in ((self._tokens, columns_of(fields)), (self._numbers, fields)):
+            _renumber(cells[1][: cells.starts[self.size]], cells[2].view(np.uint64), places)
 
     def state(self) -> State:
-        """Cells never change once written, so only the notes are copied."""
         tokens, numbers = self.rows[:2]
         return {
             "tokens": [tokens.starts, tokens.columns[: tokens.starts[-1]], tokens.hashes[: tokens.starts[-1]]],
             "numbers": [numbers.starts, numbers.fields[: numbers.starts[-1]], numbers.values[: numbers.starts[-1]]],
-            "notes": {name: self[name].copy() for name in self._notes},
+            "notes": {name: self[name] for name in self._notes},
         }
 
-    def load(self, state: State) -> None:
-        notes = dict(state["notes"])
-        rows = Rows(Tokens(*state["tokens"]), Numbers(*state["numbers"]), notes.pop("labels"), notes.pop("weights"))
-        self.append(rows, np.arange(rows.size), **notes)
+    def load(self, saved: Saved, shape: tuple[int, int]) -> None:
+        """`shape` is how many classes and fields the model has."""
+        classes, fields = shape
+        notes, tokens, numbers = saved.part("notes"), saved.part("tokens"), saved.part("numbers")
+        labels = notes.indexes("labels", np.int32, None, below=classes, low=NOWHERE)
+        hashes, values = tokens.array(2, np.uint64, None), numbers.array(2, np.float64, None)
+        rows = Rows(
+            Tokens(*_places(tokens, labels.size, hashes.size, fields * CHANNELS), hashes),
+            Numbers(*_places(numbers, labels.size, values.size, fields), values),
+            labels,
+            notes.amounts("weights", labels.size),
+        )
+        numbers.require(1, _are_sound(rows.numbers, np.full(fields, NOWHERE)), "a field repeats, or is not finite")
+        self._notes = {name: notes.array(name, note.dtype.type, rows.size) for name, note in self._notes.items()}
+        if "epochs" in self._notes:
+            notes.floats("epochs", rows.size, low=-1e15, high=1e15)
+        self._tokens, self._numbers, self.size = rows.tokens, rows.numbers, rows.size
 
 
-def _erased(cells: Tokens | Numbers) -> Any:
-    return np.where(cells[1] == NOWHERE, 0, cells[2][: cells[1].size]).astype(cells[2].dtype)
+def _places(saved: Saved, rows: int, cells: int, places: int) -> tuple[Ints, Int32s]:
+    starts = saved.offsets(0, rows + 1, up_to=cells)
+    saved.require(0, starts[0] == 0, "it does not start at 0")
+    return starts, saved.indexes(1, np.int32, cells, below=places, low=NOWHERE)
 
 
-def _extended(log: Tokens | Numbers, size: int, source: Tokens | Numbers, chosen: Ints) -> tuple[Any, Any, Any]:
+@kernel
+def _are_sound(numbers: Numbers, last_rows: Ints) -> bool:
+    """Whether each row has a field at most once, and its numbers can be squared. `last_rows` [fields] is scratch."""
+    for row in range(numbers.starts.size - 1):
+        for cell in range(numbers.starts[row], numbers.starts[row + 1]):
+            field = numbers.fields[cell]
+            if field != NOWHERE:
+                if last_rows[field] == row or not abs(numbers.values[cell]) <= 1e100:
+                    return False
+                last_rows[field] = row
+    return True
+
+
+@kernel
+def _renumber(places: Int32s, values: Hashes, new_places: Int32s) -> None:
+    for cell in range(places.size):
+        if places[cell] != NOWHERE:
+            places[cell] = new_places[places[cell]]
+        if places[cell] == NOWHERE:
+            values[cell] = 0
+
+
+def _extended(
+    log: Tokens | Numbers, size: int, source: Tokens | Numbers, chosen: Ints, most: int
+) -> tuple[Any, Any, Any]:
     starts = grown(log.starts, size + chosen.size + 1)
     places, values = log[1:]
     while (
@@ -154,8 +211,8 @@ def _extended(log: Tokens | Numbers, size: int, source: Tokens | Numbers, chosen
             starts, places, values.view(np.uint64), size, source.starts, source[1], source[2].view(np.uint64), chosen
         )
     ) > places.size:
-        places = grown(places, needed)
-        values = grown(values, places.size)
+        places = grown(places[: starts[size]], needed, most)
+        values = grown(values[: starts[size]], places.size)
     return starts, places, values
 
 

@@ -1,14 +1,17 @@
 """The sufficient statistics of all classes: they add, subtract, merge and decay."""
 
+from collections.abc import Iterator
+from contextlib import contextmanager
 from typing import Self
 
 import numpy as np
 
-from streamnb.jit import Flags, Floats, Int32s, kernel
+from streamnb.jit import Floats, Int32s, Ints, kernel
 from streamnb.model.budget import Budget
 from streamnb.model.counts import NO_SPELLINGS, Counts
 from streamnb.model.moments import Moments
 from streamnb.model.rows import NOWHERE, Rows, State
+from streamnb.model.saved import Saved
 from streamnb.model.table import less
 from streamnb.model.welford import DIAGONAL, PER_CLASS, SHARED
 from streamnb.samples.arrays import padded
@@ -42,6 +45,11 @@ class Statistics:
         """How many classes and fields."""
         return self.classes.size, self.moments.dims.size
 
+    @property
+    def dense_bytes(self) -> int:
+        """What it takes however few samples it holds."""
+        return sum(array.nbytes for array in (*self.counts.totals, *self.moments.alone, *self.moments.together))
+
     def resize(self, classes: int, fields: int) -> None:
         if (classes, fields) != self.shape:
             self.classes = padded(self.classes, (classes,))
@@ -63,9 +71,10 @@ class Statistics:
         self.counts.multiply(factor)
         self.moments.multiply(factor)
 
-    def drop_fields(self, dropped: Flags) -> None:
-        self.counts.drop_fields(dropped)
-        self.moments.drop_fields(dropped)
+    def keep_fields(self, kept: Ints) -> None:
+        """Drops the other fields, and numbers these in their order."""
+        self.counts.keep_fields(kept)
+        self.moments.keep_fields(kept)
 
     def merge(self, other: "Statistics", fields: Int32s, classes: Int32s) -> None:
         """`fields` and `classes` give this one's number for each of the other's."""
@@ -87,11 +96,18 @@ class Statistics:
         copy.counts, copy.moments = self.counts.restricted_to(rows), self.moments.copy()
         return copy
 
-    def without(self, rows: Rows) -> Self:
-        """A copy that scores `rows` as this would if it had never learned them."""
-        rest = self.restricted_to(rows)
-        rest.remove(rows)
-        return rest
+    @contextmanager
+    def without(self, rows: Rows) -> Iterator[None]:
+        """Meanwhile it is as if `rows` had never been learned. Only what changes is copied."""
+        changing = [self.classes, self.counts.entries().counts, *self.counts.totals]
+        before, moments = [array.copy() for array in changing], self.moments.copy()
+        self.remove(rows)
+        try:
+            yield
+        finally:
+            self.moments = moments
+            for array, values in zip(changing, before, strict=True):
+                array[:] = values
 
     def field_weights(self) -> Floats:
         """The weight of the samples that have each field."""
@@ -102,18 +118,20 @@ class Statistics:
         )
         return self.scale * weights
 
-    def state(self, *, compact: bool) -> State:
+    def state(self) -> State:
         return {
-            "classes": self.classes.copy(),
+            "classes": self.classes,
             "scale": self.scale,
-            "counts": (self.counts.compacted() if compact else self.counts).state(),
+            "counts": self.counts.state(),
             "moments": self.moments.state(),
         }
 
-    def load(self, state: State) -> None:
-        self.classes, self.scale = state["classes"].copy(), state["scale"]
-        self.counts.load(state["counts"])
-        self.moments.load(state["moments"])
+    def load(self, saved: Saved, shape: tuple[int, int]) -> None:
+        """`shape` is how many classes and fields the model has."""
+        self.classes = saved.amounts("classes", shape[0]).copy()
+        self.scale = saved.number("scale", 1e-100, 1e100)
+        self.counts.load(saved.part("counts"), shape)
+        self.moments.load(saved.part("moments"), shape)
 
 
 @kernel

@@ -6,7 +6,7 @@ a pair with one probe of a hash table. Scoring finds a token, and follows the ch
 
 from typing import NamedTuple
 
-from streamnb.jit import Bytes, Floats, Hashes, Int32s, Ints, inlined, kernel, wide
+from streamnb.jit import Bytes, Flags, Floats, Hashes, Int32s, Ints, inlined, kernel, wide
 from streamnb.model.rows import NOWHERE
 from streamnb.samples.cells import CHANNELS, NO_SPELLING, Spellings, Tokens, shown
 from streamnb.samples.hashing import EMPTY, GOLDEN, U64, find_slot
@@ -188,6 +188,60 @@ def add_entries(words: Vocabulary, pairs: Pairs, totals: Totals, used: Ints, ent
             pair = _open_pair(words, pairs, totals, used, entries.hashes[token], column, label, spelling)
             pairs.counts[pair] += count
             totals.tokens[column, label] += count
+
+
+@kernel
+def compact(words: Vocabulary, pairs: Pairs, totals: Totals, used: Ints, kept: Flags) -> None:
+    """Closes up the arrays over the tokens that are not `kept` or have no count, and lists the rest anew.
+
+    The hash tables must be empty, and `totals.tokens` and `totals.distinct` zero.
+    """
+    new_numbers = words.first_pairs  # Borrowed, until the chains are linked again.
+    for token in range(used[TOKENS]):
+        new_numbers[token] = EMPTY
+    for pair in range(used[PAIRS]):
+        if pairs.counts[pair] > 0 and kept[pairs.tokens[pair]]:
+            new_numbers[pairs.tokens[pair]] = 0
+    used[TOKENS], used[TEXT] = _close_up_tokens(words, used[TOKENS], new_numbers)
+    used[PAIRS] = _close_up_pairs(pairs, used[PAIRS], new_numbers)
+    for token in range(used[TOKENS]):
+        words.first_pairs[token] = EMPTY
+        words.slots[find_slot(words.slots, words.hashes, words.hashes[token])] = token
+        totals.distinct[words.columns[token]] += 1
+    for pair in range(used[PAIRS]):
+        token, label = pairs.tokens[pair], wide(pairs.labels[pair])
+        pairs.hashes[pair] = _pair_hash(words.hashes[token], label)
+        pairs.slots[find_slot(pairs.slots, pairs.hashes, pairs.hashes[pair])] = pair
+        pairs.next_pairs[pair], words.first_pairs[token] = words.first_pairs[token], pair
+        totals.tokens[words.columns[token], label] += pairs.counts[pair]
+
+
+@inlined
+def _close_up_tokens(words: Vocabulary, count: int, new_numbers: Int32s) -> tuple[int, int]:
+    """Numbers the tokens that are not EMPTY in `new_numbers`. Returns how many there are, and their text's size."""
+    tokens = text = start = 0
+    for token in range(count):
+        end = words.spelling_ends[token]
+        if new_numbers[token] != EMPTY:
+            for at in range(start, end):
+                words.text[text] = words.text[at]
+                text += 1
+            words.hashes[tokens], words.columns[tokens] = words.hashes[token], words.columns[token]
+            words.spelling_ends[tokens], new_numbers[token] = text, tokens
+            tokens += 1
+        start = end
+    return tokens, text
+
+
+@inlined
+def _close_up_pairs(pairs: Pairs, count: int, new_numbers: Int32s) -> int:
+    kept = 0
+    for pair in range(count):
+        token = new_numbers[pairs.tokens[pair]]
+        if token != EMPTY and pairs.counts[pair] > 0:
+            pairs.tokens[kept], pairs.labels[kept], pairs.counts[kept] = token, pairs.labels[pair], pairs.counts[pair]
+            kept += 1
+    return kept
 
 
 @kernel

@@ -7,14 +7,15 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from streamnb.jit import Floats, Int32s
+from streamnb.jit import Floats, Int32s, Ints
 from streamnb.model.blend import Blend, Fit
-from streamnb.model.drift import BLOCK, MAX_TESTED, NO_CHANCES, Mix, Review, begin_review
+from streamnb.model.drift import BLOCK, EXPERTS, MAX_TESTED, NO_CHANCES, Mix, Review, begin_review
 from streamnb.model.fitting import fit
 from streamnb.model.judge import Judge
 from streamnb.model.knowledge import Knowledge
 from streamnb.model.pool import POOL_ROWS
 from streamnb.model.rows import State
+from streamnb.model.saved import Saved
 from streamnb.samples.arrays import padded
 from streamnb.samples.hashing import hash_names
 
@@ -29,6 +30,8 @@ full, and that make the last fit too stale to answer with meanwhile."""
 class _Job(NamedTuple):
     future: Future[Any]
     adopt: Callable[[Any], None]
+    evictions: list[Ints]
+    """The fields that each eviction has kept since it began."""
 
 
 class Tuner:
@@ -66,12 +69,14 @@ class Tuner:
 
     def follow(self) -> None:
         """Keeps up with the fields and classes that learning has added or evicted."""
-        while self._knowledge.dropped:
-            dropped = self._knowledge.dropped.pop()
-            self.changes = self._changes_without_job() + 1  # A fit under way is of no use now.
-            self.mix = self._job = None
-            for blend in self.fit[:2]:
-                blend.drop_fields(dropped)
+        while self._knowledge.evictions:
+            kept = self._knowledge.evictions.pop(0)
+            self.changes += 1
+            self._shape = (0, 0)
+            _keep_fields(self.fit, [kept])
+            _keep_fields(self.mix, [kept])
+            if self._job:
+                self._job.evictions.append(kept)
         if self._shape != self._knowledge.statistics.shape:
             self._reshape()
 
@@ -106,11 +111,15 @@ class Tuner:
             "inherited": self._is_inherited or not keep_samples,
         }
 
-    def load(self, state: State) -> None:
-        self.fit, self._chances = Fit.load(state["fit"]), state["chances"]
-        self.changes, self._is_inherited = state["changes"], state["inherited"]
-        self._fitted_size, self._fitted_classes = state["size"], state["classes"]
-        self.mix = state["mix"] and Mix.load(state["mix"], self._knowledge.settings.model)
+    def load(self, saved: Saved) -> None:
+        shape = self._knowledge.statistics.shape
+        self.fit = Fit.load(saved.part("fit"), shape)
+        self._chances = saved.floats("chances", None, len(EXPERTS), low=1e-12, high=2)
+        self.changes, self._is_inherited = saved.number("changes"), saved.value("inherited", bool)
+        self._fitted_size, self._fitted_classes = saved.number("size"), saved.amounts("classes", None)
+        saved.require("classes", self._fitted_classes.size <= shape[0], "it has too many classes")
+        if saved.has("mix"):
+            self.mix = Mix.load(saved.part("mix"), self._knowledge.settings.model, shape)
         self._reshape()
 
     def _fit_is_due(self) -> bool:
@@ -138,7 +147,7 @@ class Tuner:
 
     def _begin_fit(self) -> Callable[[], Fit]:
         knowledge = self._knowledge
-        draw = knowledge.pool.draw(hash_names(names := [name or "" for name in knowledge.fields.names]))
+        draw = knowledge.pool.draw(hash_names(names := knowledge.fields.names))
         self.changes, self._fitted_classes, self._is_inherited = 0, self._class_weights(), False
         remembered = max(float(self._fitted_classes.sum()), POOL_ROWS) if knowledge.clock else knowledge.learned
         self._fitted_size = min(knowledge.learned, remembered)
@@ -156,7 +165,7 @@ class Tuner:
     def _start(self, work: Callable[[], Any], adopt: Callable[[Any], None], executor: Executor | None) -> bool:
         """Returns whether the result is in already."""
         if executor:
-            self._job = _Job(executor.submit(work), adopt)
+            self._job = _Job(executor.submit(work), adopt, [])
         else:
             adopt(work())
         return executor is None
@@ -165,12 +174,20 @@ class Tuner:
         if not self._job or not (wait or self._job.future.done()):
             return False
         job, self._job = self._job, None
-        job.adopt(job.future.result())
+        result = job.future.result()
+        _keep_fields(result.mix if isinstance(result, Review) else result, job.evictions)
+        job.adopt(result)
         return True
 
     def _changes_without_job(self) -> float:
         """If the job under way is lost, enough for a fit to be due again."""
         return self.changes + (self._fitted_size if self._job else 0)
+
+
+def _keep_fields(tuning: Fit | Mix | None, evictions: list[Ints]) -> None:
+    for part in (tuning.whole, tuning.partial) if isinstance(tuning, Fit) else filter(None, [tuning]):
+        for kept in evictions:
+            part.keep_fields(kept)
 
 
 def _share(part: Any, rest: Any) -> Any:

@@ -3,13 +3,15 @@
 import msgspec
 import numpy as np
 
+from streamnb.model.counts import Counts
 from streamnb.model.encoding import encode_answers
+from streamnb.model.eviction import evict
 from streamnb.model.fitting import fit
 from streamnb.model.judge import Judge
 from streamnb.model.model import Model
 from streamnb.model.pool import Draw
 from streamnb.model.profiles import ProfileCache
-from streamnb.model.rows import Rows
+from streamnb.model.rows import RowLog, Rows
 from streamnb.model.scorer import Scorer
 from streamnb.model.statistics import Statistics
 from streamnb.samples.cells import Numbers, Tokens
@@ -25,17 +27,18 @@ def compile_kernels() -> None:
     """Takes a scratch model through all that a worker does. Every setting uses the same kernels."""
     model, tape = Model(Settings(model=ModelSettings(max_memory="1MB", half_life="1d"))), _tape()
     for _ in range(2):
-        model.learn(model.read(tape, labeled=True))
+        model.learn(next(model.read(tape, labeled=True)))
     model = Model.restore(model.state(keep_samples=True))
+    _compile_shedding()
     model.tune()
-    requests = model.read(tape, labeled=False)
+    (requests,) = model.read(tape, labeled=False)
     encode_answers(requests, model.predict(requests))
 
 
 def compile_reading() -> None:
     """The part that needs no statistics."""
     model = Model(Settings())
-    samples = model.read(_tape(), labeled=True)
+    (samples,) = model.read(_tape(), labeled=True)
     encode_answers(samples, model.predict(samples))
 
 
@@ -52,6 +55,12 @@ def compile_statistics() -> None:
     statistics.add(rows)
     fitted = fit(statistics, Draw(rows, hashes[:_ROWS] << np.uint64(32), rows.weights), hashes[:3], 2**20)
     Judge(Scorer(statistics, ProfileCache(2**20)), fitted).weigh(rows)
+
+
+def _compile_shedding() -> None:
+    counts = Counts()
+    evict(counts, 0, 1.0)
+    RowLog().renumber_fields(np.zeros(0, np.int32))
 
 
 def _tape() -> Tape:

@@ -4,6 +4,7 @@ import numpy as np
 
 from streamnb.jit import Hashes
 from streamnb.model.rows import NOWHERE, RowLog, Rows, State
+from streamnb.model.saved import Saved
 
 ROOM = 1300
 
@@ -42,6 +43,6 @@ class Window:
         log = self.log.only((self.log["labels"] != NOWHERE).nonzero()[0][-ROOM:])
         return {"log": log.state(), "untested": self.untested, "amended": self.is_amended}
 
-    def load(self, state: State) -> None:
-        self.log.load(state["log"])
-        self.untested, self.is_amended = state["untested"], state["amended"]
+    def load(self, saved: Saved, shape: tuple[int, int]) -> None:
+        self.log.load(saved.part("log"), shape)
+        self.untested, self.is_amended = saved.count("untested"), saved.value("amended", bool)

@@ -1,18 +1,34 @@
 """Making room in arrays."""
 
+import mmap
 from typing import Any, TypeVar, cast
 
 import numpy as np
-from numpy.typing import NDArray
+from numpy.typing import DTypeLike, NDArray
 
 Array = TypeVar("Array", bound=NDArray[Any])
 
+LARGE = 2**17
+_OWN_PAGES_FROM = 2**20
 
-def grown(array: Array, size: int) -> Array:
-    """`array` with room for `size` items. The new ones are unset, and cost no memory until used."""
+
+def lasting(size: int, kind: DTypeLike) -> NDArray[Any]:
+    """An unset array that will be kept. A large one has pages of its own, so that it pins no part of the heap."""
+    nbytes = size * np.dtype(kind).itemsize
+    if nbytes < _OWN_PAGES_FROM:
+        return np.empty(size, kind)
+    return np.frombuffer(mmap.mmap(-1, nbytes, flags=mmap.MAP_PRIVATE), kind)
+
+
+def grown(array: Array, size: int, most: int = 0) -> Array:
+    """`array` with room for `size` items. The new ones are unset, and cost no memory until used.
+
+    A large one gets room for the `most` that it will ever hold, so that it is never copied again.
+    """
     if size <= len(array):
         return array
-    larger: Array = np.empty_like(array, shape=(max(size, len(array) * 3 // 2), *array.shape[1:]))
+    room = max(size, len(array) * 3 // 2, most if size > LARGE else 0)
+    larger = cast(Array, lasting(room, array.dtype))
     larger[: len(array)] = array
     return larger
 

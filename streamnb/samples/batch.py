@@ -1,6 +1,7 @@
 """A batch of samples, as the model takes it."""
 
 from collections.abc import Callable
+from copy import copy
 from dataclasses import dataclass, field
 from typing import Any, NamedTuple
 
@@ -45,7 +46,20 @@ class Samples:
     """ABSENT for a row with none. A row with a key and no label retracts that key."""
     times: Floats | None = None
     """In milliseconds, or NaN, for samples that tell their own time."""
+    read_at: float = np.inf
+    """When labeled samples were read, in milliseconds."""
     explain: Ints | None = None
+
+    def take(self, rows: Ints) -> "Samples":
+        """A batch of just these rows."""
+        some = copy(self)
+        some.size, some.evidence = rows.size, self.evidence.take(rows)
+        for name in ("skipped", "labels", "weights", "keys", "times", "explain"):
+            if (column := getattr(self, name)) is not None:
+                setattr(some, name, column[rows])
+        places = enumerate(rows.tolist() if self.problems else ())
+        some.problems = {place: self.problems[row] for place, row in places if row in self.problems}
+        return some
 
     def capture(self, name: str) -> Capture | None:
         """The values at a path that the settings name, if any row has it."""

@@ -50,3 +50,24 @@ class Evidence(NamedTuple):
     field_counts: Int32s  # [rows] how many fields have a value
     faulty_fields: Int32s  # [rows]
     last_rows: Int32s  # [fields] one more than the last row that has the field, or 0
+
+    def take(self, rows: Ints) -> "Evidence":
+        """The evidence of just these rows. `last_rows` stays that of them all."""
+        token_starts, tokens = _cells_of(self.tokens.starts, rows)
+        number_starts, numbers = _cells_of(self.numbers.starts, rows)
+        return Evidence(
+            Tokens(token_starts, self.tokens.columns[tokens], self.tokens.hashes[tokens]),
+            Spellings(self.spellings.starts[tokens], self.spellings.text),
+            Numbers(number_starts, self.numbers.fields[numbers], self.numbers.values[numbers]),
+            self.captured.take(rows, axis=1),
+            self.field_counts[rows],
+            self.faulty_fields[rows],
+            self.last_rows,
+        )
+
+
+def _cells_of(starts: Ints, rows: Ints) -> tuple[Ints, Ints]:
+    """Where each of the rows starts once they are put together, and where their cells are now."""
+    sizes = starts[rows + 1] - starts[rows]
+    new_starts = np.append(0, sizes.cumsum())
+    return new_starts, np.arange(new_starts[-1]) + (starts[rows] - new_starts[:-1]).repeat(sizes)

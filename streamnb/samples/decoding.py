@@ -6,8 +6,10 @@ a JSON value (a string may hold no raw line feed, and anywhere else a comma is m
 message yields one object or more. If there are as many objects as messages, each yielded just one.
 """
 
-from collections.abc import Callable
+import math
+from collections.abc import Callable, Iterator
 from contextlib import suppress
+from functools import partial
 from itertools import chain
 from typing import Any
 
@@ -23,11 +25,18 @@ from streamnb.settings import SampleSettings
 CHUNK = 64
 """Messages to a call: enough to hide its cost, few enough for their objects to stay in cache."""
 
+CHUNK_BYTES = 2**17
+"""Large messages are decoded fewer to a call, since their objects can take 30 times their size."""
+
+TAPE_BYTES = 6 * 2**20
+"""Avro leaves the names out of its messages, so nothing else bounds what they become."""
+
 CONFLUENT_HEADER = 5
 UNDECODABLE = (ValueError, msgspec.MsgspecError, RecursionError)
 
 _NULL_LINE = np.frombuffer(b"null", np.uint8)
 _ANY_JSON = msgspec.json.Decoder()
+_MSGPACK_MAPS = {*range(0x80, 0x90), 0xDE, 0xDF}
 
 
 class Decoder:
@@ -39,13 +48,14 @@ class Decoder:
         self._decode_one = _single_decoder(settings)
         self._shape = Shape()
 
-    def decode(self, values: Slices) -> Tape:
+    def decode(self, values: Slices, max_bytes: float = math.inf) -> Tape:
+        """A tape of all the values, or of the first so many once it has `max_bytes`."""
         writer = TapeWriter()
         if self._format == "json":
-            self._decode_joined(values, writer)
+            self._decode_joined(values, writer, max_bytes)
         else:
-            self._decode_apart(values, writer)
-        return writer.finish((values.lengths == NULL).nonzero()[0].tolist())
+            self._decode_apart(values, writer, max_bytes)
+        return writer.finish((values.lengths[: writer.size] == NULL).nonzero()[0].tolist())
 
     def parse(self, value: bytes) -> Any:
         """One message as Python objects. Raises ValueError if it cannot be decoded."""
@@ -54,21 +64,20 @@ class Decoder:
             raise ValueError(found.message)
         return found
 
-    def _decode_apart(self, values: Slices, writer: TapeWriter) -> None:
-        for first in range(0, values.size, CHUNK):
-            writer.extend(self._each(values, range(first, min(first + CHUNK, values.size)), writer))
+    def _decode_apart(self, values: Slices, writer: TapeWriter, max_bytes: float) -> None:
+        for chunk in _chunks(values, CHUNK_BYTES // 8):
+            if len(writer.buffer) < max_bytes:
+                writer.extend(self._each(values, chunk, writer))
 
-    def _decode_joined(self, values: Slices, writer: TapeWriter) -> None:
+    def _decode_joined(self, values: Slices, writer: TapeWriter, max_bytes: float) -> None:
         text = np.empty(int(values.lengths.sum()) + 6 * values.size, np.uint8)
         starts, left_out = np.empty(values.size + 1, np.int64), np.empty(values.size, np.bool_)
         _join_objects(*values, self._max_bytes, text, starts, left_out)
-        for first in range(0, values.size, CHUNK):
-            last = min(first + CHUNK, values.size)
-            rows = self._shape.decode(text.data[starts[first] : starts[last]])
-            if len(rows) != last - first:
-                rows = self._each(values, range(first, last), writer)
-            writer.extend(rows)
-        for row in left_out.nonzero()[0].tolist():
+        for chunk in _chunks(values, CHUNK_BYTES):
+            if len(writer.buffer) < max_bytes:
+                rows = self._shape.decode(text.data[starts[chunk.start] : starts[chunk.stop]])
+                writer.extend(rows if len(rows) == len(chunk) else self._each(values, chunk, writer))
+        for row in left_out[: writer.size].nonzero()[0].tolist():
             self._each(values, range(row, row + 1), writer)  # Only to learn what is wrong with it.
 
     def _each(self, values: Slices, rows: range, writer: TapeWriter) -> list[Any]:
@@ -92,16 +101,32 @@ class Decoder:
             return Problem("malformed", _why_malformed(self._format, value, error))
 
 
+def _chunks(values: Slices, max_bytes: int) -> Iterator[range]:
+    """Runs of up to CHUNK rows. A run that would pass `max_bytes` goes in shorter ones."""
+    firsts = range(0, values.size, CHUNK)
+    sizes = np.add.reduceat(values.lengths, firsts).tolist() if values.size > 1 else [0] * values.size
+    for first, size in zip(firsts, sizes, strict=True):
+        stop = min(first + CHUNK, values.size)
+        step = CHUNK if size <= max_bytes else max(max_bytes // int(values.lengths[first:stop].max()), 1)
+        for start in range(first, stop, step):
+            yield range(start, min(start + step, stop))
+
+
 def _single_decoder(settings: SampleSettings) -> Callable[[memoryview], Any]:
     if settings.format == "avro":
         from streamnb.samples.registry import avro_reader
 
-        read = avro_reader(settings)
-        # The worker itself writes late labels as JSON, since it cannot speak in the sender's schema.
-        return lambda value: _ANY_JSON.decode(value) if value and value[0] == ord("{") else read(bytes(value))
+        return partial(_decode_avro, avro_reader(settings))
     if settings.format == "msgpack":
         return msgspec.msgpack.Decoder().decode
     return lambda value: _ANY_JSON.decode(value[CONFLUENT_HEADER:] if value and value[0] == 0 else value)
+
+
+def _decode_avro(read: Callable[[bytes], Any], value: memoryview) -> Any:
+    """The sender's schema has no place for a late label, so a topic also holds those as msgpack or as JSON."""
+    if value and value[0] in _MSGPACK_MAPS:
+        return msgspec.msgpack.decode(value)
+    return _ANY_JSON.decode(value) if value and value[0] == ord("{") else read(bytes(value))
 
 
 def _why_malformed(format: str, value: memoryview, error: Exception) -> str:

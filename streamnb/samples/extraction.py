@@ -30,7 +30,17 @@ from streamnb.samples.cells import (
     Spellings,
     Tokens,
 )
-from streamnb.samples.hashing import GOLDEN, ONE, U64, hash_bytes, hash_spelling, mix
+from streamnb.samples.hashing import (
+    GOLDEN,
+    ONE,
+    U64,
+    empty_slots,
+    first_slot,
+    hash_bytes,
+    hash_spelling,
+    mix,
+    next_slot,
+)
 from streamnb.samples.leaves import (
     BINARY,
     BOOLEAN,
@@ -45,7 +55,6 @@ from streamnb.samples.leaves import (
     Leaves,
 )
 from streamnb.samples.numerals import LONGEST_NUMERAL, parse_number, write_decimal, write_digits
-from streamnb.samples.tape import Tape
 from streamnb.samples.tokens import GROWTH, spell_tokens, spell_value, trimmed
 
 # How a path is read.
@@ -82,13 +91,14 @@ class Extractor:
         self._options = alphabet(), blended, distinct, max_fields
         self._tokens_per_byte, self._text_per_byte = 0.3, 1.2
 
-    def extract(self, tape: Tape, flat: Flat, routes: Routes, slots: int) -> Evidence:
+    def extract(self, flat: Flat, routes: Routes, slots: int) -> Evidence:
         """Guesses how much room it needs, and starts again with more when that was too little."""
+        tape = flat.tape
         size, longest = tape.data.size, flat.longest_row
         tokens, text = int(self._tokens_per_byte * size), int(self._text_per_byte * size)
         while True:
             found = _empty_evidence(flat, routes, slots, tokens + 2 * longest + 80, text + GROWTH * longest + 640)
-            seen, codes = np.zeros(max(1024, 2 << longest.bit_length()), np.int32), np.empty(2 * longest, np.int32)
+            seen, codes = empty_slots(max(512, longest)), np.empty(2 * longest, np.int32)
             used = _extract(tape.data, flat.leaves, routes, *self._options, seen, codes, found, flat.faults)
             if used != _OUT_OF_ROOM:
                 self._tokens_per_byte = 0.05 + 1.2 * int(found.tokens.starts[-1]) / size
@@ -117,7 +127,7 @@ class _Field(NamedTuple):
     seed: U64
     first_token: int
     seen: Int32s
-    """A hash table of token numbers plus one. It needs no clearing: those before `first_token` are stale."""
+    """A hash table of token numbers. It needs no clearing: those before `first_token` are stale."""
 
 
 @kernel
@@ -223,13 +233,12 @@ def _add_histograms(out: Evidence, count: int, field: _Field, number: float) -> 
 @inlined
 def _is_new(tokens: Tokens, count: int, field: _Field, token: U64) -> bool:
     """Whether the field lacks `token` so far. If so, it is expected to become token `count`."""
-    mask = U64(field.seen.size - 1)
-    slot = token & mask
-    while field.seen[slot] > field.first_token:
-        if tokens.hashes[field.seen[slot] - 1] == token:
+    slot = first_slot(field.seen, token)
+    while field.seen[slot] >= field.first_token:
+        if tokens.hashes[field.seen[slot]] == token:
             return False
-        slot = (slot + ONE) & mask
-    field.seen[slot] = count + 1
+        slot = next_slot(field.seen, slot)
+    field.seen[slot] = count
     return True
 
 

@@ -1,12 +1,15 @@
 """64-bit hashes, which stand for fields, tokens, keys and samples.
 
 Snapshots hold them, so a change to any of these functions is a change of the snapshot format.
+Anyone can compute them, so a hash table scatters them by a secret of its own, which no snapshot holds.
 """
+
+import secrets
 
 import numpy as np
 
 from streamnb.jit import Bytes, Hashes, Int32s, Ints, inlined, kernel, load_word
-from streamnb.samples.arrays import grown
+from streamnb.samples.arrays import grown, lasting
 from streamnb.samples.slices import Slices
 
 U64 = np.uint64
@@ -19,6 +22,10 @@ _LOW_BITS = U64(0x0101010101010101)
 _HIGH_BITS = U64(0x8080808080808080)
 
 EMPTY = -1
+_CACHED_SLOTS = 2**16
+"""Up to this size a table is kept sparser, since collisions then cost more than cache misses do."""
+
+_SECRET = secrets.randbits(31)
 
 
 @inlined
@@ -52,19 +59,32 @@ def hash_spelling(text: Bytes, start: int, seed: U64) -> U64:
 
 
 @inlined
+def first_slot(slots: Int32s, wanted: U64) -> U64:
+    """Where the search for a hash starts: by the top bits of its product with the table's secret odd number."""
+    room = U64(slots.size - 1)
+    factor = U64(slots[room]) * GOLDEN | ONE
+    return (wanted * factor >> U64(32)) * room >> U64(32)
+
+
+@inlined
+def next_slot(slots: Int32s, slot: U64) -> U64:
+    return slot + ONE if slot + U64(2) < U64(slots.size) else U64(0)
+
+
+@inlined
 def find_slot(slots: Int32s, hashes: Hashes, wanted: U64) -> U64:
     """The slot that holds the index of `wanted` in `hashes`, or else the EMPTY slot where it belongs."""
-    mask = U64(slots.size - 1)
-    slot = wanted & mask
+    slot = first_slot(slots, wanted)
     while slots[slot] != EMPTY and hashes[np.uint32(slots[slot])] != wanted:
-        slot = (slot + ONE) & mask
+        slot = next_slot(slots, slot)
     return slot
 
 
 def empty_slots(entries: int) -> Int32s:
-    """A hash table with room for `entries`. At most half full, it keeps probes short."""
-    slots = np.empty(2 << int(max(entries, 4) - 1).bit_length(), np.int32)
+    """A hash table with room for `entries`, and then its secret. At most half full, it keeps probes short."""
+    slots: Int32s = lasting(max(2 * entries, min(8 * entries, _CACHED_SLOTS), 8) + 1, np.int32)
     slots.fill(EMPTY)
+    slots[-1] = _SECRET
     return slots
 
 
@@ -93,11 +113,18 @@ class HashIndex:
     def hashes(self) -> Hashes:
         return self._hashes[: self.size]
 
+    def find(self, wanted: Hashes) -> Int32s:
+        """Each hash's number, or EMPTY."""
+        numbers = np.empty(wanted.size, np.int32)
+        _find(self._slots, self._hashes, wanted, numbers)
+        return numbers
+
     def number(self, wanted: Hashes) -> tuple[Int32s, Ints]:
         """Each hash's number, and where in `wanted` the new ones first appear."""
         numbers, firsts = np.empty(wanted.size, np.int32), np.empty(wanted.size, np.int64)
         while (size := _number(self._slots, self._hashes, self.size, wanted, numbers, firsts)) < 0:
-            self._hashes = grown(self.hashes, 2 * (self.size + wanted.size))
+            room = min(self.size + wanted.size, 16 * max(self._hashes.size, 256))  # Most hashes may be repeats.
+            self._hashes = grown(self._hashes, max(room, self._hashes.size + 1))
             self._slots = slots_for(self.hashes, self._hashes.size)
         new, self.size = size - self.size, size
         return numbers, firsts[:new]
@@ -116,6 +143,12 @@ def _number(slots: Int32s, hashes: Hashes, size: int, wanted: Hashes, numbers: I
             size += 1
         numbers[row] = slots[slot]
     return size
+
+
+@kernel
+def _find(slots: Int32s, hashes: Hashes, wanted: Hashes, numbers: Int32s) -> None:
+    for row in range(wanted.size):
+        numbers[row] = slots[find_slot(slots, hashes, wanted[row])]
 
 
 def hash_names(names: list[str]) -> Hashes:

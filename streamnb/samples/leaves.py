@@ -1,4 +1,8 @@
-"""Flattens a tape: every value in it becomes a leaf, under the dotted path that leads to it."""
+"""Flattens a tape: every value in it becomes a leaf, under the dotted path that leads to it.
+
+What a few bytes can become has no useful bound: two bytes of an array make a leaf and a name of a kilobyte. So a tape
+is flattened a part at a time, and a part ends with the row that fills its leaves, its paths or its bytes.
+"""
 
 from typing import NamedTuple
 
@@ -10,6 +14,7 @@ from streamnb.jit import (
     Hashes,
     Int32s,
     Ints,
+    bits_float,
     copy_bytes,
     float_bits,
     inlined,
@@ -41,8 +46,10 @@ MAX_NAME = 1024
 NAME_END = 0xFF
 """No UTF-8 text holds this byte."""
 
-MAX_TAPE = 160 * 2**20
+MAX_ROW = 128 * 2**20
 """Positions are 32-bit, also in the spelled-out text, which can be twelve times as long."""
+
+PART_LEAVES, PART_PATHS, PART_NAME_BYTES, PART_BYTES = 3 * 2**17, 2**13, 2**20, 2 * 2**20
 
 SLACK = 10
 """Ignored fields do not count against `max_fields`, but a sample has at most this many times it."""
@@ -66,7 +73,17 @@ class _Paths(NamedTuple):
     names: Bytes
 
 
+class _Limits(NamedTuple):
+    """Of one sample."""
+
+    values: int
+    filled_values: int  # numbers and booleans, which are fields unless they are ignored
+    name_bytes: int  # of all its values' paths
+
+
 class Flat(NamedTuple):
+    tape: Tape  # the part that was flattened
+    rest: Tape | None
     leaves: Leaves
     faults: Bytes  # [rows]
     names: bytes  # of the paths, each ended by NAME_END
@@ -74,26 +91,35 @@ class Flat(NamedTuple):
 
 
 class Flattener:
-    def __init__(self, max_depth: int, max_fields: int) -> None:
-        self._max_depth, self._max_values = max_depth, SLACK * max_fields
+    def __init__(self, max_depth: int, max_fields: int, *, may_ignore: bool) -> None:
+        """Unless the settings `may_ignore` values, one with twice `max_fields` is refused before it is named."""
+        values = SLACK * max_fields + 32
+        self._max_depth = max_depth
+        self._limits = _Limits(values, values if may_ignore else 2 * max_fields + 32, (max_fields + 64) * MAX_NAME)
         self._leaves_per_row = 32
 
     def flatten(self, tape: Tape) -> Flat:
-        """Guesses how much room it needs, and starts again with more when that was too little."""
-        if tape.data.size > MAX_TAPE:
-            raise BadSample(f"over {MAX_TAPE // 2**20} MB came in one sample or batch: send less at a time")
-        leaf_room, path_room = self._leaves_per_row * tape.size + 32, self._leaves_per_row + 32
+        """Flattens the tape's first part. Guesses how much room it needs, and starts again if that was too little."""
+        leaf_room = min(self._leaves_per_row * tape.size, PART_LEAVES + self._limits.values) + 32
+        path_room = self._leaves_per_row + 32
         faults, stack = np.zeros(tape.size, np.uint8), np.empty((self._max_depth + 1, 4), np.int64)
         while True:
             leaves, paths = _empty_leaves(tape.size, min(leaf_room, tape.data.size)), _empty_paths(path_room)
-            name_bytes, longest = _flatten(tape.data, self._max_values, stack, leaves, paths, faults)
+            name_bytes, longest, rows, end, open_rows = _flatten(
+                tape.data, tape.open_rows, self._limits, stack, leaves, paths, faults
+            )
             if name_bytes >= 0:
-                self._leaves_per_row = int(leaves.row_starts[-1]) * 5 // (4 * tape.size + 1) + 4
-                return Flat(leaves, faults, paths.names[:name_bytes].tobytes(), longest)
+                break
             if name_bytes == _OUT_OF_LEAVES:
                 leaf_room *= 4
             else:
-                path_room *= 8
+                path_room *= 4
+        if longest > MAX_ROW:
+            raise BadSample(f"over {MAX_ROW // 2**20} MB came in one sample: send less at a time")
+        self._leaves_per_row = int(leaves.row_starts[rows]) * 5 // (4 * rows + 1) + 4
+        leaves = leaves._replace(row_starts=leaves.row_starts[: rows + 1])
+        names = paths.names[:name_bytes].tobytes()
+        return Flat(*tape.split(rows, end, open_rows), leaves, faults[:rows], names, longest)
 
 
 def _empty_leaves(rows: int, room: int) -> Leaves:
@@ -191,22 +217,25 @@ def _add_path(paths: _Paths, count: int, parent: int, tape: Bytes, key_end: int,
 
 @kernel
 def _flatten(
-    tape: Bytes, max_values: int, stack: Ints, leaves: Leaves, paths: _Paths, faults: Bytes
-) -> tuple[int, int]:
-    """Fills `leaves`, `paths` and `faults`. Returns the size of the names and of the longest row.
+    tape: Bytes, open_rows: int, limits: _Limits, stack: Ints, leaves: Leaves, paths: _Paths, faults: Bytes
+) -> tuple[int, int, int, int, int]:
+    """Fills `leaves`, `paths` and `faults` with the tape's first part.
+
+    Returns the size of the names and of the longest row, and then the arguments of `Tape.split`.
 
     The walk is inside one container at a time: the leaf `holder`, with `left` of its items to come.
     `stack` [depth, 4] holds the same for the containers around it.
     """
     paths.hashes[0], paths.names[0], paths.name_starts[0], paths.name_starts[1] = GOLDEN, NAME_END, 0, 1
-    at = count = rows_left = longest = 0
-    path_count = 1
-    for row in range(faults.size):
+    at = count = row = longest = 0
+    path_count, rows_left = 1, open_rows
+    while row < faults.size and not _is_full(at, count, path_count, paths):
         while rows_left == 0:
             _, rows_left, at = _read(tape, at)
         rows_left -= 1
         leaves.row_starts[row], row_start = count, at
         holder, parent, left, in_map, depth, seen, fault = -1, 0, 1, False, 0, 0, 0
+        filled = named = 0
         while (left or depth) and not fault:
             if left == 0:
                 leaves.ends[holder] = at
@@ -214,7 +243,7 @@ def _flatten(
                 holder, parent, left, in_map = (stack[depth, 0], stack[depth, 1], stack[depth, 2], stack[depth, 3] != 0)
                 continue
             if count == leaves.paths.size:
-                return _OUT_OF_LEAVES, 0
+                return _OUT_OF_LEAVES, 0, 0, 0, 0
             left -= 1
             key_end, key_size = 0, 0
             if in_map:
@@ -240,12 +269,15 @@ def _flatten(
                 slot = find_slot(paths.slots, paths.hashes, wanted)
                 if paths.slots[slot] == EMPTY:
                     if path_count == paths.hashes.size or paths.name_starts[path_count] + MAX_NAME >= paths.names.size:
-                        return _OUT_OF_PATHS, 0
+                        return _OUT_OF_PATHS, 0, 0, 0, 0
                     if _add_path(paths, path_count, parent, tape, key_end, key_size):
                         paths.slots[slot], paths.hashes[path_count] = path_count, wanted
                         path_count += 1
                 path, seen = paths.slots[slot], seen + 1
-                fault = BAD_NAME if path == EMPTY else TOO_MANY_FIELDS if seen > max_values else 0
+                filled += kind <= BOOLEAN and not (kind == FLOAT and np.isnan(bits_float(U64(value))))
+                named += paths.name_starts[np.uint32(path + 1)] - paths.name_starts[np.uint32(max(path, 0))]
+                is_too_wide = seen > limits.values or filled > limits.filled_values or named > limits.name_bytes
+                fault = BAD_NAME if path == EMPTY else TOO_MANY_FIELDS if is_too_wide else 0
 
             leaves.paths[count], leaves.kinds[count], leaves.values[count] = path, kind, value
             leaves.starts[count], leaves.ends[count] = start, at
@@ -258,8 +290,15 @@ def _flatten(
             at = _abandon(tape, at, stack[:depth], left * (2 if in_map else 1))
             _drop_containers(leaves, leaves.row_starts[row], count)
         faults[row], longest = fault, max(longest, at - row_start)
-    leaves.row_starts[faults.size] = count
-    return paths.name_starts[path_count], longest
+        row += 1
+    leaves.row_starts[row] = count
+    return paths.name_starts[path_count], longest, row, at, rows_left
+
+
+@inlined
+def _is_full(size: int, leaf_count: int, path_count: int, paths: _Paths) -> bool:
+    has_many_names = path_count >= PART_PATHS or paths.name_starts[path_count] >= PART_NAME_BYTES
+    return bool(size >= PART_BYTES or leaf_count >= PART_LEAVES or has_many_names)
 
 
 @inlined

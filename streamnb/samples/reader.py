@@ -2,6 +2,8 @@
 
 import math
 import reprlib
+import time
+from collections.abc import Iterator
 from typing import Any
 
 import numpy as np
@@ -12,7 +14,7 @@ from streamnb.samples.batch import Samples
 from streamnb.samples.captures import ABSENT, as_text
 from streamnb.samples.cells import CHANNELS, VALUE
 from streamnb.samples.extraction import Extractor
-from streamnb.samples.leaves import Flattener
+from streamnb.samples.leaves import Flat, Flattener
 from streamnb.samples.routing import EXPLAIN, WEIGHT, Router
 from streamnb.samples.steering import read_explain, read_label, read_milliseconds, read_scalar_text, read_weight
 from streamnb.samples.tape import TOO_DEEP, Problem, Tape, tape_of
@@ -25,7 +27,8 @@ class Reader:
         self._settings, self._samples = settings, settings.samples
         blended = settings.model.scoring == "auto"
         self._router = Router(settings.samples, settings.predictions.echo)
-        self._flattener = Flattener(self._samples.max_depth, self._samples.max_fields)
+        may_ignore = bool(self._samples.ignore or self._samples.only or self._samples.root)
+        self._flattener = Flattener(self._samples.max_depth, self._samples.max_fields, may_ignore=may_ignore)
         self._extractor = Extractor(
             blended=blended,
             distinct=blended or settings.model.text in ("binary", "bernoulli"),
@@ -37,10 +40,18 @@ class Reader:
             if isinstance(kind, list)
         }
 
-    def read(self, tape: Tape, *, labeled: bool) -> Samples:
-        samples, faults = self._extract(tape)
+    def read(self, tape: Tape, *, labeled: bool) -> Iterator[Samples]:
+        """The tape's rows in order, in as many batches as it takes to bound the memory of each."""
+        rest: Tape | None = tape
+        while rest:
+            flat = self._flattener.flatten(rest)
+            rest = flat.rest
+            yield self._validated(flat, labeled)
+
+    def _validated(self, flat: Flat, labeled: bool) -> Samples:
+        samples = self._extract(flat)
         retracted = self._apply_filters(samples, labeled)
-        self._refuse_faults(samples, faults)
+        self._refuse_faults(samples, flat.faults)
         self._refuse_unlisted_categories(samples)
         if labeled:
             self._read_teaching(samples, retracted)
@@ -51,15 +62,14 @@ class Reader:
     def is_field(self, name: str) -> bool:
         return self._router.is_field(name)
 
-    def _extract(self, tape: Tape) -> tuple[Samples, Bytes]:
-        flat = self._flattener.flatten(tape)
+    def _extract(self, flat: Flat) -> Samples:
+        tape = flat.tape
         plan = self._router.plan(flat.names)
-        evidence = self._extractor.extract(tape, flat, plan.routes, len(plan.slots))
+        evidence = self._extractor.extract(flat, plan.routes, len(plan.slots))
         skipped = np.zeros(tape.size, np.bool_)
         if tape.tombstones:
             skipped[tape.tombstones] = True
-        samples = Samples(tape.size, evidence, dict(tape.problems), skipped, self._settings, tape, flat.leaves, plan)
-        return samples, flat.faults
+        return Samples(tape.size, evidence, dict(tape.problems), skipped, self._settings, tape, flat.leaves, plan)
 
     def _apply_filters(self, samples: Samples, labeled: bool) -> Flags | None:
         """Skips what is not for this topic's job, and returns the rows that retract their key."""
@@ -79,7 +89,7 @@ class Reader:
 
     def _hash_categories(self, name: str, values: list[Any]) -> Hashes:
         prefix = f"{self._samples.root}." if self._samples.root else ""
-        tokens = self._extract(tape_of([{prefix + name: _as_texts(values)}]))[0].evidence.tokens
+        tokens = self._extract(self._flattener.flatten(tape_of([{prefix + name: _as_texts(values)}]))).evidence.tokens
         return tokens.hashes[: tokens.starts[-1]]
 
     def _refuse_unlisted_categories(self, samples: Samples) -> None:
@@ -114,6 +124,7 @@ class Reader:
         if retracted is not None:
             samples.weights[retracted] = 0
         samples.times = samples.numbers_at(self._samples.time, read_milliseconds, math.nan)
+        samples.read_at = 1000 * time.time()
         samples.keys = self._keys(samples)
         teaches = samples.weights > 0
         self._refuse_rootless(samples, teaches)

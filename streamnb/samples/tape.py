@@ -32,6 +32,20 @@ class Tape:
     size: int
     problems: dict[int, Problem]
     tombstones: list[int]
+    open_rows: int = 0
+    """How many rows come before the first array's header, on a tape that was split inside an array."""
+
+    def split(self, rows: int, at: int, open_rows: int) -> tuple["Tape", "Tape | None"]:
+        """The first `rows`, which end at byte `at` with `open_rows` left in their array; and the rest, if any."""
+        if rows == self.size:
+            return self, None
+        head = Tape(self.data[: at + len(PADDING)], rows, {}, [], self.open_rows)
+        rest = Tape(self.data[at:], self.size - rows, {}, [], open_rows)
+        for part, first in ((head, 0), (rest, rows)):
+            span = range(first, first + part.size)
+            part.problems = {row - first: problem for row, problem in self.problems.items() if row in span}
+            part.tombstones = [row - first for row in self.tombstones if row in span]
+        return head, rest
 
 
 def _plain(value: Any) -> Any:
@@ -49,7 +63,11 @@ def _plain(value: Any) -> Any:
     raise TypeError(f"a value of type {type(value).__name__} is neither text nor a number")
 
 
-_encode_into = msgspec.msgpack.Encoder(enc_hook=_plain).encode_into
+_encoder = msgspec.msgpack.Encoder(enc_hook=_plain)
+_encode_into = _encoder.encode_into
+
+as_msgpack = _encoder.encode
+"""One sample as it would lie on a tape."""
 
 
 class TapeWriter:

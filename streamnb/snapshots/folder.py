@@ -6,10 +6,11 @@ import tempfile
 from contextlib import ExitStack, suppress
 from pathlib import Path
 
-from streamnb.errors import SnapshotError
+from streamnb.errors import Damaged, SnapshotError
 from streamnb.snapshots.files import PARTIAL, read_snapshot, write_atomically
-from streamnb.snapshots.format import Damaged, Snapshot, decode_progress, peek_progress
+from streamnb.snapshots.format import Snapshot, decode_progress, peek_progress
 from streamnb.snapshots.progress import Progress
+from streamnb.snapshots.spool import Encoded
 from streamnb.snapshots.store import Entry
 
 _SUFFIX = ".snb"
@@ -74,8 +75,8 @@ class StateFolder:
     def load(self, id: str) -> Snapshot:
         return read_snapshot(self._file(id))
 
-    def put(self, progress: Progress, pieces: list[memoryview]) -> None:
-        write_atomically(self._file(progress.id), pieces)
+    def put(self, progress: Progress, encoded: Encoded) -> None:
+        write_atomically(self._file(progress.id), encoded.pieces)
 
     def remove(self, id: str) -> None:
         self._file(id).unlink(missing_ok=True)

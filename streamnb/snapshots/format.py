@@ -10,7 +10,7 @@ The magic, the version and the checksum keep their places in every version.
 import math
 import os
 import struct
-from typing import Any, BinaryIO, NamedTuple
+from typing import IO, Any, NamedTuple
 
 import msgpack
 import msgspec
@@ -18,7 +18,7 @@ import numpy as np
 from crc32c import crc32c
 from numpy.typing import NDArray
 
-from streamnb.errors import SnapshotError
+from streamnb.errors import Damaged, SnapshotError
 from streamnb.snapshots.progress import Progress
 
 MAGIC = b"STREAMNB"
@@ -34,10 +34,6 @@ class Snapshot(NamedTuple):
     state: dict[str, Any]
     progress: Progress | None = None
     """None for a model that no worker made."""
-
-
-class Damaged(SnapshotError):
-    """The bytes are no whole snapshot, so another may be tried."""
 
 
 def encode(snapshot: Snapshot) -> list[memoryview]:
@@ -67,25 +63,25 @@ def _bytes_of(array: NDArray[Any]) -> memoryview:
     return array.reshape(-1).view(np.uint8).data
 
 
-def decode(file: BinaryIO, name: str) -> Snapshot:
+def decode(file: IO[bytes], name: str) -> Snapshot:
     """Reads a whole seekable file. `name` is for messages."""
     end = _verify(file, name)
     progress, model_size = _read_head(file, name, end)
     try:
         state = _unpack(file.read(model_size), ext_hook=lambda code, data: _read_array(code, data, file, end))
-    except (ValueError, TypeError) as error:
+    except (ValueError, TypeError, OverflowError) as error:
         raise _damaged(name, f"its model is malformed: {error}") from None
     if not isinstance(state, dict) or file.tell() != end:
         raise _damaged(name, "its parts do not add up")
     return Snapshot(state, progress)
 
 
-def decode_progress(file: BinaryIO, name: str) -> Progress | None:
+def decode_progress(file: IO[bytes], name: str) -> Progress | None:
     """Checks the whole file, as `decode` does, without loading its model."""
     return _read_head(file, name, _verify(file, name))[0]
 
 
-def peek_progress(file: BinaryIO) -> Progress | None:
+def peek_progress(file: IO[bytes]) -> Progress | None:
     """What the file's first bytes claim, unchecked, or None if they make no sense."""
     try:
         return _read_head(file, "", file.seek(0, os.SEEK_END))[0]
@@ -93,7 +89,7 @@ def peek_progress(file: BinaryIO) -> Progress | None:
         return None
 
 
-def _verify(file: BinaryIO, name: str) -> int:
+def _verify(file: IO[bytes], name: str) -> int:
     """Returns where the checksum starts. It is checked first, lest a flipped bit pass for a newer version."""
     end = file.seek(0, os.SEEK_END) - _CHECKSUM.size
     file.seek(0)
@@ -107,7 +103,7 @@ def _verify(file: BinaryIO, name: str) -> int:
     return end
 
 
-def _read_head(file: BinaryIO, name: str, end: int) -> tuple[Progress | None, int]:
+def _read_head(file: IO[bytes], name: str, end: int) -> tuple[Progress | None, int]:
     file.seek(0)
     _, version, progress_size, model_size = _HEAD.unpack(file.read(_HEAD.size))
     require_version(version, name)
@@ -131,7 +127,7 @@ def _unpack(data: bytes, **options: Any) -> Any:
     return msgpack.unpackb(data, strict_map_key=False, unicode_errors="surrogatepass", **options)
 
 
-def _read_array(code: int, description: bytes, file: BinaryIO, end: int) -> NDArray[Any]:
+def _read_array(code: int, description: bytes, file: IO[bytes], end: int) -> NDArray[Any]:
     kind, shape = msgspec.convert(_unpack(description), tuple[str, list[int]])
     if code != _ARRAY or kind not in _TYPES:
         raise ValueError("an array has an unknown type")

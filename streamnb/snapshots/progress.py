@@ -22,6 +22,18 @@ class Skip(NamedTuple):
         return f"{self.partition}:{self.first}-{self.last}"
 
 
+class Mark(NamedTuple):
+    """The last record that a model read in a partition, by which it knows the log again."""
+
+    offset: int
+    checksum: int
+    newest: int
+    """The latest timestamp of any record that it read there."""
+
+
+Marks = dict[int, Mark]
+
+
 class Lineage(Struct, frozen=True):
     """Models of one lineage learn the same from each record, so any of them can stand in for another."""
 
@@ -55,10 +67,12 @@ class Progress(Struct, frozen=True):
     lost: int = 0
     learned: int = 0
     time: Annotated[float, Meta(ge=0, le=2**37)] = 0.0
+    marks: Marks = {}
 
     @property
     def id(self) -> str:
-        return f"{time.strftime('%Y%m%dT%H%M%SZ', time.gmtime(self.time))}-{digest(self)}"
+        facts = {name: getattr(self, name) for name in ("lineage", "first", "next", "lost", "learned", "time")}
+        return f"{time.strftime('%Y%m%dT%H%M%SZ', time.gmtime(self.time))}-{digest(facts)}"
 
     @property
     def rank(self) -> tuple[int, ...]:

@@ -2,20 +2,21 @@
 
 import hashlib
 import logging
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from pathlib import Path
 from typing import NamedTuple
 
 from msgspec.structs import replace
 
-from streamnb.errors import SnapshotError
+from streamnb.errors import Damaged, SnapshotError
 from streamnb.model import Model
 from streamnb.settings import Settings
 from streamnb.settings.learning import teaching
 from streamnb.snapshots.files import read_snapshot
-from streamnb.snapshots.format import Damaged, Snapshot
-from streamnb.snapshots.progress import Lineage, Offsets, Progress, digest
+from streamnb.snapshots.format import Snapshot
+from streamnb.snapshots.progress import Lineage, Marks, Offsets, Progress, digest
 from streamnb.snapshots.store import Entry
+from streamnb.topic_ids import may_be_same_topic
 
 logger = logging.getLogger(__name__)
 
@@ -29,15 +30,28 @@ class LabeledLog(NamedTuple):
     topic_id: str
     first: Offsets
     end: Offsets
+    replaced: Callable[[Marks], list[int]]
+    """The partitions that hold another record where the mark's was."""
+    first_newer: Callable[[Marks], Offsets]
+    """In each partition that has one, the first record that is newer than any up to its mark."""
 
     def taught(self, lineage: Lineage) -> bool:
-        return (lineage.cluster_id, lineage.topic_id) == (self.cluster_id, self.topic_id)
+        return lineage.cluster_id == self.cluster_id and may_be_same_topic(lineage.topic_id, self.topic_id)
 
 
 class Start(NamedTuple):
     model: Model
     progress: Progress
     source: str
+
+    def cautions(self) -> list[str]:
+        """What whoever starts from here should know."""
+        if not self.model.unsaved_keys or self.model.learned > self.progress.lineage.inherited:
+            return []
+        return [
+            f"{self.source} was saved without its keyed samples, so a correction of one counts beside it: "
+            "train the seed with --keep-samples"
+        ]
 
 
 def choose_start(entries: Sequence[Entry], log: LabeledLog, settings: Settings) -> Start:
@@ -46,6 +60,8 @@ def choose_start(entries: Sequence[Entry], log: LabeledLog, settings: Settings) 
     for entry in damaged:
         logger.warning("%s is damaged: it is kept, but not used", entry.store.describe(entry.id))
         entry.store.set_aside(entry.id)
+    for caution in start.cautions():
+        logger.warning(caution)
     return start
 
 
@@ -91,6 +107,8 @@ def _restore(snapshot: Snapshot, source: str, settings: Settings, remedy: str) -
     try:
         return Model.restore(snapshot.state, settings)
     except SnapshotError as error:
+        if isinstance(error, Damaged):
+            raise Damaged(f"cannot start from {source}: {error}") from None
         raise SnapshotError(f"cannot start from {source}: {str(error).rstrip('.')}. {remedy}") from None
 
 
@@ -161,9 +179,10 @@ def _follow_log(start: Start, log: LabeledLog, settings: Settings) -> Start:
     """Stops if the offsets belong to another log, unless the operator has accepted this very change."""
     progress, topic = start.progress, settings.topics.labeled
     beyond = {p: offset for p, offset in progress.next.items() if offset > log.end.get(p, 0)}
-    if log.taught(progress.lineage) and not beyond:
+    replaced = log.replaced(progress.marks) if log.taught(progress.lineage) else []
+    if log.taught(progress.lineage) and not beyond and not replaced:
         return start
-    change = _change(progress, log, beyond, topic)
+    change = _change(progress, log, beyond, replaced, topic)
     token = digest([progress.lineage, log.cluster_id, log.topic_id])
     if settings.snapshots.accept_new_topic != token:
         raise SnapshotError(
@@ -172,16 +191,24 @@ def _follow_log(start: Start, log: LabeledLog, settings: Settings) -> Start:
             f"learned, that counts them twice: run {RELEARN} instead"
         )
     logger.warning("%s: keeping the model, as snapshots.accept_new_topic allows", change)
-    moved = _onto_shorter_log(start, log) if log.taught(progress.lineage) else onto_topic(start, log)
+    moved = (
+        _onto_changed_log(start, log, {*beyond, *replaced}) if log.taught(progress.lineage) else onto_topic(start, log)
+    )
     return in_generation(progress.lineage.generation + 1, moved)
 
 
-def _change(progress: Progress, log: LabeledLog, beyond: Offsets, topic: str) -> str:
+def _change(progress: Progress, log: LabeledLog, beyond: Offsets, replaced: list[int], topic: str) -> str:
     lineage = progress.lineage
     if lineage.cluster_id != log.cluster_id:
         return f"the model learned on cluster {lineage.cluster_id}, and this is cluster {log.cluster_id}"
-    if lineage.topic_id != log.topic_id:
+    if not log.taught(lineage):
         return f"{topic} is a new topic (its id is {log.topic_id}, not {lineage.topic_id})"
+    if not beyond:
+        partition = min(replaced)
+        return (
+            f"{topic} has lost records and used their offsets again (offset {progress.marks[partition].offset} "
+            f"of partition {partition} is not the record that the model learned)"
+        )
     partition = min(beyond)
     return (
         f"{topic} is shorter than the model's offsets (partition {partition} ends at "
@@ -189,33 +216,45 @@ def _change(progress: Progress, log: LabeledLog, beyond: Offsets, topic: str) ->
     )
 
 
-def _onto_shorter_log(start: Start, log: LabeledLog) -> Start:
-    """What remains of the log is already learned, so reading goes on from its end."""
+def _onto_changed_log(start: Start, log: LabeledLog, changed: set[int]) -> Start:
+    """In the `changed` partitions, goes back to the first record that is newer than all that the model read."""
     progress = start.progress
-    reached = {p: min(progress.next.get(p, 0), end) for p, end in log.end.items()}
+    newer = log.first_newer({p: mark for p, mark in progress.marks.items() if p in changed})
+    reached = {p: min(progress.next.get(p, 0), newer.get(p, end)) for p, end in log.end.items()}
     first = {p: min(progress.first.get(p, 0), offset) for p, offset in reached.items()}
+    unchanged_to = log.end | {p: reached.get(p, 0) for p in changed}
     skips = tuple(
         skip._replace(last=min(skip.last, end - 1))
         for skip in progress.lineage.skips
-        if skip.first < (end := log.end.get(skip.partition, 0))
+        if skip.first < (end := unchanged_to.get(skip.partition, 0))
     )
     lineage = replace(progress.lineage, skips=skips)
-    return start._replace(progress=replace(progress, lineage=lineage, first=first, next=reached))
+    marks = {p: mark for p, mark in progress.marks.items() if p not in changed}
+    return start._replace(progress=replace(progress, lineage=lineage, first=first, next=reached, marks=marks))
 
 
 def bridge_gap(start: Start, log: LabeledLog, settings: Settings) -> Start:
     """Stops if retention took unread records, unless the operator has accepted this very gap."""
-    progress, topic = start.progress, settings.topics.labeled
-    reached = {p: progress.next.get(p, 0) for p in log.first}
-    gone = sum(progress.lineage.wanted(p, reached[p], first) for p, first in log.first.items())
+    if gone := gap_size(start.progress, log):
+        cause = f"{gone:,} offsets of {settings.topics.labeled} that the model had not read are gone"
+        require_accepted_gap(start, settings, f"cannot resume from {start.source}: {cause}. Bring a newer snapshot")
+        logger.warning("%s: going on without them, as snapshots.accept_gap allows", cause)
+    return past_gap(start, log)
+
+
+def gap_size(progress: Progress, log: LabeledLog) -> int:
+    """How many offsets retention took before the model read them."""
+    return sum(progress.lineage.wanted(p, progress.next.get(p, 0), first) for p, first in log.first.items())
+
+
+def require_accepted_gap(start: Start, settings: Settings, refusal: str) -> None:
     # Accepting a gap adds to `lost`, so the token never fits a later one.
-    token = digest([progress.lineage, progress.lost])
-    if gone and settings.snapshots.accept_gap != token:
-        raise SnapshotError(
-            f"cannot resume from {start.source}: {gone:,} offsets of {topic} that the model had not read "
-            f'are gone. Bring a newer snapshot, or set snapshots.accept_gap = "{token}" to go on without them'
-        )
-    if gone:
-        logger.warning("going on without %d offsets of %s, as snapshots.accept_gap allows", gone, topic)
-    resumed = {p: max(reached[p], first) for p, first in log.first.items()}
-    return start._replace(progress=replace(progress, next=resumed, lost=progress.lost + gone))
+    token = digest([start.progress.lineage, start.progress.lost])
+    if settings.snapshots.accept_gap != token:
+        raise SnapshotError(f'{refusal}, or set snapshots.accept_gap = "{token}" to go on without them')
+
+
+def past_gap(start: Start, log: LabeledLog) -> Start:
+    progress = start.progress
+    resumed = {p: max(progress.next.get(p, 0), first) for p, first in log.first.items()}
+    return start._replace(progress=replace(progress, next=resumed, lost=progress.lost + gap_size(progress, log)))

@@ -6,6 +6,7 @@ from typing import NamedTuple, Protocol
 from streamnb.settings.service import SnapshotSettings
 from streamnb.snapshots.format import Snapshot
 from streamnb.snapshots.progress import Progress
+from streamnb.snapshots.spool import Encoded
 
 HOUR, DAY = 3600, 86400
 
@@ -30,7 +31,7 @@ class Store(Protocol):
     def load(self, id: str) -> Snapshot:
         """Raises Damaged unless the snapshot is whole."""
 
-    def put(self, progress: Progress, pieces: list[memoryview]) -> None: ...
+    def put(self, progress: Progress, encoded: Encoded) -> None: ...
 
     def remove(self, id: str) -> None: ...
 

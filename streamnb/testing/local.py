@@ -86,7 +86,7 @@ class LocalWorker:
         """Each sample's prediction, or None if the settings' filters pass it over."""
         values, first = self._encode(samples), self._requests_sent
         tape = Decoder(self.settings.samples).decode(values)
-        skipped = SampleReader(self.settings).read(tape, labeled=False).skipped
+        skipped = [skip for part in SampleReader(self.settings).read(tape, labeled=False) for skip in part.skipped]
         refs = [f"0:{first + row}" for row in range(values.size)]
         awaited = {ref for ref, skip in zip(refs, skipped, strict=True) if not skip}
         answers: dict[str, dict[str, Any]] = {}

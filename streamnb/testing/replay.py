@@ -1,6 +1,7 @@
 """Test-then-train through a broker and the real worker."""
 
 from collections.abc import Callable, Iterable
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -17,8 +18,7 @@ def replay(file: SampleFile, blocks: Iterable[Block], progress: Callable[[int], 
     """Asks for each block's answers before teaching it, and scores all but the first block."""
     scores, reader = Scores(), Reader(file.settings)
     with LocalWorker(_for_scoring(file.settings)) as worker:
-        for number, block in enumerate(blocks):
-            samples = reader.read(file.decode(block), labeled=True)
+        for number, (block, samples) in enumerate(file.batches(blocks, partial(reader.read, labeled=True))):
             rows = np.flatnonzero(samples.labels >= 0)
             answers = [answer or {} for answer in worker.predict(block.values.take(rows))]
             worker.learn(block.values)

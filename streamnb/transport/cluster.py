@@ -4,7 +4,7 @@ import difflib
 import time
 from collections.abc import Iterator, Mapping
 from contextlib import AbstractContextManager, contextmanager, suppress
-from typing import Any
+from typing import Any, NamedTuple
 
 from kafka import errors
 from kafka.admin import ConfigResource, OffsetSpec
@@ -14,11 +14,22 @@ from kafka.structs import TopicPartition
 from streamnb.errors import StreamnbError, Unavailable
 from streamnb.settings.service import KafkaSettings
 from streamnb.transport import seams
-from streamnb.transport.faults import translated
+from streamnb.transport.faults import Refused, translated
 from streamnb.transport.options import client_options
 from streamnb.transport.records import Offsets, Topic
 
 _SETTLING_SECONDS = 10
+
+
+class NewTopic(NamedTuple):
+    """A topic to create."""
+
+    name: str
+    partitions: int = 1
+    replicas: int = 1
+    config: Mapping[str, str] = {}
+    optional_config: Mapping[str, str] = {}
+    """Settings that help, and that some brokers do not allow."""
 
 
 class Cluster(AbstractContextManager["Cluster"]):
@@ -47,7 +58,9 @@ class Cluster(AbstractContextManager["Cluster"]):
                 return None
             _raise_for(errors.for_code(found["error_code"]))
         operations = frozenset(found.get("authorized_operations") or ()) or None
-        return Topic(name, str(found["topic_id"]), len(found["partitions"]), operations)
+        replicas = min((len(partition["replica_nodes"]) for partition in found["partitions"]), default=1)
+        id = seams.spelled_id(found.get("topic_id"))
+        return Topic(name, id, len(found["partitions"]), max(replicas, 1), operations)
 
     def require(self, name: str, setting: str) -> Topic:
         if topic := self.topic(name):
@@ -58,13 +71,12 @@ class Cluster(AbstractContextManager["Cluster"]):
         hint = f" (the nearest is {nearest[0]!r})" if nearest else ""
         raise StreamnbError(f"the topic {name!r} does not exist{hint}: create it, or correct {setting}")
 
-    def ensure(self, name: str, partitions: int = 1, config: Mapping[str, str] | None = None) -> Topic:
-        """The topic, created with the broker's replication factor if it is missing."""
+    def ensure(self, wanted: NewTopic) -> Topic:
+        """The topic, created if it is missing."""
+        name = wanted.name
         if topic := self.topic(name):
             return topic
-        wanted = {name: {"num_partitions": partitions, "configs": config or {}}}
-        with self._asking(f"create the missing topic {name!r}"), suppress(errors.TopicAlreadyExistsError):
-            self._admin.create_topics(wanted)
+        self.create(wanted)
         deadline = time.monotonic() + _SETTLING_SECONDS
         while time.monotonic() < deadline:
             with suppress(Unavailable):
@@ -73,10 +85,33 @@ class Cluster(AbstractContextManager["Cluster"]):
             time.sleep(0.02)
         raise Unavailable(f"the new topic {name!r} has no leader yet")
 
+    def create(self, wanted: NewTopic, *, validate_only: bool = False) -> None:
+        """Asks for the topic, and again without its optional settings if the broker refuses those."""
+        action = f"create the missing topic {wanted.name!r}"
+        for config in ({**wanted.config, **wanted.optional_config}, dict(wanted.config)):
+            request = {"num_partitions": wanted.partitions, "replication_factor": wanted.replicas, "configs": config}
+            with self._asking(action):
+                reply = self._admin.create_topics({wanted.name: request}, None, validate_only, raise_errors=False)
+                (outcome,) = reply["topics"]
+                error = errors.for_code(outcome["error_code"])
+                if error in (errors.NoError, errors.TopicAlreadyExistsError):
+                    return
+                cause = outcome.get("error_message") or error.__name__
+                if error is errors.InvalidReplicationFactorError:  # Some of the input topic's brokers are away.
+                    raise Unavailable(f"cannot {action}: {cause}")
+                if issubclass(error, errors.AuthorizationError | errors.RetriableError):
+                    raise error(cause)
+        settings = "".join(f", {key}={value}" for key, value in wanted.config.items())
+        remedy = f"create it yourself, with {wanted.partitions} partition(s){settings}"
+        raise Refused(f"cannot {action} ({cause.rstrip('.')}): {remedy}")
+
     def config(self, name: str) -> dict[str, str]:
-        """The topic's settings, or none without the permission to describe them."""
+        """The topic's settings, or none if the broker may not or cannot describe them."""
         with self._asking(f"read the settings of the topic {name!r}"):
-            found = self._admin.describe_configs([ConfigResource("topic", name)], config_filter="all")
+            try:
+                found = self._admin.describe_configs([ConfigResource("topic", name)], config_filter="all")
+            except (errors.IncompatibleBrokerVersion, errors.UnsupportedVersionError):
+                return {}
         return {key: entry["value"] for key, entry in found["topic"][name].items()}
 
     def first_offsets(self, topic: Topic) -> Offsets:
@@ -85,6 +120,10 @@ class Cluster(AbstractContextManager["Cluster"]):
     def end_offsets(self, topic: Topic) -> Offsets:
         """Where committed records end: before the first open transaction."""
         return self._offsets(topic, OffsetSpec.LATEST)
+
+    def offsets_since(self, topic: Topic, milliseconds: int) -> Offsets:
+        """The first offset with that timestamp or a later one, in the partitions that have any."""
+        return {partition: offset for partition, offset in self._offsets(topic, milliseconds).items() if offset >= 0}
 
     def committed(self, group: str, topic: Topic) -> Offsets:
         with self._asking(f"read the offsets of the group {group!r}"):

@@ -1,20 +1,31 @@
 """Kafka's four codecs, decompressing into a buffer that bounds what a batch may become."""
 
+import mmap
+import threading
 from collections.abc import Callable
-from typing import Any
+from typing import Any, TypeVar
 
 import cramjam
 import numpy as np
 import zstandard
 
+Result = TypeVar("Result")
+
+USUAL_SIZE = 4 * 2**20
+"""Room for this much is kept. A larger batch gets memory of its own, for a moment."""
+
 _XERIAL_MAGIC = b"\x82SNAPPY\x00"
 _XERIAL_HEADER = 16
 
+_one_large_batch = threading.Lock()
+
 
 class Decompressor:
+    """Decompresses batches of up to `limit` bytes. Use one in each thread."""
+
     def __init__(self, limit: int) -> None:
-        self.limit = limit
-        self._room = np.empty(limit + 1, np.uint8).data  # Only the pages in use take memory.
+        self._limit = limit
+        self._room = np.empty(min(limit, USUAL_SIZE) + 1, np.uint8).data
         self._zstd = zstandard.ZstdDecompressor()
         self._codecs: dict[int, Callable[[Any, Any], int]] = {
             1: cramjam.gzip.decompress_into,
@@ -24,12 +35,22 @@ class Decompressor:
         }
 
     def decompress(self, codec: int, payload: memoryview) -> memoryview | None:
-        """The bytes, good until the next call, or None if they are damaged or pass the limit."""
+        """The bytes, good until the next call, or None if they are damaged or past the usual size."""
+        return self._into(self._room, codec, payload)
+
+    def excerpt(self, codec: int, payload: memoryview, cut: Callable[[memoryview], Result]) -> Result | None:
+        """What `cut` copies out of the bytes, or None if they are damaged or past the limit."""
+        with _one_large_batch:
+            # Mapped, so that only the pages in use take memory, and all of them go back afterwards.
+            plain = self._into(memoryview(mmap.mmap(-1, self._limit + 1)), codec, payload)
+            return None if plain is None else cut(plain)
+
+    def _into(self, room: memoryview, codec: int, payload: memoryview) -> memoryview | None:
         try:
-            size = self._codecs[codec](payload, self._room)
+            size = self._codecs[codec](payload, room)
         except (KeyError, cramjam.DecompressionError, zstandard.ZstdError):
             return None
-        return self._room[:size] if size <= self.limit else None
+        return room[:size] if size < len(room) else None
 
     def _zstd_into(self, payload: memoryview, room: memoryview) -> int:
         return self._zstd.stream_reader(payload, read_across_frames=True).readinto(room)

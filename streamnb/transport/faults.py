@@ -17,6 +17,7 @@ _LASTING = (
     *_SIGN_IN_ERRORS,
     errors.AuthorizationError,
     errors.InvalidRecordError,
+    errors.InvalidTimestampError,
     errors.InvalidTopicError,
     errors.MessageSizeTooLargeError,
     errors.RecordListTooLargeError,
@@ -67,6 +68,11 @@ def _fault(error: Exception, action: str) -> StreamnbError:
     if isinstance(error, errors.AuthorizationError):
         return Refused(
             f"cannot {action}: permission denied ({error}). `streamnb check` lists the ACLs that the worker needs"
+        )
+    if isinstance(error, errors.InvalidTimestampError):
+        return Refused(
+            f"cannot {action}: this machine's clock is too far from the broker's. Set it right, "
+            "or give the topic message.timestamp.type=LogAppendTime"
         )
     if isinstance(error, errors.RetriableError | errors.UnknownBrokerIdError):
         return Unavailable(f"cannot {action}: {error}")

@@ -6,7 +6,7 @@ import numpy as np
 from kafka.record.util import decode_varint, encode_varint
 
 from streamnb.jit import Bytes, copy_bytes, inlined, kernel
-from streamnb.samples.slices import NULL, Slices
+from streamnb.samples.slices import NULL, Slices, as_bytes
 from streamnb.transport.varints import MAX_VARINT, read_field, read_varint, varint_size, write_varint
 
 Header = tuple[str, bytes | None]
@@ -34,24 +34,26 @@ def decode_headers(encoded: bytes) -> list[Header]:
 
 
 class HeaderFilter:
-    """Keeps the headers with these names, in any case. A name that ends in `*` is a prefix."""
+    """Keeps the headers with these names, in any case, and adds its `own`. A name that ends in `*` is a prefix."""
 
-    def __init__(self, names: Sequence[str]) -> None:
+    def __init__(self, names: Sequence[str], own: Header) -> None:
         self._names = Slices.of([name.encode().lower() for name in names])
+        self._own_name = Slices.of([own[0].encode().lower()])
+        self._own_alone = as_bytes(encode_headers([own]))
 
     def apply(self, headers: Slices) -> Slices:
-        size = int(headers.lengths.sum())
+        size, own = int(headers.lengths.sum()), self._own_alone
         if size == 0:
-            return headers
-        room = np.empty(size + MAX_VARINT * headers.size, np.uint8)
+            return Slices(own, headers.lengths, np.full(headers.size, own.size))
+        room = np.empty(size + (MAX_VARINT + own.size) * headers.size, np.uint8)
         kept = Slices(room, np.empty_like(headers.starts), np.empty_like(headers.lengths))
-        _keep_headers(headers, self._names, kept)
+        _keep_headers(headers, self._names, self._own_name, own[1:], kept)
         return kept
 
 
 @kernel
-def _keep_headers(headers: Slices, names: Slices, kept: Slices) -> None:
-    """Copies the listed ones of each of n records' valid `headers` to the same row of `kept`."""
+def _keep_headers(headers: Slices, names: Slices, own_name: Slices, own: Bytes, kept: Slices) -> None:
+    """Copies the listed ones of each of n records' valid `headers`, and then `own`, to the same row of `kept`."""
     data, to = headers.data, 0
     for row in range(headers.starts.size):
         end = headers.starts[row] + headers.lengths[row]
@@ -61,12 +63,13 @@ def _keep_headers(headers: Slices, names: Slices, kept: Slices) -> None:
         while at < end:
             name, length, after = read_field(data, at, end)
             after = read_field(data, after, end)[2]
-            if _is_listed(data, name, length, names):
+            if _is_listed(data, name, length, names) and not _is_listed(data, name, length, own_name):
                 to = copy_bytes(kept.data, to, data, at, after - at)
                 count += 1
             at = after
-        start = first - varint_size(count)
-        write_varint(kept.data, start, count)
+        to = copy_bytes(kept.data, to, own, 0, own.size)
+        start = first - varint_size(count + 1)
+        write_varint(kept.data, start, count + 1)
         kept.starts[row], kept.lengths[row] = start, to - start
 
 

@@ -1,6 +1,5 @@
 """Reading a topic a whole poll at a time, alone or as a member of a group."""
 
-import random
 import time
 from collections.abc import Iterator
 from contextlib import AbstractContextManager
@@ -11,11 +10,13 @@ from kafka.structs import TopicPartition
 
 from streamnb.errors import Unavailable
 from streamnb.settings.service import KafkaSettings
+from streamnb.topic_ids import may_be_same_topic
+from streamnb.transport.compression import Decompressor
 from streamnb.transport.faults import LogChanged, OutOfRange, translate, translated
 from streamnb.transport.options import client_options
 from streamnb.transport.records import Offsets, Records, Topic
 from streamnb.transport.seams import BatchConsumer
-from streamnb.transport.unpacking import Damaged, Fetch, Fetched, Unpacker
+from streamnb.transport.unpacking import Damaged, Fetch, Fetched, Unpacking
 
 _PATIENCE = 30
 _CALL_SECONDS = 3
@@ -28,8 +29,9 @@ class Reader(AbstractContextManager["Reader"]):
         self.topic, self.positions = topic, Offsets()
         self.behind = False
         """Whether the last records that it gave had more waiting after them."""
-        self._unpacker = Unpacker(settings.max_batch_bytes)
-        self.nothing = self._unpacker.unpack([])
+        self._decompressor = Decompressor(settings.max_batch_bytes)
+        self._unpacking = self._nothing_left = Unpacking([], self._decompressor)
+        self.nothing = self._unpacking.take()
         with translated(f"reach Kafka at {settings.bootstrap} (kafka.bootstrap)"):
             self._consumer = BatchConsumer(client_options(settings), topic, group)
         if offsets:
@@ -51,9 +53,14 @@ class Reader(AbstractContextManager["Reader"]):
         self.seek(offsets)
 
     def seek(self, offsets: Offsets) -> None:
+        self._unpacking = self._nothing_left
         for partition, offset in offsets.items():
             self._consumer.public.seek(TopicPartition(self.topic.name, partition), offset)
         self.positions = self.positions | offsets
+
+    def trust_positions(self) -> None:
+        """Declares the positions right as of now. A poll then raises `OutOfRange` if the log loses one."""
+        self._consumer.trust_positions()
 
     def partition_count(self) -> int:
         """As of the last few seconds; 0 while unknown."""
@@ -61,15 +68,15 @@ class Reader(AbstractContextManager["Reader"]):
 
     def poll(self, timeout: float = 0.25, *, read_ahead: bool = True) -> Fetched:
         """Whatever arrives first, without waiting for more."""
-        fetches = self._fetches(time.monotonic() + timeout)
-        if not fetches:
+        fetches = self._fetches(time.monotonic() + timeout) if self._unpacking.is_over else []
+        if not fetches and self._unpacking.is_over:
             return self.nothing
-        if self._consumer.topic_id() not in (None, self.topic.id):
+        if not may_be_same_topic(self._consumer.topic_id(), self.topic.id):
             raise LogChanged(f"the topic {self.topic.name!r} was deleted and made again")
         fetched = self._unpack(fetches)
         self.positions = self.positions | fetched.next_offsets
-        self.behind = self._consumer.advance(fetched.next_offsets, fetched.epochs)
-        if self.behind and read_ahead:
+        self.behind = self._consumer.advance(fetched.next_offsets, fetched.epochs) or not self._unpacking.is_over
+        if self.behind and read_ahead and self._unpacking.is_over:
             self._consumer.request_fetches()  # The broker can be sending while the caller works.
         return fetched
 
@@ -109,11 +116,14 @@ class Reader(AbstractContextManager["Reader"]):
         return OutOfRange(self.topic.name, partition, self.positions[partition])
 
     def _unpack(self, fetches: list[Fetch]) -> Fetched:
-        random.shuffle(fetches)  # No partition is always the one that a spent budget leaves out.
+        """The first portion of these fetches or, if there are none, the next of the last ones."""
         try:
-            return self._unpacker.unpack(fetches)
+            if fetches:
+                self._unpacking = Unpacking(fetches, self._decompressor)
+            return self._unpacking.take()
         except Damaged as error:
-            places = " or ".join(f"{fetch.partition}:{fetch.offset}" for fetch in sorted(fetches))
+            starts = [(fetch.partition, fetch.offset) for fetch in fetches] or list(self.positions.items())
+            places = " or ".join(f"{partition}:{offset}" for partition, offset in sorted(starts))
             raise Damaged(
                 f"in the topic {self.topic.name!r}, soon after {places}, {error}: "
                 "if a restart fails too, check the broker's log segments"
@@ -140,7 +150,7 @@ class GroupReader(Reader):
 
     def join(self, timeout: float) -> bool:
         """Says whether it has joined; if not, the next call carries on."""
-        self.positions = {}
+        self.positions, self._unpacking = {}, self._nothing_left
         with translated(f"join the group {self.group!r}"):
             return self._consumer.join(timeout)
 

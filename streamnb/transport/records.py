@@ -18,7 +18,9 @@ Rows = Ints | Flags | slice
 class Topic(NamedTuple):
     name: str
     id: str
+    """Empty on a broker that has no topic ids."""
     partitions: int
+    replicas: int = 1
     operations: frozenset[str] | None = None
     """What this client may do, such as READ and WRITE, if the broker says."""
 

@@ -116,3 +116,24 @@ def scan_records(batches: Table, fetches: Table, records: Records) -> int:
         if batch["last_offset"] >= fetch["offset"]:
             fetch["offset"], fetch["epoch"] = batch["last_offset"] + 1, batch["epoch"]
     return row
+
+
+@kernel
+def find_stretch(body: Bytes, first_step: int, max_bytes: int, row_bytes: int) -> tuple[int, int, int, int]:
+    """Finds the records of a batch's `body` from the offset `first_step` past its base, until they fill `max_bytes`.
+
+    Each counts `row_bytes` beside its own. Returns their start, their end, their number or MALFORMED, and the last
+    one's step.
+    """
+    first = at = count = step = 0
+    while at < body.size and at - first + count * row_bytes < max_bytes:
+        start, length, at = read_field(body, at, body.size)
+        if length <= 0:
+            return 0, 0, MALFORMED, 0
+        _, after_delay = read_varint(body, start + 1, at)
+        step, _ = read_varint(body, after_delay, at)
+        if step < first_step:
+            first = at
+        else:
+            count += 1
+    return first, at, count, step

@@ -9,7 +9,7 @@ three hand-overs a poll, and means that nothing about the group changes between 
 
 import ssl
 import time
-from collections.abc import Callable, Iterable
+from collections.abc import Awaitable, Callable, Iterable
 from functools import partial
 from typing import Any
 
@@ -22,8 +22,10 @@ from kafka.producer.future import FutureRecordMetadata
 from kafka.producer.producer_batch import ProducerBatch
 from kafka.protocol import parser
 from kafka.protocol.frame import KafkaBytes
+from kafka.protocol.producer import TxnOffsetCommitRequest
 from kafka.structs import OffsetAndMetadata, TopicPartition
 
+from streamnb.topic_ids import may_be_same_topic
 from streamnb.transport.faults import Refused, connection_refusal
 from streamnb.transport.packing import Batch
 from streamnb.transport.records import Offsets, Topic
@@ -75,6 +77,7 @@ class _Connections(KafkaConnectionManager):  # type: ignore[misc]
         connection = super().get_connection(node_id, **options)
         if is_new:
             connection.init_future.add_both(self._note_outcome)
+            connection._reauth._do_reauth = partial(_renew_or_hang_up, connection._reauth._do_reauth)
         return connection
 
     def _note_outcome(self, outcome: object) -> None:
@@ -98,6 +101,17 @@ class _Connections(KafkaConnectionManager):  # type: ignore[misc]
         except OSError as error:
             return self._inbox[:size], errors.KafkaConnectionError(error)
         return self._inbox[:size], None
+
+
+async def _renew_or_hang_up(renew: Callable[[], Awaitable[None]]) -> None:
+    """Makes a failed re-authentication a lost connection, so that only a fresh one can be refused.
+
+    A broker renews a session only for the same principal, and temporary credentials can change their name.
+    """
+    try:
+        await renew()
+    except errors.SaslAuthenticationFailedError as error:
+        raise errors.KafkaConnectionError(f"the SASL session was not renewed: {error}") from None
 
 
 class _ThreadlessLoop(NetworkSelector):  # type: ignore[misc]
@@ -130,6 +144,11 @@ def describe(admin: Any, topics: list[str] | None) -> dict[str, Any]:
     return dict(admin._manager.run(admin._get_cluster_metadata, topics))
 
 
+def spelled_id(topic_id: object) -> str:
+    """Empty where the broker gives no id, or Kafka's all-zero one."""
+    return str(topic_id) if str(topic_id or "").strip("0-") else ""
+
+
 def refusal_of(admin: Any) -> Refused | None:
     refusal: Refused | None = admin._manager.refusal
     return refusal
@@ -149,7 +168,8 @@ def commits(topic: Topic, offsets: Offsets) -> dict[Any, Any]:
 def offsets_in(topic: Topic, found: dict[Any, Any]) -> Offsets:
     def applies(commit: Any) -> bool:
         note = commit.metadata or ""
-        return commit.offset >= 0 and (note == _TOPIC_NOTE + topic.id or not note.startswith(_TOPIC_NOTE))
+        noted_id = note.removeprefix(_TOPIC_NOTE) if note.startswith(_TOPIC_NOTE) else ""
+        return commit.offset >= 0 and may_be_same_topic(noted_id, topic.id)
 
     return {place.partition: commit.offset for place, commit in found.items() if applies(commit)}
 
@@ -164,6 +184,7 @@ class BatchConsumer:
         self._fetcher, self._coordinator = self.public._fetcher, self.public._coordinator
         self._fetcher.PartitionRecords = _whole_fetch
         self._joining: Any = None
+        self._without_epoch: set[Any] = set()
 
     def wait(self, seconds: float) -> None:
         """Serves the connections until something happens. Heartbeats need this to be called."""
@@ -180,6 +201,7 @@ class BatchConsumer:
 
     def await_fetches(self, seconds: float) -> None:
         """Waits for the fetches under way, after starting any that are due."""
+        self._adopt_epochs()
         self._fetcher.maybe_validate_positions()
         self._fetcher.validate_offsets_if_needed()
         self.request_fetches()
@@ -189,6 +211,20 @@ class BatchConsumer:
             self.wait(left)
             if under_way != self._fetcher._nodes_with_pending_fetch_requests:
                 break
+
+    def trust_positions(self) -> None:
+        """Takes the positions to be right under today's leaders, so that the client notices a later truncation.
+
+        By itself it does so only in the partitions that have given it a record.
+        """
+        self._without_epoch = set(self.public.assignment())
+
+    def _adopt_epochs(self) -> None:
+        for place in list(self._without_epoch):
+            if (epoch := self._cluster.leader_epoch_for_partition(place)) is not None:
+                self._without_epoch.remove(place)
+                state = self.public._subscription.assignment[place]
+                state.position = state.position._replace(leader_epoch=max(epoch, state.position.leader_epoch))
 
     def take_fetches(self) -> list[Fetch]:
         """What has arrived. Positions do not move, so whatever an error loses is fetched again."""
@@ -201,14 +237,16 @@ class BatchConsumer:
         """Moves the positions on, and says whether more records are known to wait."""
         behind = False
         for partition, offset in offsets.items():
-            state = self.public._subscription.assignment[TopicPartition(self._topic.name, partition)]
+            place = TopicPartition(self._topic.name, partition)
+            state = self.public._subscription.assignment[place]
             state.position = OffsetAndMetadata(offset, "", epochs[partition])
+            # A broker without fetch sessions fills its response in the order of the request.
+            self.public._subscription.move_partition_to_end(place)
             behind |= offset < (state.highwater or 0)
         return behind
 
-    def topic_id(self) -> str | None:
-        known = self._cluster.topic_id(self._topic.name)
-        return None if known is None else str(known)
+    def topic_id(self) -> str:
+        return spelled_id(self._cluster.topic_id(self._topic.name))
 
     def partition_count(self) -> int:
         return len(self._cluster.partitions_for_topic(self._topic.name) or ())
@@ -268,7 +306,12 @@ class BatchProducer:
         count = len(metadata.partitions_for_topic(topic) or ())
         return count, sorted(metadata.available_partitions_for_topic(topic) or ())
 
-    def enqueue(self, topic: str, batch: Batch, done: Callable[[Exception | None], None]) -> None:
+    def fences_by_generation(self) -> bool:
+        """Whether the broker refuses the transaction of a member that has left its group, as from Kafka 2.5."""
+        return bool(self.public._sender._client._manager.broker_version_data.api_version(TxnOffsetCommitRequest) >= 3)
+
+    def enqueue(self, topic: str, batch: Batch, done: Callable[[Exception | None], None], *, first: bool) -> None:
+        """With `first`, the batch goes before those that wait for its partition."""
         place = TopicPartition(topic, batch.partition)
         if self._transactions.is_transactional():
             self._transactions.maybe_add_partition_to_transaction(place)
@@ -278,7 +321,8 @@ class BatchProducer:
         outcome.add_callback(lambda _: done(None)).add_errback(done)
         with self._accumulator._tp_lock(place):
             self._accumulator._incomplete.add(queued)
-            self._accumulator._batches[place].append(queued)
+            waiting = self._accumulator._batches[place]
+            waiting.insert(0 if first else len(waiting), queued)
 
     def wake(self) -> None:
         self.public._sender.wakeup()

@@ -1,6 +1,7 @@
-"""The fetches of one poll, as the broker sent them, to one `Records`."""
+"""The fetches of one poll, as the broker sent them, to `Records` of bounded size."""
 
 from collections.abc import Sequence
+from functools import partial
 from typing import NamedTuple
 
 import numpy as np
@@ -14,8 +15,8 @@ from streamnb.transport.compression import Decompressor
 from streamnb.transport.records import Offsets, Records
 from streamnb.transport.scanning import BATCH, CODEC, CONTROL, FETCH, MALFORMED, TRANSACTIONAL, Table
 
-POLL_BUDGET = 16 * 2**20
-"""Once a poll has decompressed this much, its other batches are left to be fetched again."""
+PORTION = 5 * 2**20
+"""About how much memory the records may take that are unpacked at once. A small fetch can hold many times this."""
 
 _COLUMNS = 9
 _ROW_SIZE = 8 * _COLUMNS
@@ -30,63 +31,96 @@ class Fetch(NamedTuple):
     """The producer and first offset of each aborted transaction."""
 
 
+class Unreadable(NamedTuple):
+    """A batch that cannot be decompressed. One empty record stands for it."""
+
+    last_offset: int
+    records: int
+
+
 class Fetched(NamedTuple):
     records: Records
     next_offsets: Offsets
     """For the partitions that moved on, which they also do over markers and aborted records."""
     epochs: dict[int, int]
-    unreadable: dict[tuple[int, int], int]
-    """A batch that cannot be decompressed becomes one empty record: its position, to the last offset."""
+    unreadable: dict[tuple[int, int], Unreadable]
+    """By the partition and offset of the record that stands for each."""
 
 
 class Damaged(StreamnbError):
     """Fetched bytes are not valid record batches."""
 
 
-class Unpacker:
-    def __init__(self, max_batch_size: int) -> None:
-        self._decompressor = Decompressor(max_batch_size)
+class Unpacking:
+    """Checks some fetches, and then gives their records a portion at a time."""
 
-    def unpack(self, fetches: Sequence[Fetch]) -> Fetched:
-        data, positions = _joined(fetches)
-        batches = _checked_batches(data, positions)
+    def __init__(self, fetches: Sequence[Fetch], decompressor: Decompressor) -> None:
+        self._decompressor = decompressor
+        self._data, self._positions = _joined(fetches)
+        self._batches = _checked_batches(self._data, self._positions)
         for index, fetch in enumerate(fetches):
             for producer, first_offset in fetch.aborted:
-                _drop_transaction(batches, index, producer, first_offset)
-        unreadable: dict[tuple[int, int], int] = {}
+                _drop_transaction(self._batches, index, producer, first_offset)
+
+    @property
+    def is_over(self) -> bool:
+        return self._batches.size == 0
+
+    def take(self) -> Fetched:
+        sizes = self._batches["end"] - self._batches["start"] + _ROW_SIZE * self._batches["count"]
+        data, batches = self._data, self._batches[: sizes.cumsum().searchsorted(PORTION) + 1]
+        unreadable: dict[tuple[int, int], Unreadable] = {}
         if (batches["attributes"] & CODEC).any():
-            data, batches = self._decompressed(data, batches, fetches, unreadable)
-        records = _records(data, batches, positions)
-        moved = [row for row, fetch in zip(positions.tolist(), fetches, strict=True) if row[1] > fetch.offset]
+            data, batches = self._decompressed(batches.copy(), unreadable)
+        before = self._positions["offset"].copy()
+        records = _records(data, batches, self._positions)
+        was_cut = batches.size and batches["last_offset"][-1] < self._batches["last_offset"][batches.size - 1]
+        self._batches = self._batches[batches.size - int(was_cut) :]
+        moved = self._positions[self._positions["offset"] > before].tolist()
         return Fetched(records, {row[0]: row[1] for row in moved}, {row[0]: row[2] for row in moved}, unreadable)
 
-    def _decompressed(
-        self, data: Bytes, batches: Table, fetches: Sequence[Fetch], unreadable: dict[tuple[int, int], int]
-    ) -> tuple[Bytes, Table]:
-        """As many of the batches as the budget allows, with their records in a new buffer."""
-        source, plain, bounds, rows = data.data, bytearray(), [0], 0
-        for index, (start, end, count, attributes) in enumerate(
-            batches[["start", "end", "count", "attributes"]].tolist()
-        ):
-            body = self._body(source[start:end], count, attributes & CODEC)
-            if body is None:
-                batch = batches[index]
-                unreadable[_stand_in(batch, fetches[batch["fetch"]])] = int(batch["last_offset"])
-            plain += _EMPTY_RECORD if body is None else body
+    def _decompressed(self, batches: Table, unreadable: dict[tuple[int, int], Unreadable]) -> tuple[Bytes, Table]:
+        """As many of the batches as make a portion, with their records in a new buffer."""
+        source, plain, bounds, rows = self._data.data, bytearray(), [0], 0
+        columns = batches[["start", "end", "count", "attributes"]].tolist()
+        for index, (start, end, count, attributes) in enumerate(columns):
+            payload, codec = source[start:end], attributes & CODEC
+            body = self._decompressor.decompress(codec, payload) if count and codec else payload
+            if body is None or len(body) + count * _ROW_SIZE > PORTION:
+                body = self._part_of(batches[index], payload, unreadable)
+            plain += body
             bounds.append(len(plain))
             rows += count
-            if len(plain) + rows * _ROW_SIZE > POLL_BUDGET:
+            if len(plain) + rows * _ROW_SIZE >= PORTION:
                 break
         batches = batches[: len(bounds) - 1]
         batches["start"], batches["end"] = bounds[:-1], bounds[1:]
         return as_bytes(plain), batches
 
-    def _body(self, payload: memoryview, count: int, codec: int) -> memoryview | None:
-        if count == 0 or codec == 0:
-            return payload
-        if count * _ROW_SIZE > self._decompressor.limit:
-            return None
-        return self._decompressor.decompress(codec, payload)
+    def _part_of(self, batch: Table, payload: memoryview, unreadable: dict[tuple[int, int], Unreadable]) -> memoryview:
+        """Narrows a large batch to its next records, or else to a stand-in. It is decompressed again for the rest."""
+        position, codec = self._positions[batch["fetch"]], int(batch["attributes"]) & CODEC
+        offset, last_offset = max(int(batch["base_offset"]), int(position["offset"])), int(batch["last_offset"])
+        cut = partial(_cut, batch, offset)
+        part = self._decompressor.excerpt(codec, payload, cut) if codec else cut(payload)
+        if part is not None:
+            return part
+        count = min(int(batch["count"]), last_offset + 1 - offset)
+        unreadable[int(position["partition"]), offset] = Unreadable(last_offset, count)
+        batch["base_offset"], batch["count"] = offset, offset <= last_offset
+        return memoryview(_EMPTY_RECORD)
+
+
+def _cut(batch: Table, offset: int, body: memoryview) -> memoryview | None:
+    """A copy of the records from `offset` on that make a portion, with `batch` changed to say so."""
+    first_step = offset - int(batch["base_offset"])
+    start, end, count, last_step = scanning.find_stretch(as_bytes(body), first_step, PORTION, _ROW_SIZE)
+    if count == MALFORMED:
+        return None
+    batch["count"] = count
+    if end < len(body):
+        batch["last_offset"] = min(int(batch["base_offset"]) + last_step, int(batch["last_offset"]))
+    return memoryview(bytes(body[start:end]))
 
 
 def _joined(fetches: Sequence[Fetch]) -> tuple[Bytes, Table]:
@@ -114,12 +148,6 @@ def _drop_transaction(batches: Table, fetch: int, producer: int, first_offset: i
     attributes = batches["attributes"][rows]
     before_marker = np.cumsum(attributes & CONTROL) == 0
     batches["count"][rows[before_marker & (attributes & TRANSACTIONAL != 0)]] = 0
-
-
-def _stand_in(batch: Table, fetch: Fetch) -> tuple[int, int]:
-    offset = max(int(batch["base_offset"]), fetch.offset)
-    batch["base_offset"], batch["count"] = offset, offset <= batch["last_offset"]
-    return fetch.partition, offset
 
 
 def _records(data: Bytes, batches: Table, positions: Table) -> Records:

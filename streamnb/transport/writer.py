@@ -129,14 +129,15 @@ class Writer(AbstractContextManager["Writer"]):
             return batch
         return Batch(choices[next(self._turns) % len(choices)], batch.size, batch.data)
 
-    def _enqueue(self, topic: str, batch: Batch, delivery: _Delivery) -> None:
-        self._producer.enqueue(topic, batch, partial(self._settle, topic, batch, delivery))
+    def _enqueue(self, topic: str, batch: Batch, delivery: _Delivery, *, first: bool = False) -> None:
+        self._producer.enqueue(topic, batch, partial(self._settle, topic, batch, delivery), first=first)
 
     def _settle(self, topic: str, batch: Batch, delivery: _Delivery, error: Exception | None) -> None:
         if error is None:
             delivery.settle(None)
         elif self._may_resend(error):
-            self._enqueue(topic, batch, delivery)
+            # Its partition sends nothing until this returns, so the batch keeps its place in the order.
+            self._enqueue(topic, batch, delivery, first=True)
         else:
             delivery.settle(translate(error, f"write to the topic {topic!r}"))
 
@@ -156,10 +157,18 @@ class TransactionalWriter(Writer):
         super().__init__(cluster, transactional_id)
         try:
             with translated(f"start transactions as {transactional_id!r}"):
+                self._require_fencing()
                 self._producer.public.init_transactions()
         except StreamnbError:
             self.close()
             raise
+
+    def _require_fencing(self) -> None:
+        if not self._producer.fences_by_generation():
+            raise Refused(
+                "this Kafka is older than 2.5, so a replica that has lost its partitions could still commit "
+                'answers: upgrade it, or set kafka.delivery = "at-least-once"'
+            )
 
     def transact(self, sends: Sequence[Send], member: Member, offsets: Offsets) -> None:
         """Writes messages to their topics and commits the member's offsets, all or none."""

@@ -1,9 +1,10 @@
 """A unit of requests to its predictions."""
 
+import math
 import time
-from collections.abc import Callable
 from concurrent.futures import Future
 from functools import partial
+from typing import Protocol
 
 import msgspec
 import numpy as np
@@ -11,8 +12,9 @@ import numpy as np
 from streamnb.jit import Flags, Ints
 from streamnb.model import REASONS, Answers, Model
 from streamnb.model.encoding import encode_answers
-from streamnb.samples.tape import Problem, Tape
-from streamnb.transport import HeaderFilter, Messages, Send
+from streamnb.samples.batch import Samples
+from streamnb.samples.tape import Problem
+from streamnb.transport import HeaderFilter, Messages, Send, Writer
 from streamnb.worker.dead_letters import DeadLetters
 from streamnb.worker.metrics import Metrics
 from streamnb.worker.units import Unit
@@ -23,8 +25,27 @@ TRACE_HEADERS = (
     *("correlation-id", "correlation_id", "correlationid", "x-correlation-id", "kafka_correlationid"),
 )
 
-Deliver = Callable[[Unit, list[Send]], None]
-"""Writes what a unit gave rise to, and sees to it that the unit is then done."""
+WORKER_HEADER = "__streamnb.worker"
+
+
+class Delivery(Protocol):
+    def deliver(self, unit: Unit, sends: list[Send]) -> None:
+        """Writes what a unit gave rise to, and sees to it that the unit is then done."""
+
+    def max_rows(self) -> float:
+        """How many requests it can take at once."""
+
+
+class AtLeastOnce:
+    def __init__(self, writer: Writer) -> None:
+        self._writer = writer
+
+    def deliver(self, unit: Unit, sends: list[Send]) -> None:
+        unit.finish_with(self._writer.send_all(sends))
+
+    def max_rows(self) -> float:
+        return math.inf
+
 
 _TOO_LARGE = Problem(
     "answer_too_large",
@@ -34,15 +55,22 @@ _TOO_LARGE = Problem(
 
 
 class Answering:
-    def __init__(self, model: Model, room: int, letters: DeadLetters, deliver: Deliver, metrics: Metrics) -> None:
+    def __init__(self, model: Model, room: int, letters: DeadLetters, delivery: Delivery, metrics: Metrics) -> None:
         """`room` is the size of the largest message that the predictions topic takes."""
-        self._model, self._room, self._letters, self._deliver, self._metrics = (model, room, letters, deliver, metrics)
+        self._model, self._room, self._letters, self._delivery, self._metrics = (
+            model,
+            room,
+            letters,
+            delivery,
+            metrics,
+        )
+        self.max_rows = delivery.max_rows
+        self._signature = WORKER_HEADER, model.settings.name.encode()
         self._topic = model.settings.topics.predictions
-        self._headers = HeaderFilter([*TRACE_HEADERS, *model.settings.predictions.headers])
+        self._headers = HeaderFilter([*TRACE_HEADERS, *model.settings.predictions.headers], self._signature)
 
-    def answer(self, unit: Unit, tape: Tape) -> None:
+    def answer(self, unit: Unit, samples: Samples) -> None:
         records = unit.records
-        samples = self._model.read(tape, labeled=False)
         answers = self._model.predict(samples)
         values = encode_answers(samples, answers, unit.positions())
         messages = Messages(values, records.keys, self._headers.apply(records.headers))
@@ -51,7 +79,7 @@ class Answering:
             messages, asked_at = messages.take(~samples.skipped), asked_at[~samples.skipped]
         sends, problems = self._sends(unit, messages, samples.skipped)
         unit.done.add_done_callback(partial(self._count_acknowledged, asked_at))
-        self._deliver(unit, sends + self._letters.sends(unit, samples.problems | problems))
+        self._delivery.deliver(unit, sends + self._letters.sends(unit, samples.problems | problems))
         self._count(answers, samples.skipped)
 
     def _sends(self, unit: Unit, messages: Messages, skipped: Flags) -> tuple[list[Send], dict[int, Problem]]:
@@ -60,7 +88,9 @@ class Answering:
         if not too_large.any():
             return [Send(self._topic, messages)], {}
         rows = np.flatnonzero(~skipped)[too_large].tolist()
-        bare = Messages.of([_bare_answer(*unit.records.position(row)) for row in rows])
+        bare = Messages.of(
+            [_bare_answer(*unit.records.position(row)) for row in rows], None, [[self._signature]] * len(rows)
+        )
         sends = [Send(self._topic, messages.take(~too_large)), Send(self._topic, bare)]
         return sends, dict.fromkeys(rows, _TOO_LARGE)
 

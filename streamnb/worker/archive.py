@@ -5,25 +5,27 @@ and its manifest once they are all there. The chunks lie in the last partition, 
 reads none of them. A claim that is an hour old marks chunks that a dead writer left.
 """
 
-import io
 import logging
 import math
 import time
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import suppress
+from pathlib import Path
 
 import msgspec
 
-from streamnb.errors import Unavailable
+from streamnb.errors import Damaged, SnapshotError, Unavailable
 from streamnb.settings import Settings
-from streamnb.snapshots.format import VERSION, Damaged, Snapshot, decode, require_version
+from streamnb.snapshots.format import VERSION, Snapshot, decode, require_version
 from streamnb.snapshots.progress import Progress
+from streamnb.snapshots.spool import Encoded, scratch_file
 from streamnb.snapshots.store import HOUR, Entry
-from streamnb.transport import Cluster, Messages, Reader, Refused, Topic, Writer
+from streamnb.transport import Cluster, Messages, NewTopic, Reader, Refused, Topic, Writer
 
 logger = logging.getLogger(__name__)
 
-CONFIG = {"cleanup.policy": "compact", "segment.ms": "3600000", "max.compaction.lag.ms": "3600000"}
+CONFIG = {"cleanup.policy": "compact"}
+PROMPT_COMPACTION = {"segment.ms": "3600000", "max.compaction.lag.ms": "3600000"}
 CHUNK_SIZE = 2**19
 ABANDONED_AFTER = HOUR
 _WRITE_TIMEOUT = 120
@@ -54,12 +56,15 @@ class Archive:
 
     def __init__(self, settings: Settings, cluster: Cluster) -> None:
         self._kafka, self._name, self._cluster = settings.kafka, settings.topics.snapshots, cluster
+        self._labeled, self._folder = settings.topics.labeled, Path(settings.snapshots.dir)
         self._records: dict[str, Claim | Manifest] = {}
         self._damaged: set[str] = set()
         self._topic_id, self._position = "", 0
 
     def create(self) -> Topic:
-        return self._cluster.ensure(self._name, partitions=2, config=CONFIG)
+        if topic := self._cluster.topic(self._name):
+            return topic
+        return self._cluster.ensure(snapshots_topic(self._name, self._cluster.require(self._labeled, "topics.labeled")))
 
     def prepare(self) -> None:
         """Finds at the start what would otherwise show only when a snapshot is needed."""
@@ -81,7 +86,7 @@ class Archive:
 
     def _catch_up(self) -> None:
         topic = self._cluster.topic(self._name)
-        if topic is None or topic.id != self._topic_id:
+        if topic is None or topic.id != self._topic_id or self._position > self._cluster.end_offsets(topic)[0]:
             self._records, self._topic_id, self._position = {}, topic.id if topic else "", 0
         for offset, key, value in self._read(topic, 0, self._position) if topic else ():
             if b"/" not in key:
@@ -111,19 +116,25 @@ class Archive:
         return f"snapshot {id} in the topic {self._name}"
 
     def load(self, id: str) -> Snapshot:
-        manifest, file = self._records[id], io.BytesIO()
+        manifest = self._records[id]
         assert isinstance(manifest, Manifest)
         topic, index = self._cluster.require(self._name, "topics.snapshots"), 0
-        for _, key, value in self._read(topic, manifest.partition, manifest.offset):
-            if key == _chunk_key(id, index) and value is not None:
-                file.write(value)
-                index += 1
-            if index == manifest.chunks:
-                return decode(file, self.describe(id))
+        try:
+            with scratch_file(manifest.size, self._folder) as file:
+                for _, key, value in self._read(topic, manifest.partition, manifest.offset):
+                    if key == _chunk_key(id, index) and value is not None:
+                        file.write(value)
+                        index += 1
+                    if index == manifest.chunks:
+                        return decode(file, self.describe(id))
+        except OSError as error:
+            raise SnapshotError(
+                f"cannot load {self.describe(id)} ({error.strerror}): free some space in snapshots.dir"
+            ) from None
         raise Damaged(f"{self.describe(id)} lacks chunk {index + 1} of {manifest.chunks}")
 
-    def put(self, progress: Progress, pieces: list[memoryview]) -> None:
-        id, topic, size = progress.id, self.create(), sum(map(len, pieces))
+    def put(self, progress: Progress, encoded: Encoded) -> None:
+        id, topic, (size, pieces) = progress.id, self.create(), encoded
         partition = topic.partitions - 1
         offset = self._cluster.end_offsets(topic)[partition]
         with Writer(self._cluster) as writer:
@@ -165,6 +176,10 @@ class Archive:
             raise Unavailable(f"the brokers do not acknowledge writes to {self._name}") from None
 
 
+def snapshots_topic(name: str, labeled: Topic) -> NewTopic:
+    return NewTopic(name, 2, labeled.replicas, CONFIG, PROMPT_COMPACTION)
+
+
 def denied_operations(topic: Topic, needed: Sequence[str]) -> str:
     """Empty also if the broker does not say what is allowed."""
     return " and ".join(need for need in needed if topic.operations and need not in topic.operations)
@@ -180,7 +195,7 @@ def _chunk_key(id: str, index: int) -> bytes:
     return f"{id}/{index}".encode()
 
 
-def _chunks(pieces: list[memoryview], size: int) -> Iterator[bytes]:
+def _chunks(pieces: Iterable[memoryview], size: int) -> Iterator[bytes]:
     pending = bytearray()
     for piece in pieces:
         for start in range(0, len(piece), size):

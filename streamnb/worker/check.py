@@ -10,16 +10,17 @@ from typing import Literal, NamedTuple
 
 from streamnb.errors import StreamnbError, Unavailable
 from streamnb.samples.batch import Samples
-from streamnb.samples.decoding import Decoder
+from streamnb.samples.decoding import TAPE_BYTES, Decoder
 from streamnb.samples.reader import Reader as SampleReader
 from streamnb.samples.slices import Slices
 from streamnb.settings import Settings
 from streamnb.snapshots.start import find_start
-from streamnb.transport import Cluster, Reader, Topic
-from streamnb.worker.archive import denied_operations, expiry_risk
+from streamnb.transport import Cluster, NewTopic, Reader, Topic
+from streamnb.worker.archive import denied_operations, expiry_risk, snapshots_topic
 from streamnb.worker.check_fields import Field, survey
-from streamnb.worker.checkpoints import labeled_log
+from streamnb.worker.labeled_log import labeled_log
 from streamnb.worker.rewind import kept_snapshots
+from streamnb.worker.topics import output_topics
 
 RECORDS = 200
 """How many of each input topic's latest records are read."""
@@ -114,13 +115,36 @@ def _check_cluster(settings: Settings, report: Report) -> Iterator[Finding]:
 def _check_topic(cluster: Cluster, settings: Settings, role: str, name: str) -> Iterator[Finding]:
     topic = cluster.require(name, f"topics.{role}") if role in _INPUTS else cluster.topic(name)
     if topic is None:
-        yield Finding("ok", f"{name} is missing: the worker will create it, given CREATE")
+        cluster.create(_as_created(cluster, settings, name), validate_only=True)
+        yield Finding("ok", f"{name} is missing: the worker will create it")
     elif denied := denied_operations(topic, _operations(role, settings)):
         yield Finding("error", f"this client may not {denied} the topic {name}: add the ACL")
     elif role == "snapshots" and (risk := expiry_risk(cluster, name)):
         yield Finding("error", risk)
     else:
         yield Finding("ok", f"{name} has {topic.partitions} partition{'s' * (topic.partitions > 1)}")
+    if role == "labeled" and (expiry := _expiry(cluster.config(name))):
+        yield Finding(
+            "warning",
+            f"{name} deletes labels {expiry}, and a model cannot be learned again from what is gone: "
+            "set its retention.ms and retention.bytes to -1",
+        )
+
+
+def _as_created(cluster: Cluster, settings: Settings, name: str) -> NewTopic:
+    names = settings.topics
+    if name == names.snapshots:
+        return snapshots_topic(name, cluster.require(names.labeled, "topics.labeled"))
+    outputs = output_topics(names, cluster.require(names.unlabeled, "topics.unlabeled"))
+    return next(wanted for wanted in outputs if wanted.name == name)
+
+
+def _expiry(config: dict[str, str]) -> str:
+    """When a topic's records are deleted, or nothing if they never are."""
+    milliseconds, size = (int(config.get(key) or -1) for key in ("retention.ms", "retention.bytes"))
+    limits = [f"after {milliseconds / 86_400_000:.3g} days"] * (milliseconds >= 0)
+    limits += [f"past {size / 2**20:,.0f} MB in a partition"] * (size >= 0)
+    return " or ".join(limits) if "delete" in config.get("cleanup.policy", "") else ""
 
 
 def _check_group(cluster: Cluster, settings: Settings) -> Iterator[Finding]:
@@ -141,6 +165,8 @@ def _check_start(cluster: Cluster, settings: Settings) -> Iterator[Finding]:
     start, damaged = find_start(entries, labeled_log(cluster, settings), settings)
     for entry in damaged:
         yield Finding("warning", f"{entry.store.describe(entry.id)} is damaged, and will be passed over")
+    for caution in start.cautions():
+        yield Finding("warning", caution)
     yield Finding("ok", f"a worker would start from {start.source}, with {start.model.learned:,} samples")
 
 
@@ -150,7 +176,8 @@ def _check_records(cluster: Cluster, settings: Settings, role: str, report: Repo
     if not values.size:
         yield Finding("warning", f"{topic.name} is empty, so its fields are unknown")
         return
-    samples = SampleReader(settings).read(Decoder(settings.samples).decode(values), labeled=role == "labeled")
+    tape = Decoder(settings.samples).decode(values, TAPE_BYTES)
+    samples = next(SampleReader(settings).read(tape, labeled=role == "labeled"))
     report.fields[role] = survey(samples)
     yield from _judge(samples, topic.name, role)
 
@@ -160,7 +187,12 @@ def _latest_values(cluster: Cluster, topic: Topic) -> Slices:
     filled = [partition for partition, end in ends.items() if end > first[partition]]
     starts = {p: max(first[p], ends[p] - max(2, RECORDS // len(filled))) for p in filled}
     with Reader(cluster.settings, topic, starts) as reader:
-        return Slices.of([value for records in reader.read_to(ends) for value in records.values.items()])
+        values: list[bytes | None] = []
+        for records in reader.read_to(ends):
+            values += records.values.items()
+            if sum(len(value or b"") for value in values) > TAPE_BYTES:
+                break
+    return Slices.of(values)
 
 
 def _judge(samples: Samples, topic: str, role: str) -> Iterator[Finding]:

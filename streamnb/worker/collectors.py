@@ -1,5 +1,6 @@
 """Metrics that take a whole batch in one call, which prometheus_client's own do not."""
 
+import threading
 from collections.abc import Callable, Iterable, Mapping, Sequence
 
 import numpy as np
@@ -9,26 +10,32 @@ from prometheus_client.registry import Collector
 from prometheus_client.utils import floatToGoString
 
 from streamnb.jit import Floats, Int32s
+from streamnb.text import printable
 
 MAX_CLASSES = 200
 OTHER_CLASSES = "(other)"
 
 
 class BatchHistogram(Collector):
-    """One thread at a time may observe."""
+    """Any thread may observe."""
 
     def __init__(self, name: str, help: str, bounds: Sequence[float], registry: CollectorRegistry) -> None:
         self._name, self._help, self._bounds = name, help, np.array([*bounds, np.inf])
         self._counts, self._sum = np.zeros(self._bounds.size, np.int64), 0.0
+        self._lock = threading.Lock()
         registry.register(self)
 
     def observe(self, values: Floats) -> None:
-        self._counts = self._counts + np.bincount(self._bounds.searchsorted(values), minlength=self._bounds.size)
-        self._sum += float(values.sum())
+        counts = np.bincount(self._bounds.searchsorted(values), minlength=self._bounds.size)
+        with self._lock:
+            self._counts += counts
+            self._sum += float(values.sum())
 
     def collect(self) -> Iterable[Metric]:
-        buckets = zip(map(floatToGoString, self._bounds.tolist()), self._counts.cumsum().tolist(), strict=True)
-        yield HistogramMetricFamily(self._name, self._help, buckets=list(buckets), sum_value=self._sum)
+        with self._lock:
+            counts, total = self._counts.cumsum().tolist(), self._sum
+        buckets = zip(map(floatToGoString, self._bounds.tolist()), counts, strict=True)
+        yield HistogramMetricFamily(self._name, self._help, buckets=list(buckets), sum_value=total)
 
 
 class ClassNames:
@@ -38,6 +45,7 @@ class ClassNames:
         self.shown: dict[str, None] = {}
 
     def series(self, name: str) -> str:
+        name = printable(name)
         if len(self.shown) < MAX_CLASSES:
             self.shown.setdefault(name)
         return name if name in self.shown else OTHER_CLASSES

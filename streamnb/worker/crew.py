@@ -3,10 +3,12 @@
 import logging
 import threading
 from collections.abc import Callable, Iterator
+from concurrent.futures import Executor, Future
 from queue import Empty, SimpleQueue
 from typing import Generic, ParamSpec, TypeVar
 
 from streamnb.errors import Unavailable
+from streamnb.process import yield_to_other_threads
 
 logger = logging.getLogger(__name__)
 
@@ -69,6 +71,29 @@ class Crew:
                 self.beat()
             if self.stopping.wait(2 * TICK):
                 raise Stopping
+
+
+class Background(Executor):
+    """Runs each job in a watched thread of low priority. Unlike a pool's, none is waited for at the exit."""
+
+    def __init__(self, name: str, crew: Crew) -> None:
+        self._name, self._crew = name, crew
+
+    def submit(
+        self, job: Callable[Arguments, Item], /, *args: Arguments.args, **named: Arguments.kwargs
+    ) -> Future[Item]:
+        future: Future[Item] = Future()
+
+        def run() -> None:
+            self._crew.beat()
+            yield_to_other_threads()
+            try:
+                future.set_result(job(*args, **named))
+            except Exception as error:
+                future.set_exception(error)
+
+        self._crew.start(self._name, run)
+        return future
 
 
 class Line(Generic[Item]):

@@ -27,7 +27,7 @@ class DeadLetters:
     def sends(self, unit: Unit, problems: dict[int, Problem]) -> list[Send]:
         if not problems:
             return []
-        problems = {row: _cause(unit, row, problems[row]) for row in sorted(problems)}
+        problems = dict(sorted(problems.items()))
         self._report(unit, problems)
         return [Send(self._topic, self._letters(unit, problems))]
 
@@ -53,21 +53,13 @@ class DeadLetters:
         return [(PREFIX + name, str(fact).encode(errors="backslashreplace")) for name, fact in facts.items()]
 
     def _report(self, unit: Unit, problems: dict[int, Problem]) -> None:
-        for reason, count in Counter(problem.reason for problem in problems.values()).items():
+        counts = Counter(problem.reason for problem in problems.values())
+        for row, batch in unit.unreadable_rows().items():
+            counts[problems[row].reason] += batch.records - 1
+        for reason, count in counts.items():
             self._metrics.bad.labels(unit.job, reason).inc(count)
         row, first = next(iter(problems.items()))
         logger.warning(
             "%d bad record(s) in %s go to %s; at %d:%d, %s",
-            *(len(problems), self._sources[unit.job], self._topic, *unit.records.position(row), first.message),
+            *(counts.total(), self._sources[unit.job], self._topic, *unit.records.position(row), first.message),
         )
-
-
-def _cause(unit: Unit, row: int, found: Problem) -> Problem:
-    last = unit.unreadable.get(unit.records.position(row))
-    if last is None:
-        return found
-    return Problem(
-        "unreadable_batch",
-        f"the batch from here to offset {last} is damaged, or too large once decompressed: "
-        "send smaller batches, or raise kafka.max_batch_size",
-    )

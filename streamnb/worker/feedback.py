@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Iterator
+from concurrent.futures import Future, wait
 from typing import Any, NamedTuple
 
 from streamnb.samples.decoding import Decoder
@@ -9,12 +10,12 @@ from streamnb.samples.routing import REF, WEIGHT
 from streamnb.samples.tape import UNENCODABLE, Problem
 from streamnb.settings import SampleSettings, Settings
 from streamnb.transport import Messages, Records, Send, Writer
-from streamnb.worker.crew import Crew, Line
+from streamnb.worker.crew import TICK, Crew, Line, Stopping
 from streamnb.worker.dead_letters import DeadLetters
 from streamnb.worker.lookup import Lookup, Place
 from streamnb.worker.metrics import Metrics
 from streamnb.worker.relabeling import Relabeler
-from streamnb.worker.units import Unit
+from streamnb.worker.units import MAX_BYTES, Unit
 
 _REF = re.compile(r"([0-9]{1,5}):([0-9]{1,18})")
 
@@ -49,6 +50,10 @@ class Feedback:
         self._json, self._requests = Decoder(SampleSettings()), Decoder(settings.samples)
         self._relabeler = Relabeler(settings.samples)
 
+    def hand_on(self, unit: Unit) -> list[Unit]:
+        self.line.put(unit)
+        return [unit]
+
     def run(self) -> None:
         with self._lookup:
             for unit in self.line:
@@ -58,19 +63,35 @@ class Feedback:
 
     def _teach(self, unit: Unit) -> None:
         verdicts, problems = self._verdicts(unit.records)
-        samples = dict(self._samples(verdicts))
-        keys, values = [], []
-        for row, verdict in verdicts.items():
-            sample = samples.get(row, _GONE)
+        problems |= unit.problems() | dict.fromkeys(verdicts, _GONE)
+        pending: dict[int, bytes] = {}
+        taught = size = 0
+        for row, sample in self._samples(verdicts):
             if isinstance(sample, Problem):
                 problems[row] = sample
-            else:
-                keys.append(verdict.place.ref.encode())
-                values.append(sample)
-        sends = [Send(self._topic, Messages.of(values, keys)), *self._letters.sends(unit, problems)]
-        unit.finish_with(self._writer.send_all(sends))
-        self._metrics.late_labels.inc(len(values))
-        self._metrics.skipped.labels("feedback").inc(unit.records.size - len(values) - len(problems))
+                continue
+            del problems[row]
+            pending[row], taught, size = sample, taught + 1, size + len(sample)
+            if size > MAX_BYTES:  # A few bytes of feedback can name a request of a megabyte.
+                self._await(self._writer.send_all([self._send_of(pending, verdicts)]))
+                pending, size = {}, 0
+        unit.finish_with(
+            self._writer.send_all([self._send_of(pending, verdicts), *self._letters.sends(unit, problems)])
+        )
+        self._metrics.late_labels.inc(taught)
+        self._metrics.skipped.labels("feedback").inc(unit.records.size - taught - len(problems))
+
+    def _send_of(self, samples: dict[int, bytes], verdicts: dict[int, Verdict]) -> Send:
+        rows = sorted(samples)
+        keys = [verdicts[row].place.ref.encode() for row in rows]
+        return Send(self._topic, Messages.of([samples[row] for row in rows], [*keys]))
+
+    def _await(self, delivery: Future[None]) -> None:
+        while not wait([delivery], TICK).done:
+            self._crew.beat()
+            if self._crew.stopping.is_set():
+                raise Stopping
+        delivery.result()
 
     def _verdicts(self, records: Records) -> tuple[dict[int, Verdict], dict[int, Problem]]:
         """Both by row. A tombstone is in neither."""
@@ -92,7 +113,11 @@ class Feedback:
             return _NO_REF
         if given.setdefault("label", given.get(self._label)) is None and given.get(WEIGHT) != 0:
             return _NO_LABEL
-        return Verdict(Place(int(ref[1]), int(ref[2])), given, timestamp)
+        return Verdict(
+            Place(int(ref[1]), int(ref[2])),
+            {key: given[key] for key in ("id", "label", WEIGHT) if key in given},
+            timestamp,
+        )
 
     def _samples(self, verdicts: dict[int, Verdict]) -> Iterator[tuple[int, bytes | Problem]]:
         """With the feedback's row, for the requests that are found."""

@@ -3,14 +3,13 @@
 import logging
 import threading
 import time
-from collections.abc import Callable
 
 from streamnb.transport import Commit, GroupReader, Offsets, OutOfRange
 from streamnb.worker.crew import TICK, Crew
-from streamnb.worker.intake import Intake
+from streamnb.worker.intake import HandOn, Intake
 from streamnb.worker.metrics import Metrics
 from streamnb.worker.topics import Bookmarks
-from streamnb.worker.units import Job, Share, Unit, units_of
+from streamnb.worker.units import Job, Share, units_of
 
 logger = logging.getLogger(__name__)
 
@@ -28,7 +27,7 @@ class GroupIntake(Intake):
         self,
         job: Job,
         reader: GroupReader,
-        hand_on: Callable[[Unit], None],
+        hand_on: HandOn,
         crew: Crew,
         bookmarks: Bookmarks,
         gate: threading.Event,
@@ -39,6 +38,9 @@ class GroupIntake(Intake):
         self._commit: Commit | None = None
         self._committed: Offsets = {}
         self._commit_at = 0.0
+
+    def may_fetch(self) -> bool:
+        return self._gate.is_set()
 
     def _turn(self) -> None:
         if self._reader.must_join():

@@ -14,24 +14,29 @@ logger = logging.getLogger(__name__)
 
 DRAIN_SECONDS = 5.0
 _RETRY_SECONDS = 1.0
-_PATIENCE = 30.0
+
+HandOn = Callable[[Unit], list[Unit]]
+"""Hands on a unit or its first part, and returns that and then any rest. After `Unavailable` it is tried again."""
 
 
 class Intake:
-    """Reads every partition, outside any group. If `hand_on` raises `Unavailable`, it is tried again."""
+    """Reads every partition, outside any group."""
 
-    def __init__(self, job: Job, reader: Reader, hand_on: Callable[[Unit], None], crew: Crew) -> None:
+    def __init__(self, job: Job, reader: Reader, hand_on: HandOn, crew: Crew) -> None:
         self.job, self.topic = job, reader.topic
         self._reader, self._hand_on, self._crew = reader, hand_on, crew
         self._window = Window(reader.wake)
         self._window.finished = reader.positions
         self._fetched: deque[Unit] = deque()
         self._share: Share | None = None
-        self._complain_at = 0.0
 
     def finished(self) -> Offsets:
         """Where the unfinished records start, in each partition that it reads. For any thread."""
         return self._window.finished
+
+    def may_fetch(self) -> bool:
+        """For any thread."""
+        return True
 
     def run(self) -> None:
         with self._reader:
@@ -63,19 +68,14 @@ class Intake:
     def _feed(self) -> None:
         if len(self._window) >= WINDOW:
             self._window.await_oldest(self._idle)
-            self._complain_if_stuck()
         elif self._fetched:
-            self._hand_on(self._fetched[0])
-            self._complain_at = time.monotonic() + _PATIENCE
-            self._window.add(self._fetched.popleft())
+            handed_on, *rest = self._hand_on(self._fetched[0])
+            self._window.add(handed_on)
+            self._fetched.popleft()
+            self._fetched.extendleft(rest)
         else:
             fetched = self._reader.poll(TICK)
             self._fetched.extend(units_of(self.job, fetched, self._reader.behind, self._share))
-
-    def _complain_if_stuck(self) -> None:
-        if time.monotonic() > self._complain_at:
-            self._complain_at = time.monotonic() + _PATIENCE
-            logger.warning("reading %s waits until Kafka acknowledges earlier writes", self.topic.name)
 
     def _find_place(self, error: OutOfRange) -> None:
         """Only the checks of a start can decide what a gap in the labels means."""

@@ -6,7 +6,8 @@ from concurrent.futures import Future, wait
 import numpy as np
 
 from streamnb.model import Lesson, Model
-from streamnb.samples.tape import Problem, Tape
+from streamnb.samples.batch import Samples
+from streamnb.samples.tape import Problem
 from streamnb.transport import Offsets, Writer
 from streamnb.worker.dead_letters import DeadLetters
 from streamnb.worker.metrics import Metrics
@@ -25,9 +26,8 @@ class Learning:
         topics, samples = model.settings.topics, model.settings.samples
         self._shares_topic = topics.labeled == topics.unlabeled and not samples.labeled_when
 
-    def learn(self, unit: Unit, tape: Tape) -> None:
-        samples = self._model.read(tape, labeled=True)
-        self._quality.score(unit.records, samples)
+    def learn(self, unit: Unit, samples: Samples) -> None:
+        self._quality.score(samples)
         lesson = self._model.learn(samples, unit.positions())
         self.offsets, self.behind = self.offsets | unit.next_offsets, unit.behind
         problems = self._faults(lesson.problems)

@@ -1,4 +1,4 @@
-"""Reads single requests back from their topic, as many with each fetch as lie close together."""
+"""Reads single records back from their topic, as many with each fetch as lie close together."""
 
 import time
 from bisect import bisect_left
@@ -26,8 +26,9 @@ class Place(NamedTuple):
 
 
 class Lookup(AbstractContextManager["Lookup"]):
-    def __init__(self, cluster: Cluster, topic: Topic) -> None:
-        self._cluster = cluster
+    def __init__(self, cluster: Cluster, topic: Topic, setting: str) -> None:
+        """`setting` names the topic."""
+        self._cluster, self._setting = cluster, setting
         self._reader = Reader(replace(cluster.settings, client=cluster.settings.client | _SHORT_FETCHES), topic, {})
         self._first: Offsets = {}
         self._ends: Offsets = {}
@@ -48,10 +49,10 @@ class Lookup(AbstractContextManager["Lookup"]):
                 yield found
                 deadline = time.monotonic() + _PATIENCE
             elif time.monotonic() > deadline:
-                raise Unavailable(f"cannot read requests back from the topic {self._reader.topic.name!r}")
+                raise Unavailable(f"cannot read records back from the topic {self._reader.topic.name!r}")
 
     def _measure(self) -> None:
-        topic = self._cluster.require(self._reader.topic.name, "topics.unlabeled")
+        topic = self._cluster.require(self._reader.topic.name, self._setting)
         self._first, self._ends = self._cluster.first_offsets(topic), self._cluster.end_offsets(topic)
 
     def _within_log(self, wanted: dict[int, list[int]]) -> dict[int, list[int]]:

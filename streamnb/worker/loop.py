@@ -4,12 +4,14 @@ import logging
 import math
 import threading
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Collection
 from concurrent.futures import Executor
 from dataclasses import dataclass, field
+from functools import partial
 
 from streamnb.model import Model
-from streamnb.process import release_freed_memory
+from streamnb.process import Heap
+from streamnb.samples.batch import Samples
 from streamnb.samples.tape import Tape
 from streamnb.transport import Offsets
 from streamnb.worker.answering import Answering
@@ -17,7 +19,8 @@ from streamnb.worker.checkpoints import Checkpoints
 from streamnb.worker.crew import TICK, Crew, Line
 from streamnb.worker.learning import Learning
 from streamnb.worker.metrics import Metrics
-from streamnb.worker.units import Unit
+from streamnb.worker.turns import Lane
+from streamnb.worker.units import Job, Unit
 
 logger = logging.getLogger(__name__)
 
@@ -27,9 +30,6 @@ _SNAPSHOT_RETRY = 2.0
 
 _LABEL_PAUSE = 0.03
 """While requests flow, labels are fetched no oftener than this: each batch of them empties the caches."""
-
-_RELEASE_EVERY = 16 * 2**20
-"""A model that grows or shrinks by this much has left its old arrays behind as holes in the heap."""
 
 _REVIEW_PAUSE = 0.5
 """Reviews of drift are due every few hundred labels, which in a flood would be all the time."""
@@ -48,24 +48,27 @@ class Loop:
     backlog: Offsets
     """Where the labeled topic ended at the start."""
     is_publisher: Callable[[], bool]
-    line: Line[tuple[Unit, Tape]] = field(default_factory=Line)
+    line: Line[tuple[Unit, Tape] | tuple[()]] = field(default_factory=Line)
+    """Units to work on. An empty item only wakes the loop."""
     caught_up: threading.Event = field(default_factory=threading.Event)
     trained: threading.Event = field(default_factory=threading.Event)
     _chores_at: float = 0.0
     _snapshot_after: float = 0.0
     _answered_at: float = 0.0
     _review_at: float = 0.0
-    _released_at: int = 0
 
     def run(self) -> None:
         self._show_model()
         self._open_gates()
-        for work in self.line:
+        lanes, heap = self._lanes(), Heap(self.model.settings.model.max_bytes)
+        for arrival in self.line:
             self.crew.beat()
-            if work:
-                self._work(*work)
+            if arrival:
+                lanes[arrival[0].job].add(*arrival)
+            self._take_turns(lanes.values())
             if time.monotonic() >= self._chores_at:
                 self._do_chores()
+                heap.adapt()
         self._save()
 
     def hand_on(self, unit: Unit, tape: Tape) -> None:
@@ -77,17 +80,34 @@ class Loop:
             if unit.job == "labeled" and time.monotonic() - self._answered_at < _LABEL_PAUSE:
                 time.sleep(_LABEL_PAUSE)
 
-    def _work(self, unit: Unit, tape: Tape) -> None:
+    def _wake(self) -> None:
+        self.line.put(())
+
+    def _lanes(self) -> dict[Job, Lane]:
+        read_labels = partial(self.model.read, labeled=True)
+        read_requests = partial(self.model.read_requests, max_rows=self.answering.max_rows)
+        return {
+            "labeled": Lane(read_labels, self._learn, self._wake, lambda: not self.checkpoints.is_reading_model()),
+            "unlabeled": Lane(read_requests, self._answer, self._wake),
+        }
+
+    def _take_turns(self, lanes: Collection[Lane]) -> None:
         started = time.monotonic()
-        if unit.job == "labeled":
-            self.learning.learn(unit, tape)
-            self._open_gates()
-        else:
-            self._tune()
-            self.answering.answer(unit, tape)
-            self._answered_at = started
-        unit.worked.set()
+        for lane in lanes:
+            lane.take_turn()
+        if any(lane.is_ready() for lane in lanes):
+            self._wake()
         self.metrics.busy.inc(time.monotonic() - started)
+
+    def _learn(self, unit: Unit, samples: Samples) -> None:
+        self.checkpoints.mark(unit.records)
+        self.learning.learn(unit, samples)
+        self._open_gates()
+
+    def _answer(self, unit: Unit, samples: Samples) -> None:
+        self._answered_at = time.monotonic()
+        self._tune()
+        self.answering.answer(unit, samples)
 
     def _do_chores(self) -> None:
         self._keep_tuned()
@@ -134,7 +154,7 @@ class Loop:
         if time.monotonic() < self._snapshot_after or not self.checkpoints.due(offsets, publisher=publisher):
             return
         if self.learning.letters_written(_LETTERS_SECONDS):
-            self.checkpoints.tick(self.model, offsets, publisher=publisher)
+            self.checkpoints.tick(self.model, offsets, publisher=publisher, wake=self._wake)
         else:
             self._snapshot_after = time.monotonic() + _SNAPSHOT_RETRY
 
@@ -155,6 +175,3 @@ class Loop:
         metrics.model_keys.set(gauges.keys)
         metrics.oldest_key.set(math.nan if gauges.oldest_key_ms is None else gauges.oldest_key_ms / 1000)
         metrics.drift.set(gauges.drift)
-        if abs(gauges.bytes - self._released_at) > _RELEASE_EVERY:
-            self._released_at = gauges.bytes
-            release_freed_memory()

@@ -25,6 +25,7 @@ class Metrics:
         self.registry = CollectorRegistry()
         self.standings: Callable[[], dict[str, Standing]] = dict
         self._classes = ClassNames()
+        self._lost_labels = 0
         ProcessCollector(registry=self.registry)
         self._declare_flow()
         self._declare_learning()
@@ -33,6 +34,11 @@ class Metrics:
         self._declare_quality()
         self._declare_snapshots()
         self._start_at_zero()
+
+    def show_lost_labels(self, total: int) -> None:
+        """`total` is for the model's whole life, and every start gives it again."""
+        self.lost.labels("labeled").inc(max(total - self._lost_labels, 0))
+        self._lost_labels = max(total, self._lost_labels)
 
     def _declare_flow(self) -> None:
         self.ready = self._gauge("ready", "1 once caught up with the labels, while Kafka is in reach")
@@ -111,7 +117,7 @@ class Metrics:
     def _start_at_zero(self) -> None:
         """Prometheus sees no increase in a series that first appears above zero."""
         for counter, values in (
-            (self.lost, ("unlabeled", "feedback")),
+            (self.lost, JOBS),
             (self.skipped, JOBS),
             (self.keyed, OUTCOMES),
             (self.reasons, REASONS[1:]),

@@ -2,15 +2,11 @@
 
 import time
 from collections.abc import Callable
-from contextlib import suppress
 
 import numpy as np
 
-from streamnb.errors import Unavailable
 from streamnb.model import Answers, Model
 from streamnb.samples.batch import Samples
-from streamnb.samples.decoding import Decoder
-from streamnb.transport import Records
 from streamnb.worker.metrics import Metrics
 
 TIME_SHARE = 0.03
@@ -24,24 +20,22 @@ _LEAST_PROBABILITY = 1e-15
 class Quality:
     def __init__(self, model: Model, metrics: Metrics, clock: Callable[[], float] = time.monotonic) -> None:
         self._model, self._metrics, self._clock = model, metrics, clock
-        self._decoder = Decoder(model.settings.samples)
+        self._random = np.random.default_rng(0)
         self._paid_until = -np.inf
 
-    def score(self, records: Records, samples: Samples) -> None:
+    def score(self, samples: Samples) -> None:
         """Each moment spent here is paid for by a pause, and a quiet spell saves up for a burst."""
         started = self._clock()
         if started < self._paid_until or self._model.class_count < 2 or not samples.label_names:
             return
-        with suppress(Unavailable):
-            few = samples if samples.size <= MAX_SAMPLES else self._spread(records)
-            self._count(few, self._model.predict(few, top=None))
+        few = samples if samples.size <= MAX_SAMPLES else self._spread(samples)
+        self._count(few, self._model.predict(few, top=None))
         cost = self._clock() - started
         self._paid_until = max(self._paid_until, started - _MAX_CREDIT / TIME_SHARE) + cost / TIME_SHARE
 
-    def _spread(self, records: Records) -> Samples:
+    def _spread(self, samples: Samples) -> Samples:
         """A fixed stride could fall in step with a sender that alternates its labels."""
-        rows = np.random.default_rng(records.position(0)).choice(records.size, MAX_SAMPLES, replace=False)
-        return self._model.read(self._decoder.decode(records.values.take(rows)), labeled=True)
+        return samples.take(self._random.choice(samples.size, MAX_SAMPLES, replace=False))
 
     def _count(self, samples: Samples, answers: Answers) -> None:
         indexes = {name: index for index, name in enumerate(answers.classes)}

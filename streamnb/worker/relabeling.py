@@ -7,6 +7,7 @@ import msgspec
 
 from streamnb.samples.captures import as_text
 from streamnb.samples.routing import FROM_TOP, KEY, WEIGHT
+from streamnb.samples.tape import as_msgpack
 from streamnb.settings import SampleSettings
 
 
@@ -14,27 +15,27 @@ class Relabeler:
     def __init__(self, settings: SampleSettings) -> None:
         self._settings = settings
         self._keys = [KEY, *([settings.key] if isinstance(settings.key, str) else settings.key)]
-        # An Avro schema has no place for the label, so that sample is JSON too.
-        self._encode: Callable[[Any], bytes] = (
-            msgspec.msgpack.encode if settings.format == "msgpack" else msgspec.json.encode
-        )
+        # An Avro schema has no place for the label, and JSON none for its timestamps and bytes.
+        self._encode: Callable[[Any], bytes] = msgspec.json.encode if settings.format == "json" else as_msgpack
 
     def has_id(self, request: dict[str, Any], given: Any) -> bool:
         """Feedback need not give one."""
         return given is None or _spelt(self._get(request, self._settings.id)) == _spelt(given)
 
     def labeled(self, request: dict[str, Any], ref: str, feedback: dict[str, Any], timestamp: int) -> bytes:
-        """A request's own key and time stand, so that it also corrects labels that came the usual way.
+        """A request's own key stands, so that it also corrects labels that came the usual way.
 
-        Otherwise its time is the feedback's, so that feedback read twice cannot undo a later correction.
+        Its time is the feedback's, so that it corrects what came before, and read twice cannot undo what came after.
         """
         settings = self._settings
-        changes = {path: one[0] if isinstance(one, list) else one for path, one in settings.labeled_when.items()}
+        changes: dict[str, Any] = {
+            path: one[0] if isinstance(one, list) else one for path, one in settings.labeled_when.items()
+        }
         changes |= {settings.label: feedback["label"], WEIGHT: feedback.get(WEIGHT, 1)}
         if all(self._get(request, path) is None for path in self._keys):
             changes[KEY] = ref
-        if settings.time and timestamp > 0 and self._get(request, settings.time) is None:
-            changes[settings.time] = timestamp
+        if settings.time:
+            changes[settings.time] = timestamp if timestamp > 0 else None
         for name, value in changes.items():
             request = _with(request, self._path(name), value)
         return self._encode(request)

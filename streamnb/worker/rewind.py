@@ -10,11 +10,21 @@ from streamnb.settings import Settings
 from streamnb.snapshots import Progress, Skip, Snapshot
 from streamnb.snapshots.folder import StateFolder
 from streamnb.snapshots.format import encode
-from streamnb.snapshots.start import LabeledLog, Start, bridge_gap, load_start, new_start, onto_topic
+from streamnb.snapshots.spool import Encoded
+from streamnb.snapshots.start import (
+    LabeledLog,
+    Start,
+    gap_size,
+    load_start,
+    new_start,
+    onto_topic,
+    past_gap,
+    require_accepted_gap,
+)
 from streamnb.snapshots.store import Entry
 from streamnb.transport import Cluster
 from streamnb.worker.archive import Archive
-from streamnb.worker.checkpoints import labeled_log
+from streamnb.worker.labeled_log import labeled_log
 
 NOTHING = "nothing"
 
@@ -32,6 +42,8 @@ def rewind(settings: Settings, cluster: Cluster, to: str, skips: Sequence[Skip],
     entries, log = kept_snapshots(settings, cluster), labeled_log(cluster, settings)
     start = new_start(log, settings) if to == NOTHING else _kept_start(to, entries, log, settings)
     newest = _newest(entries)
+    if to == NOTHING and newest and log.taught(newest.lineage):
+        start = _reaching_back(start, newest)
     if newest and log.taught(newest.lineage) and not unskip:
         skips = [*skips, *newest.lineage.skips]
     for skip in skips:
@@ -42,7 +54,14 @@ def rewind(settings: Settings, cluster: Cluster, to: str, skips: Sequence[Skip],
         skips=tuple(sorted({*skips, *_behind(start.progress)})),
     )
     progress = replace(start.progress, lineage=lineage, learned=start.model.learned, time=time.time())
-    progress = bridge_gap(start._replace(progress=progress), log, settings).progress
+    start = start._replace(progress=progress)
+    if gone := _labels_that_would_go(progress, newest, log):
+        refusal = (
+            f"cannot rewind to {to}: the labels at {gone:,} offsets would go for good, since "
+            f"{settings.topics.labeled} no longer holds them. Rewind to a later snapshot"
+        )
+        require_accepted_gap(start, settings, refusal)
+    progress = past_gap(start, log).progress
     _store(Snapshot(start.model.state(keep_samples=True), progress), progress, settings, cluster)
     return progress
 
@@ -58,6 +77,23 @@ def purge(settings: Settings, cluster: Cluster) -> list[Entry]:
     for entry in older:
         entry.store.remove(entry.id)
     return older
+
+
+def _reaching_back(start: Start, newest: Progress) -> Start:
+    """A start from nothing lacks the labels from where the newest model began, and not just from the log's start."""
+    if start.progress.next != start.progress.first:  # The seed is a backup, with offsets of its own.
+        return start
+    first = {p: min(newest.first.get(p, 0), offset) for p, offset in start.progress.first.items()}
+    return start._replace(progress=replace(start.progress, first=first, next=first))
+
+
+def _labels_that_would_go(progress: Progress, newest: Progress | None, log: LabeledLog) -> int:
+    """Those that the newest model holds, and that the rewound one could not learn again."""
+    if newest is None or not log.taught(newest.lineage):
+        return gap_size(progress, log)
+    has_same_seed = newest.lineage.seed == progress.lineage.seed
+    from_earlier_topic = max(newest.lineage.inherited - progress.lineage.inherited, 0) if has_same_seed else 0
+    return max(gap_size(progress, log) + progress.lost - newest.lost, 0) + from_earlier_topic
 
 
 def _newest(entries: list[Entry]) -> Progress | None:
@@ -96,8 +132,8 @@ def _require_unlearned(skip: Skip, start: Start, log: LabeledLog) -> None:
 
 def _store(snapshot: Snapshot, progress: Progress, settings: Settings, cluster: Cluster) -> None:
     if settings.topics.snapshots:
-        Archive(settings, cluster).put(progress, encode(snapshot))
+        Archive(settings, cluster).put(progress, Encoded.of(encode(snapshot)))
         return
     folder = StateFolder(settings.snapshots.dir)
     with folder.claim():
-        folder.put(progress, encode(snapshot))
+        folder.put(progress, Encoded.of(encode(snapshot)))

@@ -1,5 +1,6 @@
 """The worker as its caller sees it, and the supervision of its threads."""
 
+import gc
 import logging
 import time
 from contextlib import closing
@@ -69,6 +70,7 @@ class Worker:
         """Returns or raises only when every thread has ended, unless one hangs."""
         crew = Crew()
         self._shift = Shift(self.settings, checkpoints, crew, self.metrics, repeatable=self._repeatable)
+        gc.collect()  # The last shift's model is held by cycles.
         thread = crew.start("shift", self._shift.run)
         try:
             while thread.is_alive():

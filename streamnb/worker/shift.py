@@ -8,22 +8,21 @@ feedback ──▶ intake ───▶ feedback ──────────�
 
 import threading
 from collections.abc import Callable
-from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack
 from functools import partial
 
 from streamnb.model import Model
-from streamnb.process import tuned_for_streaming, yield_to_other_threads
-from streamnb.samples.decoding import Decoder
+from streamnb.process import tuned_for_streaming
+from streamnb.samples.decoding import TAPE_BYTES, Decoder
 from streamnb.settings import Settings
 from streamnb.transport import Cluster, GroupReader, Offsets, Reader, Topic, Writer
-from streamnb.worker.answering import Answering, Deliver
+from streamnb.worker.answering import Answering, AtLeastOnce, Delivery
 from streamnb.worker.checkpoints import Checkpoints
-from streamnb.worker.crew import TICK, Crew
+from streamnb.worker.crew import TICK, Background, Crew
 from streamnb.worker.dead_letters import DeadLetters
 from streamnb.worker.feedback import Feedback
 from streamnb.worker.group import GroupIntake
-from streamnb.worker.intake import Intake
+from streamnb.worker.intake import HandOn, Intake
 from streamnb.worker.learning import Learning
 from streamnb.worker.lookup import Lookup
 from streamnb.worker.loop import Loop
@@ -60,6 +59,8 @@ class Shift:
             return "starting"
         if not self._watch.in_reach:
             return "Kafka is out of reach"
+        if stalled := self._watch.stalled:
+            return "; ".join(stalled.values())
         return None if self._loop.caught_up.is_set() else "catching up with the labeled topic"
 
     def labeled_offsets(self) -> Offsets:
@@ -106,13 +107,12 @@ class Shift:
             self._checkpoints,
             metrics,
             self._crew,
-            fits=None
-            if self._repeatable
-            else self._held.enter_context(ThreadPoolExecutor(1, "fits", yield_to_other_threads)),
+            fits=None if self._repeatable else Background("fits", self._crew),
             backlog=self._patiently(self._cluster.end_offsets, self._inputs["labeled"]),
             is_publisher=self._is_publisher,
         )
         metrics.generation.set(self._checkpoints.lineage.generation)
+        metrics.show_lost_labels(self._checkpoints.lost)
         self._held.enter_context(tuned_for_streaming())
         self._start("loop", self._loop.run, self._loop.line.close)
 
@@ -120,19 +120,28 @@ class Shift:
         """The owner of the first request partition publishes the snapshots."""
         return "unlabeled" in self._intakes and 0 in self._intakes["unlabeled"].finished()
 
-    def _delivery(self) -> Deliver:
+    def _delivery(self) -> Delivery:
         if self._settings.kafka.delivery == "at-least-once":
-            return lambda unit, sends: unit.finish_with(self._writer.send_all(sends))
+            return AtLeastOnce(self._writer)
         transactions = Transactions(self._settings.name, self._cluster, self._crew, self._metrics)
         self._start("transactions", transactions.run, transactions.line.close)
-        return transactions.deliver
+        return transactions
 
-    def _to_loop(self) -> Callable[[Unit], None]:
+    def _to_loop(self) -> HandOn:
         decoder = Decoder(self._settings.samples)
-        return lambda unit: self._loop.hand_on(unit, decoder.decode(unit.records.values))
+
+        def hand_on(unit: Unit) -> list[Unit]:
+            tape = decoder.decode(unit.records.values, TAPE_BYTES)
+            parts = unit.split(tape.size)
+            tape.problems |= parts[0].problems()
+            self._loop.hand_on(parts[0], tape)
+            return parts
+
+        return hand_on
 
     def _start_labels(self, offsets: Offsets) -> None:
         reader = self._patiently(Reader, self._settings.kafka, self._inputs["labeled"], offsets)
+        reader.trust_positions()
         to_loop = self._to_loop()
         intake = Intake("labeled", reader, lambda unit: to_loop(self._without_undone(unit)), self._crew)
         self._intakes["labeled"] = intake
@@ -147,12 +156,12 @@ class Shift:
 
     def _start_feedback(self, group: Bookmarks) -> None:
         self._room(self._settings.topics.labeled)
-        lookup = self._patiently(Lookup, self._cluster, self._inputs["unlabeled"])
+        lookup = self._patiently(Lookup, self._cluster, self._inputs["unlabeled"], "topics.unlabeled")
         feedback = Feedback(self._settings, lookup, self._letters, self._writer, self._crew, self._metrics)
         self._start("lookup", feedback.run, feedback.line.close)
-        self._start_group("feedback", group, feedback.line.put, self._loop.caught_up)
+        self._start_group("feedback", group, feedback.hand_on, self._loop.caught_up)
 
-    def _start_group(self, job: Job, group: Bookmarks, hand_on: Callable[[Unit], None], gate: threading.Event) -> None:
+    def _start_group(self, job: Job, group: Bookmarks, hand_on: HandOn, gate: threading.Event) -> None:
         reader = self._patiently(GroupReader, self._settings.kafka, group.topic, group.group)
         intake = self._intakes[job] = GroupIntake(job, reader, hand_on, self._crew, group, gate, self._metrics)
 

@@ -5,7 +5,8 @@ import logging
 from streamnb.errors import StreamnbError
 from streamnb.settings import Settings
 from streamnb.settings.service import TopicSettings
-from streamnb.transport import Cluster, LogChanged, Offsets, OutOfRange, Topic
+from streamnb.topic_ids import may_be_same_topic
+from streamnb.transport import Cluster, LogChanged, NewTopic, Offsets, OutOfRange, Topic
 from streamnb.worker.units import JOBS, Job
 
 logger = logging.getLogger(__name__)
@@ -59,7 +60,7 @@ class Bookmarks:
 def unchanged(cluster: Cluster, known: Topic) -> Topic:
     """The topic as it is now, which may have more partitions."""
     topic = cluster.topic(known.name)
-    if topic is None or topic.id != known.id:
+    if topic is None or not may_be_same_topic(topic.id, known.id):
         raise LogChanged(f"the topic {known.name!r} was deleted, or the cluster is another")
     return topic
 
@@ -69,8 +70,16 @@ def find_inputs(cluster: Cluster, names: TopicSettings) -> dict[Job, Topic]:
     return {job: cluster.require(name, f"topics.{job}") for job in JOBS if (name := getattr(names, job))}
 
 
+def output_topics(names: TopicSettings, requests: Topic) -> list[NewTopic]:
+    """As they are created if they are missing."""
+    return [
+        NewTopic(names.predictions, requests.partitions, requests.replicas),
+        NewTopic(names.dead_letters, 1, requests.replicas),
+    ]
+
+
 def make_outputs(cluster: Cluster, names: TopicSettings, requests: Topic) -> list[Topic]:
-    return [cluster.ensure(names.predictions, requests.partitions), cluster.ensure(names.dead_letters)]
+    return [cluster.ensure(wanted) for wanted in output_topics(names, requests)]
 
 
 def establish_groups(

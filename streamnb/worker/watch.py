@@ -2,6 +2,7 @@
 
 import logging
 import threading
+import time
 from collections.abc import Sequence
 
 from streamnb.errors import Unavailable
@@ -14,6 +15,7 @@ from streamnb.worker.topics import unchanged
 logger = logging.getLogger(__name__)
 
 WATCH_EVERY = 2.0
+STALLED_AFTER = 30.0
 
 
 class Watch:
@@ -26,6 +28,9 @@ class Watch:
         metrics: Metrics,
     ) -> None:
         self.in_reach = True
+        self.stalled: dict[str, str] = {}
+        """For each job that has had records waiting and finished none for a while, a sentence that says so."""
+        self._last_moves: dict[str, tuple[Offsets, float]] = {}
         self._cluster, self._intakes, self._outputs = cluster, intakes, outputs
         self._checkpoints, self._metrics = checkpoints, metrics
 
@@ -59,7 +64,19 @@ class Watch:
             self._measure_headroom(topic, ends)
         finished = intake.finished()
         self._metrics.partitions.labels(intake.job).set(len(finished))
-        self._metrics.lag.labels(intake.job).set(sum(max(ends.get(p, 0) - at, 0) for p, at in finished.items()))
+        lag = sum(max(ends.get(p, 0) - at, 0) for p, at in finished.items())
+        self._metrics.lag.labels(intake.job).set(lag)
+        self._note_progress(intake, finished, is_idle=not lag or not intake.may_fetch(), now=time.monotonic())
+
+    def _note_progress(self, intake: Intake, finished: Offsets, *, is_idle: bool, now: float) -> None:
+        before, moved_at = self._last_moves.get(intake.job, (None, now))
+        if is_idle or finished != before or not self.in_reach:
+            self._last_moves[intake.job] = finished, now
+            self.stalled = {job: why for job, why in self.stalled.items() if job != intake.job}
+        elif now - moved_at > STALLED_AFTER:
+            why = f"no record of {intake.topic.name} has been finished for {now - moved_at:.0f} seconds"
+            self.stalled = self.stalled | {intake.job: why}
+            logger.warning("%s: look at this client's quota, and at the topics that it writes", why)
 
     def _measure_headroom(self, topic: Topic, ends: Offsets) -> None:
         saved = self._checkpoints.standings()["disk"].offsets

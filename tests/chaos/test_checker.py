@@ -5,6 +5,7 @@ import pytest
 from streamnb.model import Model
 from streamnb.samples.tape import tape_of
 from streamnb.settings.loading import settings_from
+from tests.batches import one
 from tools.chaos.checker import MARK, check_answers, check_labels, labeled_sample
 
 
@@ -20,7 +21,7 @@ from tools.chaos.checker import MARK, check_answers, check_labels, labeled_sampl
 )
 def test_marks_tell_losses_from_repeats(learned, findings):
     model = Model(settings_from({"samples": {"fields": {MARK: "text"}}}))
-    model.learn(model.read(tape_of([labeled_sample(number) for number in learned]), labeled=True))
+    model.learn(one(model.read(tape_of([labeled_sample(number) for number in learned]), labeled=True)))
     assert check_labels(model, records=4) == findings
 
 

@@ -9,6 +9,7 @@ from streamnb.evaluation.order import mixed
 from streamnb.model import Model
 from streamnb.samples.files import Layout, SampleFile
 from streamnb.settings import Settings
+from tests.batches import one
 
 SHARED = Path(__file__).parents[3] / "shared"
 
@@ -41,5 +42,5 @@ def test_the_row_number_of_a_sorted_table_is_named(streamnb):
 def test_drift_is_not_shuffled_and_a_strong_field_is_no_giveaway(stream):
     with SampleFile(SHARED / f"streams/{stream}.jsonl.gz", Settings(), Layout()) as file:
         rows, model = mixed(file), Model(file.settings)
-    model.learn(model.read(file.decode(next(rows.blocks)), labeled=True))
+    model.learn(one(model.read(file.decode(next(rows.blocks)), labeled=True)))
     assert (rows.shuffled, rows.survey.warnings(model)) == (False, [])

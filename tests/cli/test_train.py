@@ -1,12 +1,15 @@
 import gzip
 import json
+import tracemalloc
 from pathlib import Path
 
 import pyarrow as pa
 import pyarrow.parquet as pq
 import pytest
 
+from streamnb.settings import load_settings
 from streamnb.snapshots import load_model
+from streamnb.snapshots.start import LabeledLog, new_start
 
 
 def test_every_format_gives_the_model_that_json_lines_do(streamnb, save, tickets, model):
@@ -46,3 +49,31 @@ def test_a_failure_leaves_the_old_model(streamnb, save, model):
     unlabeled = save("unlabeled.jsonl", [{"text": "hello"}])
     assert "'text'" in streamnb("train", "tickets.jsonl", unlabeled, "--model", model, status=1).stderr
     assert Path(model).read_bytes() == before
+
+
+def test_keys_that_are_left_out_are_spoken_of_here_and_by_a_worker_that_starts_from_them(streamnb, save, tickets):
+    train = "train", save("keyed.jsonl", tickets), "--set=samples.key=id", "--model", "seed.snb"
+    settings, log = (
+        load_settings(None, ["samples.key=id", "snapshots.seed=seed.snb"], {}),
+        LabeledLog("c", "t", {}, {}, None, None),
+    )
+    assert "without its 500 keys" in streamnb(*train).stderr
+    assert "--keep-samples" in new_start(log, settings).cautions()[0]
+    assert "keys" not in streamnb(*train, "--keep-samples").stderr
+    assert new_start(log, settings).cautions() == []
+
+
+@pytest.mark.parametrize("quote", ["", '"'])
+@pytest.mark.parametrize("before", [0, 2000])
+def test_a_huge_cell_is_a_bad_row_and_is_never_held(streamnb, tmp_path, quote, before):
+    with (tmp_path / "huge.csv").open("w") as file:
+        file.writelines(
+            ["label,text\n", "a,one\n" * before, f"b,{quote}", *["word " * 2**18] * 48, f"{quote}\n", "b,two\n" * 5]
+        )
+    tracemalloc.start()
+    result = json.loads(streamnb("train", "huge.csv", "--model", "huge.snb", "--json").stdout)
+    peak = tracemalloc.get_traced_memory()[1]
+    tracemalloc.stop()
+    assert (result["learned"], result["bad_rows"], result["first_bad_rows"][0]["line"]) == (before + 5, 1, before + 2)
+    assert "samples.max_size" in result["first_bad_rows"][0]["cause"]
+    assert peak < 50 * 2**20

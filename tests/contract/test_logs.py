@@ -19,7 +19,7 @@ def batch(*values, producer=-1, epoch=-1, sequence=-1):
 
 def produce(wire, topic, records, partition=0):
     """The error, and the batch's offset."""
-    request = ProduceRequest(version=9, acks=-1, timeout_ms=30_000, topic_data=[(topic, [(partition, records)])])
+    request = ProduceRequest(version=8, acks=-1, timeout_ms=30_000, topic_data=[(topic, [(partition, records)])])
     result = wire.ask(request).responses[0].partition_responses[0]
     return errors.for_code(result.error_code), result.base_offset
 

@@ -4,6 +4,7 @@ from kafka.admin import ConfigResource
 from kafka.protocol.metadata import MetadataRequest
 
 from tests.clusters import eventually, unique
+from tools.kafka import NEEDS_ZOOKEEPER
 
 
 def describe(cluster, topic):
@@ -58,6 +59,7 @@ def test_validating_creates_nothing(cluster):
     assert name not in cluster.admin.list_topics()
 
 
+@pytest.mark.skipif(NEEDS_ZOOKEEPER, reason="an older Kafka may have no topic ids")
 def test_a_topic_made_again_is_empty_and_has_a_new_id(cluster):
     topic = cluster.new_topic()
     cluster.send(topic, [b"old"])

@@ -107,7 +107,7 @@ def test_a_member_of_an_older_generation_cannot_send_offsets(cluster, wire, hold
     consumer = cluster.consumer(topic, group_id=group)
     next(consumer)
     member = consumer.group_metadata()
-    wire.ask(AddOffsetsToTxnRequest(version=3, group_id=group, **holder))
+    wire.ask(AddOffsetsToTxnRequest(version=2, group_id=group, **holder))
 
     def send_offsets(member_id, generation):
         sender = {"group_id": group, "member_id": member_id, "generation_id": generation, **holder}
@@ -121,11 +121,11 @@ def test_a_member_of_an_older_generation_cannot_send_offsets(cluster, wire, hold
 
 def test_ending_a_transaction_may_be_retried_but_not_reversed(cluster, wire, holder):
     def end(committed):
-        return errors.for_code(wire.ask(EndTxnRequest(version=3, committed=committed, **holder)).error_code)
+        return errors.for_code(wire.ask(EndTxnRequest(version=2, committed=committed, **holder)).error_code)
 
     group = unique("group")
     cluster.admin.list_group_offsets(group)  # Makes Kafka create the offsets topic, which gets the marker.
     assert end(committed=True) is errors.InvalidTxnStateError
-    wire.ask(AddOffsetsToTxnRequest(version=3, group_id=group, **holder))
+    wire.ask(AddOffsetsToTxnRequest(version=2, group_id=group, **holder))
     assert [end(committed=True), end(committed=True)] == [errors.NoError, errors.NoError]
     assert end(committed=False) is errors.InvalidTxnStateError

@@ -9,6 +9,7 @@ from streamnb.evaluation.order import mixed
 from streamnb.model import Model
 from streamnb.samples.files import Layout, SampleFile
 from streamnb.settings import Settings
+from tests.batches import one
 
 CHANCE = random.Random(0)
 MIXED = CHANCE.choices("abc", [5, 3, 1], k=3000)
@@ -26,7 +27,7 @@ def surveyed(tmp_path):
         with SampleFile(tmp_path / "rows.jsonl", Settings(), Layout()) as file:
             ordered, model = mixed(file), Model(file.settings)
         blocks = list(ordered.blocks)
-        model.learn(model.read(file.decode(blocks[0]), labeled=True))
+        model.learn(one(model.read(file.decode(blocks[0]), labeled=True)))
         return ordered._replace(blocks=blocks), " ".join(ordered.survey.warnings(model))
 
     return survey

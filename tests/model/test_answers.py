@@ -9,6 +9,7 @@ from hypothesis import strategies as st
 from streamnb.model.encoding import encode_answers
 from streamnb.samples.batch import Positions
 from streamnb.samples.tape import tape_of
+from tests.batches import one
 from tests.model.support import learned, shares, tickets
 
 SAMPLES = [{"label": "ok", "text": "fine hum"}] * 9 + [{"label": "fault", "text": "grinding hum"}] * 3
@@ -16,7 +17,7 @@ SAMPLES = [{"label": "ok", "text": "fine hum"}] * 9 + [{"label": "fault", "text"
 
 def encoded(classifier, requests, positions=None):
     model = classifier._model
-    samples = model.read(tape_of(requests), labeled=False)
+    samples = one(model.read(tape_of(requests), labeled=False))
     model.tune()
     return [value and json.loads(value) for value in encode_answers(samples, model.predict(samples), positions).items()]
 

@@ -1,5 +1,7 @@
 """Repeats, corrections and retractions."""
 
+import time
+
 import numpy as np
 import pytest
 from hypothesis import given, settings
@@ -10,6 +12,7 @@ from streamnb.model import Model
 from streamnb.samples.batch import Positions
 from streamnb.samples.tape import tape_of
 from streamnb.settings import settings_from
+from tests.batches import one
 from tests.model.support import learned, shares, statistics_of, table, tickets
 
 BASE = [{"label": "ham", "text": "lunch at noon", "n": 1}, {"label": "spam", "text": "win cash now", "n": 9}]
@@ -18,7 +21,7 @@ RETRACTION = {"_key": 7, "_weight": 0}
 
 def teach(model, samples, stamps=None):
     positions = stamps and Positions(*np.array(stamps, np.int64).T[[1, 2, 0]])
-    return model.learn(model.read(tape_of(samples), labeled=True), positions)
+    return model.learn(one(model.read(tape_of(samples), labeled=True)), positions)
 
 
 @pytest.mark.parametrize("scoring", ["auto", "textbook"])
@@ -129,3 +132,14 @@ def test_a_key_in_both_merged_models_counts_once():
     )
     expected = learned([*BASE, *BASE, {"label": "spam", "text": "prize", "n": 4}])
     assert statistics_of(first.merge(second)) == pytest.approx(statistics_of(expected))
+
+
+@pytest.mark.parametrize("later", [{"label": "ham", "text": "prize"}, {"_weight": 0}], ids=["correction", "retraction"])
+@pytest.mark.parametrize("wild", ["own time", "record time", "own time, in a file"])
+def test_a_time_far_ahead_does_not_lock_its_key(later, wild):
+    model, now, in_2100 = Model(settings_from({})), int(1000 * time.time()), 4_102_444_800_000
+    first = {"_key": 7, "label": "spam", "text": "prize"} | ({} if wild == "record time" else {"_time": in_2100})
+    stamps = [[(in_2100 if wild == "record time" else now, 0, 0)], [(now + 1, 0, 1)]]
+    for sample, stamp in zip([first, later | {"_key": 7, "_time": now + 1}], stamps, strict=True):
+        teach(model, [sample], None if "file" in wild else stamp)
+    assert "spam" not in model.class_weights()

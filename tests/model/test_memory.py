@@ -1,3 +1,5 @@
+from concurrent.futures import Executor, Future
+
 import numpy as np
 import pytest
 
@@ -6,6 +8,7 @@ from streamnb.model import Model
 from streamnb.model.welford import DIAGONAL, PER_CLASS, SHARED
 from streamnb.samples.tape import tape_of
 from streamnb.settings import settings_from
+from tests.batches import one
 from tests.model.support import accuracy, learned, table, tickets
 
 
@@ -16,14 +19,16 @@ def test_500_000_tokens_by_150_classes_fit_the_default():
             {"label": (row + shift) % 150, "text": " ".join(f"token{n}" for n in range(50 * row, 50 * row + 50))}
             for row in range(10_000)
         ]
-        evicted += model.learn(model.read(tape_of(samples), labeled=True)).evicted
+        evicted += sum(model.learn(part).evicted for part in model.read(tape_of(samples), labeled=True))
     assert (evicted, model.gauges().tokens) == (0, 500_000)
     assert model.gauges().bytes < 256 * 2**20
 
 
 def test_evictions_are_counted():
     model = Model(settings_from({"model": {"max_memory": "100KB", "scoring": "textbook"}}))
-    lesson = model.learn(model.read(tape_of([{"label": n % 2, "text": f"w{n}"} for n in range(5000)]), labeled=True))
+    lesson = model.learn(
+        one(model.read(tape_of([{"label": n % 2, "text": f"w{n}"} for n in range(5000)]), labeled=True))
+    )
     assert 0 < lesson.evicted == 5000 - model.gauges().tokens
 
 
@@ -60,3 +65,43 @@ def test_a_class_past_the_limit_is_refused():
     problems = model.learn([{"label": "fourth", "x": 1}, {"label": 0, "x": 1}], skip_bad=True)
     assert list(problems) == [0] and "model.max_classes" in problems[0]
     assert model.learned == 51
+
+
+class HeldExecutor(Executor):
+    """Runs a job only when it is told to."""
+
+    def __init__(self):
+        self.jobs = []
+
+    def submit(self, job):
+        self.jobs.append((Future(), job))
+        return self.jobs[-1][0]
+
+
+def test_a_fit_outlives_the_eviction_of_fields():
+    model, executor = Model(settings_from({"model": {"max_memory": "2MB"}})), HeldExecutor()
+
+    def teach(samples):
+        model.learn(one(model.read(tape_of(samples), labeled=True)))
+        model.tune(executor, review=False)
+
+    teach([{"label": 0, "early": "gone soon"}, *tickets(2000)])
+    teach(tickets(300, seed=1))
+    for first in range(0, 600, 100):
+        teach([sample | {f"new{first + n}": "x"} for n, sample in enumerate(tickets(100, seed=2 + first))])
+    assert "early" not in model.field_names
+    ((future, job),) = executor.jobs
+    fit = job()
+    weights = fit.whole.fields[1:5].copy()
+    future.set_result(fit)
+    assert model.tune(executor, review=False)
+    assert model.field_names[:4] == ["text", "plan", "x", "y"]
+    assert (model._tuner.fit.whole.fields[:4] == weights).all()
+
+
+def test_fields_give_up_their_room_when_classes_come_later():
+    model = Classifier(max_memory="8MB")
+    model.learn([{"label": n % 2, "usual": n % 2, f"rare{n}": 1} for n in range(400)])
+    model.learn([{"label": n, "usual": n} for n in range(1000)])
+    assert model._model._knowledge.statistics.counts.totals.tokens.nbytes < 2**20
+    assert "usual" in model._model.field_names

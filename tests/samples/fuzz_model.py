@@ -17,6 +17,8 @@ from streamnb.model.encoding import encode_answers
 from streamnb.samples.decoding import Decoder
 from streamnb.samples.slices import Slices
 from streamnb.settings import settings_from
+from tests.batches import one
+from tests.snapshots import fuzz_loader
 
 # Among these are the characters that grow most when they are folded and paired.
 LETTERS = [
@@ -88,12 +90,12 @@ def run(seed):
     model, decoder, encode = Model(settings), Decoder(settings.samples), getattr(msgspec, format).encode
     for _ in range(6):
         tape = decoder.decode(Slices.of([message(dice, encode) for _ in range(dice.choice([0, 1, 20, 200]))]))
-        requests = model.read(tape, labeled=False)
+        requests = one(model.read(tape, labeled=False))
         model.tune()
         answers = model.predict(requests)
         assert np.isfinite(answers.shares).all(), seed
         assert all("label" in json.loads(line) for line in encode_answers(requests, answers).items()), seed
-        model.learn(model.read(tape, labeled=True))
+        model.learn(one(model.read(tape, labeled=True)))
         model = Model.restore(model.state(keep_samples=dice.random() < 0.8)) if dice.random() < 0.3 else model
     model.describe()
 
@@ -111,3 +113,5 @@ if __name__ == "__main__":
         pass
     for seed in range(int(sys.argv[1])):
         run(seed)
+    rounds = int(sys.argv[2])
+    assert 0.2 * rounds < fuzz_loader.fuzz(rounds) < 0.8 * rounds

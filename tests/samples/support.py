@@ -4,6 +4,7 @@ from streamnb.samples.reader import Reader
 from streamnb.samples.slices import Slices
 from streamnb.samples.tape import tape_of
 from streamnb.settings import settings_from
+from tests.batches import one
 
 
 def read(rows, labeled=True, scoring="textbook", **settings):
@@ -11,7 +12,7 @@ def read(rows, labeled=True, scoring="textbook", **settings):
     settings = settings_from({"samples": settings, "model": {"scoring": scoring}})
     is_encoded = any(isinstance(row, bytes) for row in rows)
     tape = Decoder(settings.samples).decode(Slices.of(rows)) if is_encoded else tape_of(rows)
-    return Reader(settings).read(tape, labeled=labeled)
+    return one(Reader(settings).read(tape, labeled=labeled))
 
 
 def spelled(samples, token):

@@ -5,9 +5,10 @@ import json
 import socket
 import threading
 from concurrent.futures import ThreadPoolExecutor
-from datetime import UTC, datetime
+from datetime import UTC, date, datetime
 from decimal import Decimal
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
+from itertools import pairwise
 
 import msgpack
 import pytest
@@ -18,11 +19,15 @@ from confluent_kafka.serialization import MessageField, SerializationContext
 
 from streamnb.errors import SettingsError, StreamnbError, Unavailable
 from streamnb.model import Model
+from streamnb.samples import registry as registry_client
 from streamnb.samples.decoding import Decoder
 from streamnb.samples.registry import avro_reader
 from streamnb.samples.slices import Slices
 from streamnb.settings import settings_from
 from streamnb.testing.local import LocalWorker
+from streamnb.worker import quality, shift
+from streamnb.worker.relabeling import Relabeler
+from tests.batches import one
 
 CONTEXT = SerializationContext("tickets", MessageField.VALUE)
 TICKET = {"label": "billing", "text": "charged twice", "seats": 12}
@@ -51,7 +56,7 @@ class Handler(BaseHTTPRequestHandler):
         if self.server.fault:
             self.answer(self.server.fault, {"error_code": self.server.fault})
             self.server.refused.set()
-        elif path in self.server.pages:
+        elif path in self.server.pages and (path not in self.server.soft_deleted or "deleted=true" in self.path):
             self.answer(200, self.server.pages[path])
         else:
             self.answer(404, {"error_code": 40403 if path.startswith("/schemas/") else 404, "message": ""})
@@ -69,6 +74,7 @@ class Registry(ThreadingHTTPServer):
     def __init__(self):
         super().__init__(("127.0.0.1", 0), Handler)
         self.pages, self.authorizations, self.fault = {}, [], None
+        self.soft_deleted = set()
         self.refused = threading.Event()
         self.url = f"http://127.0.0.1:{self.server_port}"
         self.client = SchemaRegistryClient({"url": self.url})
@@ -92,7 +98,7 @@ def registry():
 
 def learned(settings, messages):
     model = Model(settings)
-    lesson = model.learn(model.read(Decoder(settings.samples).decode(Slices.of(messages)), labeled=True))
+    lesson = model.learn(one(model.read(Decoder(settings.samples).decode(Slices.of(messages)), labeled=True)))
     return model.describe(), {row: problem.message for row, problem in lesson.problems.items()}
 
 
@@ -207,3 +213,74 @@ def test_a_worker_waits_out_an_outage_and_loses_nothing(registry):
             ("bug", 2),
         ]
         assert worker.dead_letters() == []
+
+
+def framed(registry, schema, body, references=()):
+    number = registry.client.register_schema(f"subject-{len(registry.pages)}", Schema(schema, "AVRO", list(references)))
+    return b"\0" + number.to_bytes(4) + body
+
+
+def test_a_union_of_references_is_read_even_once_they_are_soft_deleted(registry):
+    for name, field in (("Opened", "text"), ("Closed", "reason")):
+        registry.client.register_schema(name, Schema(record(f"shop.{name}", **{field: "string"}), "AVRO"))
+    references = [SchemaReference(f"shop.{name}", name, 1) for name in ("Opened", "Closed")]
+    messages = [
+        framed(registry, '["shop.Opened", "shop.Closed"]', branch + b"\x04hi", references) for branch in (b"\0", b"\2")
+    ]
+    registry.soft_deleted.add("/subjects/Closed/versions/1")
+    assert list(map(avro_reader(registry.settings().samples), messages)) == [{"text": "hi"}, {"reason": "hi"}]
+
+
+def test_a_default_that_does_not_fit_its_type_costs_nothing(registry):
+    schema = {"type": "record", "name": "T", "fields": [{"name": "default", "type": "string", "default": None}]}
+    assert avro_reader(registry.settings().samples)(framed(registry, json.dumps(schema), b"\x04hi")) == {
+        "default": "hi"
+    }
+
+
+def test_an_odd_logical_value_is_missing_and_its_record_is_read(registry):
+    moment, day = {"type": "long", "logicalType": "timestamp-millis"}, {"type": "int", "logicalType": "date"}
+    schema = record("T", never=moment, user={"type": "string", "logicalType": "uuid"}, day=day)
+    message = framed(registry, schema, b"\xfe" + b"\xff" * 8 + b"\x01" + b"\x06n/a" + b"\x02")
+    assert avro_reader(registry.settings().samples)(message) == {"never": None, "user": None, "day": date(1970, 1, 2)}
+
+
+def test_a_record_of_countless_values_is_refused_before_they_are_built(registry):
+    item = json.loads(record("Item", flag="boolean"))
+    message = framed(registry, record("T", items={"type": "array", "items": item}), b"\x80\x89\x7a" + bytes(10**6 + 1))
+    with pytest.raises(ValueError, match="more values than a sample may"):
+        avro_reader(registry.settings().samples)(message)
+
+
+def test_a_late_label_teaches_the_evidence_that_its_request_carries(registry):
+    schema = record("Order", at={"type": "long", "logicalType": "timestamp-millis"}, raw="bytes", score="double")
+    message = registry.avro(schema, {"at": datetime(2024, 3, 1, tzinfo=UTC), "raw": b"\xff", "score": float("inf")})
+    settings = registry.settings()
+    decoder = Decoder(settings.samples)
+    late = Relabeler(settings.samples).labeled(decoder.parse(message), "0:0", {"label": "a"}, 1)
+    tokens = one(Model(settings).read(decoder.decode(Slices.of([message, late])), labeled=False)).evidence.tokens
+    asked, taught = (tokens.hashes[start:stop].tolist() for start, stop in pairwise(tokens.starts))
+    assert asked == taught and len(asked) > 3
+
+
+def test_only_the_intakes_ask_the_registry(registry, monkeypatch):
+    askers, get = set(), registry_client.Registry._get
+
+    def noted(client, path):
+        askers.add(threading.current_thread().name)
+        return get(client, path)
+
+    monkeypatch.setattr(registry_client.Registry, "_get", noted)
+    messages = [registry.avro(SCHEMA, TICKET | {"label": label}) for label in ("a", "b")]
+    with LocalWorker(registry.settings()) as worker:
+        worker.learn(messages)
+        worker.learn(messages * quality.MAX_SAMPLES)
+    assert askers == {"labeled"}
+
+
+def test_records_that_grow_when_decoded_are_all_learned_and_answered(registry, monkeypatch):
+    monkeypatch.setattr(shift, "TAPE_BYTES", 1000)
+    messages = [registry.avro(SCHEMA, TICKET | {"label": label}) for label in ("a", "b")] * 200
+    with LocalWorker(registry.settings()) as worker:
+        worker.learn(messages)
+        assert [answer["learned"] for answer in worker.predict(messages)] == [400] * 400

@@ -7,11 +7,14 @@ import pytest
 from kafka.admin import UserScramCredentialUpsertion
 
 from tests.clusters import APACHE_KAFKA, Cluster, eventually
-from tools.kafka import ApacheKafka
+from tools.kafka import NEEDS_ZOOKEEPER, ApacheKafka
 
 PASSWORD = "secret-of-the-worker"
 PLAIN_LOGIN = "org.apache.kafka.common.security.plain.PlainLoginModule"
 SCRAM_LOGIN = "org.apache.kafka.common.security.scram.ScramLoginModule"
+TOKEN_LOGIN = (
+    'org.apache.kafka.common.security.oauthbearer.OAuthBearerLoginModule required unsecuredLoginStringClaim_sub="k";'
+)
 SCRAM = ("SCRAM-SHA-256", "SCRAM-SHA-512")
 
 
@@ -24,8 +27,8 @@ def password():
 @pytest.fixture(scope="session")
 def keys(tmp_path_factory):
     """NAME.crt and NAME.key for an authority, its broker and its worker, and for a self-signed stranger."""
-    if not APACHE_KAFKA:
-        pytest.skip("needs Java: run `make test-kafka`")
+    if not APACHE_KAFKA or NEEDS_ZOOKEEPER:
+        pytest.skip("needs Java and a Kafka with KRaft: run `make test-kafka`")
     folder = tmp_path_factory.mktemp("keys")
 
     def issue(name, *options):
@@ -51,12 +54,17 @@ def secure_kafka(keys):
         "ssl.principal.mapping.rules": "RULE:^CN=(.*)$/$1/",
         "listener.name.mutual.ssl.client.auth": "required",
         "sasl.enabled.mechanisms": ",".join(["PLAIN", *SCRAM]),
+        "listener.name.renewing.sasl.enabled.mechanisms": "OAUTHBEARER",
+        "listener.name.renewing.oauthbearer.connections.max.reauth.ms": 1500,
+        "listener.name.renewing.oauthbearer.sasl.jaas.config": TOKEN_LOGIN,
         "listener.name.sasl.plain.sasl.jaas.config": f'{PLAIN_LOGIN} required user_worker="{PASSWORD}";',
         **{f"listener.name.sasl.{name.lower()}.sasl.jaas.config": f"{SCRAM_LOGIN} required;" for name in SCRAM},
         "authorizer.class.name": "org.apache.kafka.metadata.authorizer.StandardAuthorizer",
-        "super.users": "User:ANONYMOUS",  # The tests' own clients, and the broker itself.
+        "super.users": "User:ANONYMOUS;User:role-0;User:role-1",  # The first is the tests' own clients, and the broker.
     }
-    with ApacheKafka(listeners={"TLS": "SSL", "MUTUAL": "SSL", "SASL": "SASL_SSL"}, properties=properties) as kafka:
+    with ApacheKafka(
+        listeners={"TLS": "SSL", "MUTUAL": "SSL", "SASL": "SASL_SSL", "RENEWING": "SASL_SSL"}, properties=properties
+    ) as kafka:
         with closing(Cluster(kafka.address)) as cluster:
             for mechanism in SCRAM:
                 add_scram_user(cluster.admin, mechanism)

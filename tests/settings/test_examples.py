@@ -1,6 +1,7 @@
 """Each file in config/, on the messages that it is written for."""
 
 import json
+import time
 from pathlib import Path
 
 import numpy as np
@@ -12,6 +13,7 @@ from streamnb.samples.batch import Positions
 from streamnb.samples.decoding import Decoder
 from streamnb.samples.slices import Slices
 from streamnb.settings import load_settings
+from tests.batches import one
 
 CONFIG = Path(__file__).parents[2] / "config"
 
@@ -23,7 +25,7 @@ class Example:
 
     def _read(self, messages, labeled):
         values = Slices.of([message and json.dumps(message).encode() for message in messages])
-        samples = self.model.read(Decoder(self.model.settings.samples).decode(values), labeled=labeled)
+        samples = one(self.model.read(Decoder(self.model.settings.samples).decode(values), labeled=labeled))
         assert samples.problems == {}
         return samples
 
@@ -31,7 +33,7 @@ class Example:
         """Returns the classes that hold samples afterwards."""
         offsets = self._offset + np.arange(len(messages))
         self._offset += len(messages)
-        self.model.learn(self._read(messages, True), Positions(0 * offsets, offsets, 1000 + offsets))
+        self.model.learn(self._read(messages, True), Positions(0 * offsets, offsets, int(1000 * time.time()) + offsets))
         return {name: round(count) for name, count in self.model.describe().classes.items() if count}
 
     def ask(self, *messages):

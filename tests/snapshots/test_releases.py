@@ -9,6 +9,7 @@ from streamnb.model import Model
 from streamnb.samples.tape import tape_of
 from streamnb.settings import settings_from
 from streamnb.snapshots import Lineage, Progress, Skip, Snapshot, read_snapshot, write_snapshot
+from tests.batches import one
 
 FOLDER = Path(__file__).with_name("releases")
 PROGRESS = Progress(Lineage(1, "cluster", "topic", "", skips=(Skip(0, 2, 3),)), {0: 0}, {0: 42}, learned=40)
@@ -19,7 +20,7 @@ SAMPLES = [
 
 
 def learn(model, samples):
-    model.learn(model.read(tape_of(samples), labeled=True))
+    model.learn(one(model.read(tape_of(samples), labeled=True)))
 
 
 @pytest.mark.parametrize("path", sorted(FOLDER.glob("*.snapshot")), ids=lambda path: path.stem)
@@ -28,7 +29,9 @@ def test_an_earlier_snapshot_answers_and_takes_corrections(path):
     model = Model.restore(state)
     assert (progress, model.learned) == (PROGRESS, 40)
     model.tune()
-    answers = model.predict(model.read(tape_of([{"text": "cash"}, {"text": "开会"}, {"size": 101}]), labeled=False))
+    answers = model.predict(
+        one(model.read(tape_of([{"text": "cash"}, {"text": "开会"}, {"size": 101}]), labeled=False))
+    )
     assert [answers.classes[label] for label in answers.labels] == ["spam", "ham", "spam"]
     learn(model, [SAMPLES[0] | {"label": "ham"}])
     assert model.describe().classes == pytest.approx({"spam": 19, "ham": 21})

@@ -8,8 +8,9 @@ from crc32c import crc32c
 from kafka.record.default_records import DefaultRecordBatchBuilder
 
 from streamnb.transport import HeaderFilter, Messages
+from streamnb.transport.compression import Decompressor
 from streamnb.transport.packing import pack, partitions_of
-from streamnb.transport.unpacking import Damaged, Fetch, Unpacker
+from streamnb.transport.unpacking import Damaged, Fetch, Unpacking
 
 
 def batch(records, base=0, codec=0, producer=-1, flags=0):
@@ -50,7 +51,12 @@ def mutated(chance):
 
 def fuzz(rounds, seed):
     """Returns how many rounds were read and then written again; the others were refused."""
-    chance, unpacker, names, read = random.Random(seed), Unpacker(2**16), HeaderFilter(["ab", "x*", "*"]), 0
+    chance, decompressor, names, read = (
+        random.Random(seed),
+        Decompressor(2**16),
+        HeaderFilter(["ab", "x*", "*"], ("own", b"1")),
+        0,
+    )
     for _ in range(rounds):
         joined = [b"".join(mutated(chance) for _ in range(chance.randint(1, 2))) for _ in range(chance.randint(1, 2))]
         fetches = [
@@ -58,7 +64,7 @@ def fuzz(rounds, seed):
             for index, data in enumerate(joined)
         ]
         with suppress(Damaged):
-            records = unpacker.unpack(fetches).records
+            records = Unpacking(fetches, decompressor).take().records
             for part in records[:3]:
                 assert ((part.starts >= 0) & (part.starts + part.lengths <= part.data.size)).all()
             for row in range(records.size):

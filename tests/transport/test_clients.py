@@ -1,9 +1,11 @@
 """The seams into kafka-python, against each kind of cluster."""
 
 import threading
+import time
 
 import confluent_kafka
 import pytest
+from kafka import errors
 
 from streamnb.errors import Unavailable
 from streamnb.settings.service import KafkaSettings
@@ -12,6 +14,7 @@ from streamnb.transport import (
     Cluster,
     GroupReader,
     Messages,
+    NewTopic,
     OutOfRange,
     Reader,
     Refused,
@@ -20,6 +23,7 @@ from streamnb.transport import (
     Writer,
 )
 from tests.clusters import eventually, unique
+from tools.kafka import NEEDS_ZOOKEEPER
 
 
 @pytest.fixture
@@ -34,7 +38,7 @@ def everything(admin, topic):
 
 
 def test_a_stock_consumer_reads_what_the_writer_sends(cluster, admin):
-    name = admin.ensure(unique("topic"), 3, {"max.message.bytes": "5000"}).name
+    name = admin.ensure(NewTopic(unique("topic"), 3, config={"max.message.bytes": "5000"})).name
     values = [b"%d" % number * 100 for number in range(300)]
     with Writer(admin) as writer:
         writer.send(name, Messages.of(values)).result(60)
@@ -51,7 +55,7 @@ def test_a_stock_consumer_reads_what_the_writer_sends(cluster, admin):
 
 @pytest.mark.parametrize("codec", ["none", "gzip", "snappy", "lz4", "zstd"])
 def test_the_reader_reads_what_librdkafka_sends(cluster, admin, codec):
-    topic = admin.ensure(unique("topic"), 2)
+    topic = admin.ensure(NewTopic(unique("topic"), 2))
     producer = confluent_kafka.Producer(
         {"bootstrap.servers": cluster.address, "compression.type": codec, "batch.num.messages": 7}
     )
@@ -63,14 +67,14 @@ def test_the_reader_reads_what_librdkafka_sends(cluster, admin, codec):
 
 
 def test_a_position_outside_the_log_is_an_error(admin):
-    topic = admin.ensure(unique("topic"))
+    topic = admin.ensure(NewTopic(unique("topic")))
     with Reader(admin.settings, topic, {0: 5}) as reader, pytest.raises(OutOfRange) as error:
         eventually(lambda: reader.poll().records.size)
     assert (error.value.partition, error.value.offset) == (0, 5)
 
 
 def test_two_members_settle_however_short_their_polls(admin):
-    topic, group, shares, ended = admin.ensure(unique("topic"), 2), unique("group"), {}, threading.Event()
+    topic, group, shares, ended = admin.ensure(NewTopic(unique("topic"), 2)), unique("group"), {}, threading.Event()
 
     def member(name):
         with GroupReader(admin.settings, topic, group) as reader:
@@ -91,7 +95,7 @@ def test_two_members_settle_however_short_their_polls(admin):
 
 
 def test_a_transaction_of_a_member_that_has_left_writes_and_commits_nothing(admin):
-    topic, group = admin.ensure(unique("topic")), unique("group")
+    topic, group = admin.ensure(NewTopic(unique("topic"))), unique("group")
     with GroupReader(admin.settings, topic, group) as reader, TransactionalWriter(admin, group) as writer:
         eventually(lambda: reader.join(0.1))
         assert reader.partitions() == [0]
@@ -104,7 +108,7 @@ def test_a_transaction_of_a_member_that_has_left_writes_and_commits_nothing(admi
         eventually(lambda: admin.end_offsets(topic) == {0: 4})
     assert everything(admin, topic) == [b"kept"]
     assert admin.committed(group, topic) == {0: 1}
-    assert admin.committed(group, topic._replace(id="a new topic of the same name")) == {}
+    assert not topic.id or admin.committed(group, topic._replace(id="a new topic of the same name")) == {}
 
 
 def test_an_absent_cluster_is_unavailable_and_leaves_no_thread(broker):
@@ -112,3 +116,43 @@ def test_an_absent_cluster_is_unavailable_and_leaves_no_thread(broker):
     with broker.outage(), pytest.raises(Unavailable, match=r"kafka\.bootstrap"):
         Cluster(settings)
     assert not [thread for thread in threading.enumerate() if "absent" in thread.name]
+
+
+@pytest.mark.parametrize("error", [errors.OutOfOrderSequenceNumberError, errors.UnknownProducerIdError])
+def test_a_batch_that_is_sent_again_keeps_its_place(broker, error):
+    broker.create_topic("answers")
+    with Cluster(KafkaSettings(broker.address)) as admin, Writer(admin) as writer:
+        writer.send("answers", Messages.of([b"0"], [b"key"])).result(60)
+        broker.delay(0.3, "Produce", times=1)
+        broker.refuse_writes("answers", error=error, times=1)
+        for delivery in [writer.send("answers", Messages.of([b"%d" % number], [b"key"])) for number in (1, 2, 3)]:
+            delivery.result(60)
+    assert [record.value for record in broker.records("answers")] == [b"0", b"1", b"2", b"3"]
+
+
+def test_a_clock_far_ahead_of_the_brokers_is_named(cluster, admin, monkeypatch, request):
+    name = cluster.new_topic()
+    if request.node.callspec.id == "embedded":
+        request.getfixturevalue("broker").refuse_writes(name, error=errors.InvalidTimestampError)
+    else:
+        setting = "message.timestamp.difference.max.ms" if NEEDS_ZOOKEEPER else "message.timestamp.after.max.ms"
+        name = cluster.new_topic(**{setting: 3_600_000})
+    monkeypatch.setattr(time, "time_ns", lambda now=time.time_ns: now() + 7200 * 10**9)
+    with Writer(admin) as writer, pytest.raises(Refused, match="this machine's clock"):
+        writer.send(name, Messages.of([b"early"])).result(60)
+
+
+def test_partitions_take_turns_without_fetch_sessions(broker, embedded):
+    name = embedded.new_topic(4)
+    for partition in range(4):
+        for _ in range(10):
+            embedded.send(name, [bytes(3000)], partition=partition)
+    with Cluster(KafkaSettings(broker.address, client={"fetch_max_bytes": 4000})) as admin:
+        topic = admin.topic(name)
+        with Reader(admin.settings, topic, admin.first_offsets(topic)) as reader:
+            assert sorted(int(eventually(lambda: reader.poll().records.partitions.tolist())[0]) for _ in range(4)) == [
+                0,
+                1,
+                2,
+                3,
+            ]

@@ -50,7 +50,16 @@ def test_keys_go_where_javas_producer_puts_them(keys, count):
 
 @given(st.lists(headers | st.just([("ab", b"")] * 70)))
 def test_the_filter_keeps_listed_headers_in_any_case_and_by_prefix(rows):
-    kept = HeaderFilter(["aB", "b-*"]).apply(Slices.of([encode_headers(row) if row else b"" for row in rows]))
+    kept = HeaderFilter(["aB", "b-*"], ("own", b"1")).apply(
+        Slices.of([encode_headers(row) if row else b"" for row in rows])
+    )
     assert [decode_headers(row) for row in kept.items()] == [
-        [(name, value) for name, value in row if name.lower() == "ab" or name.lower().startswith("b-")] for row in rows
+        [(name, value) for name, value in row if name.lower() == "ab" or name.lower().startswith("b-")]
+        + [("own", b"1")]
+        for row in rows
     ]
+
+
+def test_the_filters_own_header_replaces_one_that_came_with_the_record():
+    (kept,) = HeaderFilter(["*"], ("own", b"1")).apply(Slices.of([encode_headers([("Own", b"0"), ("a", b"")])])).items()
+    assert decode_headers(kept) == [("a", b""), ("own", b"1")]

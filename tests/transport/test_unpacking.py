@@ -10,9 +10,10 @@ from hypothesis import given
 from hypothesis import strategies as st
 from kafka.record import MemoryRecords, MemoryRecordsBuilder
 
-from streamnb.transport import unpacking
+from streamnb.transport import compression, unpacking
+from streamnb.transport.compression import Decompressor
 from streamnb.transport.scanning import APPEND_TIME, CONTROL
-from streamnb.transport.unpacking import Damaged, Fetch, Unpacker
+from streamnb.transport.unpacking import Damaged, Fetch, Unpacking
 from tests.transport.batches import batch, plain, resealed
 
 CODECS = pytest.mark.parametrize("codec", [1, 2, 3, 4], ids=["gzip", "snappy", "lz4", "zstd"])
@@ -24,7 +25,7 @@ log = st.lists(st.tuples(st.integers(0, 4), st.lists(record, min_size=1, max_siz
 
 
 def unpack(*fetches, limit=2**20):
-    return Unpacker(limit).unpack(fetches)
+    return Unpacking(fetches, Decompressor(limit)).take()
 
 
 def rows(records):
@@ -93,7 +94,7 @@ def test_a_batch_past_the_limit_is_one_empty_record_and_its_neighbours_are_read(
     data = plain([b"a" * 99], 0, codec=codec) + plain([b"b" * 999] * 200, 1, codec=codec) + plain([b"c"], 201)
     fetched = unpack(Fetch(3, 0, data), limit=100_000)
     assert fetched.records.values.items() == [b"a" * 99, b"", b"c"]
-    assert (fetched.unreadable, fetched.next_offsets) == ({(3, 1): 200}, {3: 202})
+    assert (fetched.unreadable, fetched.next_offsets) == ({(3, 1): (200, 200)}, {3: 202})
     assert unpack(Fetch(3, 50, data), limit=100_000).records.offsets.tolist() == [50, 201]
     assert unpack(Fetch(3, 0, data), limit=300_000).records.size == 202
 
@@ -106,11 +107,19 @@ def test_snappy_as_librdkafka_sends_it_is_one_bare_block():
     assert unpack(Fetch(0, 0, resealed(data))).records.values.items() == [b"text " * 50]
 
 
-def test_a_poll_stops_decompressing_at_its_budget_and_leaves_the_rest(monkeypatch):
-    monkeypatch.setattr(unpacking, "POLL_BUDGET", 15_000)
-    data = b"".join(plain([b"x" * 10_000], offset, codec=4) for offset in range(5))
-    fetched = unpack(Fetch(0, 0, data), Fetch(1, 0, data))
-    assert (fetched.records.size, fetched.next_offsets) == (2, {0: 2})
+@pytest.mark.parametrize("codec", range(5))
+@pytest.mark.parametrize("records_a_batch", [1, 7, 60])
+def test_large_fetches_come_in_bounded_portions_and_whole(monkeypatch, codec, records_a_batch):
+    monkeypatch.setattr(unpacking, "PORTION", 10_000)
+    monkeypatch.setattr(compression, "USUAL_SIZE", 8000)
+    values = [b"%04d" % offset * 250 for offset in range(420)]
+    data = b"".join(plain(values[at : at + records_a_batch], at, codec=codec) for at in range(0, 420, records_a_batch))
+    fetches, portions = Unpacking([Fetch(0, 3, data), Fetch(1, 0, data)], Decompressor(2**20)), []
+    while not fetches.is_over:
+        portions.append(fetches.take())
+    assert [value for portion in portions for value in portion.records.values.items()] == values[3:] + values
+    assert all(portion.next_offsets == portion.records.next_offsets() for portion in portions)
+    assert max(portion.records.size for portion in portions) <= (20 if codec else 10 + records_a_batch)
 
 
 def test_the_old_message_format_is_named():

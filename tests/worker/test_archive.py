@@ -6,6 +6,7 @@ import pytest
 from streamnb.errors import SnapshotError
 from streamnb.snapshots import Damaged, Lineage, Progress, Snapshot
 from streamnb.snapshots.format import encode
+from streamnb.snapshots.spool import Encoded
 from streamnb.transport import Cluster
 from streamnb.worker import archive as archive_module
 from streamnb.worker.archive import ABANDONED_AFTER, Archive
@@ -31,7 +32,7 @@ def open_archive():
 
 def put(archive, reached, size=200_000):
     progress, counts = Progress(LINEAGE, {0: 0}, {0: reached}), np.random.default_rng(reached).random(size)
-    archive.put(progress, encode(Snapshot({"counts": counts}, progress)))
+    archive.put(progress, Encoded.of(encode(Snapshot({"counts": counts}, progress))))
     return progress.id, counts
 
 

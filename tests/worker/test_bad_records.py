@@ -120,6 +120,19 @@ def test_a_batch_that_decompresses_past_the_limit_is_refused_by_name(rig):
     assert worker.metric("model_samples") == 2
 
 
+def test_requests_in_a_batch_past_the_limit_are_told_the_cause_and_are_all_counted(any_rig):
+    rig = any_rig
+    producer = rig.cluster.producer(compression_type="gzip", linger_ms=10_000, batch_size=2**20)
+    for value in encoded([{"text": "a " * 100}] * 1000):
+        producer.send(rig.unlabeled, value, partition=0)
+    producer.flush()
+    worker = rig.trained("kafka.max_batch_size=64KB")
+    (answer,) = rig.answers(1)
+    assert "1,000 records from here to offset 999" in answer["error"]
+    assert "kafka.max_batch_size" in answer["error"]
+    worker.reaches("bad_records_total", 1000, topic="unlabeled", reason="unreadable_batch")
+
+
 def test_an_extreme_value_does_not_ruin_its_field(rig):
     rig.teach([{"label": "low", "x": number % 5} for number in range(50)])
     rig.teach([{"label": "high", "x": 100 + number % 5} for number in range(50)])
@@ -146,11 +159,16 @@ def test_a_flood_of_new_words_and_fields_is_evicted_and_a_real_field_is_still_le
 
 def test_labels_stay_text_in_metrics_and_their_series_are_capped(rig, monkeypatch):
     monkeypatch.setattr(collectors, "MAX_CLASSES", 3)
-    odd = 'a"b\\c\n<script>'
+    odd = 'a"b\\c\n<script>\x1b[2J\0'
     rig.teach([{"label": name, "text": f"word{index}"} for index, name in enumerate([odd, *"pqrs"])] * 5)
     worker = rig.start().ready()
     rig.ask([{"text": f"word{index}"} for index in range(5)])
     worker.reaches("prediction_confidence_count", 5)
     families = text_string_to_metric_families(worker.get("/metrics")[1])
     (mix,) = (family for family in families if family.name == "streamnb_predicted_classes")
-    assert {one.labels["class"]: one.value for one in mix.samples} == {odd: 1, "p": 1, "q": 1, "(other)": 2}
+    assert {one.labels["class"]: one.value for one in mix.samples} == {
+        'a"b\\c\\n<script>\\x1b[2J\\x00': 1,
+        "p": 1,
+        "q": 1,
+        "(other)": 2,
+    }

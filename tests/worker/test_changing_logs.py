@@ -1,6 +1,7 @@
 """The topics change under the worker, or are not what it expects."""
 
 import re
+import time
 
 import pytest
 
@@ -68,6 +69,47 @@ def test_a_labeled_log_that_shrinks_stops_it(rig, broker):
     assert "snapshots.accept_new_topic" in str(error)
 
 
+def replace_tail(rig, broker):
+    """Of four labels the log loses two, and then gets five others."""
+    broker.truncate(rig.labeled, 2)
+    rig.teach([HAM | {"text": "written anew"}] * 5, timestamp_ms=int(1000 * time.time()) + 1)
+
+
+def test_a_labeled_log_that_regrew_while_it_was_stopped_stops_it_and_loses_no_label(rig, broker):
+    worker = rig.trained()
+    rig.teach([SPAM] * 2)
+    worker.reaches("model_samples", 4)
+    worker.stop()
+    replace_tail(rig, broker)
+    error = rig.start().failure()
+    assert "used their offsets again" in str(error)
+    assert rig.start(accepting(error)).ready().metric("model_samples") == 9
+
+
+@pytest.mark.parametrize("has_restarted", [False, True])
+def test_a_labeled_log_that_regrew_under_a_running_worker_stops_it(rig, broker, has_restarted):
+    worker = rig.trained()
+    rig.teach([SPAM] * 2)
+    worker.reaches("model_samples", 4)
+    if has_restarted:
+        worker.stop()
+        worker = rig.start().ready()
+    with broker.delay(1, "Fetch", topic=rig.labeled) as held:
+        worker.until(lambda: held.hits)
+        replace_tail(rig, broker)
+    assert "used their offsets again" in str(worker.failure())
+
+
+def test_a_last_record_that_compaction_took_is_no_cause_to_stop(rig, broker):
+    rig.labeled = rig.cluster.new_topic(cleanup_policy="compact")
+    for key, sample in ((b"a", SPAM), (b"b", HAM)):
+        rig.teach([sample], key=key)
+    rig.start().ready().stop()
+    rig.teach([SPAM], key=b"b")
+    broker.compact(rig.labeled)
+    assert rig.start().ready().metric("model_samples") == 3
+
+
 def test_retention_that_overtakes_a_running_worker_stops_it_with_the_size_of_the_gap(rig, broker):
     worker = rig.trained()
     with broker.delay(2, "Fetch", topic=rig.labeled) as held:
@@ -76,7 +118,9 @@ def test_retention_that_overtakes_a_running_worker_stops_it_with_the_size_of_the
         broker.trim(rig.labeled, 6)
     error = worker.failure()
     assert "4 offsets" in str(error)
-    assert rig.start(accepting(error)).ready().metric("model_samples") == 3
+    resumed = rig.start(accepting(error)).ready()
+    assert resumed.metric("model_samples") == 3
+    assert resumed.metric("lost_records_total", topic="labeled") == 4
 
 
 def test_a_request_topic_made_again_is_answered_from_its_beginning(rig, broker):

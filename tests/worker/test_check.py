@@ -42,9 +42,11 @@ def test_fields_are_shown_as_they_will_be_read(any_fleet):
     assert "1 of them would be dead letters" in warnings
     assert "only labeled samples have solved_by." in warnings
     assert "the numbers in zip look like codes" in warnings
+    assert "deletes labels after 7 days" in warnings
 
 
 def test_the_advice_taken_silences_it(fleet):
+    fleet.labeled = fleet.cluster.new_topic(retention_ms=-1, retention_bytes=-1)
     report = check(fleet.settings(fill(fleet), "samples.fields.zip=category", "samples.ignore=solved_by"))
     assert len(said(report, "warning").splitlines()) == 1
 

@@ -11,6 +11,7 @@ from streamnb.samples.tape import tape_of
 from streamnb.snapshots import read_snapshot, save_model
 from streamnb.testing import Broker
 from streamnb.transport import Cluster
+from tests.batches import one
 from tests.clusters import eventually
 from tests.replicas import acceptance, any_fleet, fleet
 
@@ -27,7 +28,7 @@ def flip(path, at):
 
 def seed(fleet, samples):
     model, path = Model(fleet.settings()), fleet.folder / "seed.snb"
-    model.learn(model.read(tape_of([{"label": "c", "text": "old"}] * samples), labeled=True))
+    model.learn(one(model.read(tape_of([{"label": "c", "text": "old"}] * samples), labeled=True)))
     save_model(model, path)
     return f"snapshots.seed={path}"
 

@@ -1,9 +1,12 @@
 import json
+import time
 
 import msgpack
 import pytest
 
 from streamnb.settings import SampleSettings
+from streamnb.transport import Writer
+from streamnb.worker import feedback
 from streamnb.worker.relabeling import Relabeler
 from tests.worker.rig import HAM, SPAM, encoded, notes
 
@@ -84,7 +87,7 @@ def test_a_late_label_fits_the_envelope_filter_and_format(rig):
     ("settings", "request_", "sample"),
     [
         ({}, {"label": "old", "_weight": 9}, {"label": "new", "_weight": 1, "_key": "0:5", "_time": 7}),
-        ({"key": "ticket"}, {"ticket": 3, "_time": 2}, {"ticket": 3, "_time": 2, "label": "new", "_weight": 1}),
+        ({"key": "ticket"}, {"ticket": 3, "_time": 2}, {"ticket": 3, "_time": 7, "label": "new", "_weight": 1}),
         (
             {"root": "a.b", "label": "$.meta.team"},
             {"a.b": {"x": 1}, "meta": {"team": "old"}},
@@ -94,3 +97,28 @@ def test_a_late_label_fits_the_envelope_filter_and_format(rig):
 )
 def test_relabeling(settings, request_, sample):
     assert json.loads(Relabeler(SampleSettings(**settings)).labeled(request_, "0:5", {"label": "new"}, 7)) == sample
+
+
+def test_a_late_label_is_as_late_as_its_feedback(any_rig):
+    rig, now = any_rig, time.time()
+    rig.ask([{"ticket": 7, "text": "refund", "updated": now - 600}])
+    rig.teach([SPAM, HAM, {"ticket": 7, "text": "refund", "updated": now - 60, "label": "bug"}])
+    worker, judge = with_feedback(rig, "samples.key=ticket", "samples.time=updated")
+    judge([{"_ref": "0:0", "label": "billing"}])
+    worker.reaches("keyed_samples_total", 1, outcome="replaced")
+
+
+def test_late_labels_for_large_requests_are_written_a_few_at_a_time(rig, monkeypatch):
+    monkeypatch.setattr(feedback, "MAX_BYTES", 20_000)
+    sizes, send_all = [], Writer.send_all
+
+    def measured(writer, sends):
+        sizes.extend(int(send.messages.sizes().sum()) for send in sends if send.topic == rig.labeled)
+        return send_all(writer, sends)
+
+    monkeypatch.setattr(Writer, "send_all", measured)
+    rig.ask([{"text": "long " * 2000}] * 30)
+    worker, judge = with_feedback(rig)
+    judge([{"_ref": f"0:{offset}", "label": "a"} for offset in range(30)])
+    worker.reaches("keyed_samples_total", 30, outcome="new")
+    assert 0 < max(sizes) < 32_000

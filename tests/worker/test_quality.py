@@ -1,31 +1,28 @@
 import math
 from itertools import count
 
-import numpy as np
 import pytest
 
 from streamnb.model import Model
 from streamnb.samples.decoding import Decoder
 from streamnb.samples.slices import Slices
 from streamnb.settings import settings_from
-from streamnb.transport import Records
 from streamnb.worker import quality
 from streamnb.worker.metrics import Metrics
+from tests.batches import one
 from tests.worker.rig import HAM, SPAM, encoded
 
 SETTINGS = settings_from({"model": {"scoring": "textbook", "prior": "empirical"}})
 
 
 def batch(model, samples):
-    values, offsets = Slices.of(encoded(samples)), np.arange(len(samples))
-    records = Records(values, values, values, np.zeros_like(offsets), offsets, offsets)
-    return records, model.read(Decoder(SETTINGS.samples).decode(values), labeled=True)
+    return one(model.read(Decoder(SETTINGS.samples).decode(Slices.of(encoded(samples))), labeled=True))
 
 
 @pytest.fixture
 def model():
     model = Model(SETTINGS)
-    model.learn(batch(model, [{"label": "a", "text": "up"}, {"label": "b", "text": "down"}])[1])
+    model.learn(batch(model, [{"label": "a", "text": "up"}, {"label": "b", "text": "down"}]))
     return model
 
 
@@ -37,7 +34,7 @@ def totals(metrics, name):
 def test_weights_count_in_accuracy_and_log_loss(model):
     metrics = Metrics()
     samples = [{"label": "a", "text": "up", "_weight": 3}, {"label": "a", "text": "down"}, b"bad", None]
-    quality.Quality(model, metrics).score(*batch(model, samples))
+    quality.Quality(model, metrics).score(batch(model, samples))
     assert totals(metrics, "actual") == {"a": 4, "b": 0}
     assert totals(metrics, "predicted") == {"a": 3, "b": 1}
     assert totals(metrics, "correct") == {"a": 3, "b": 0}
@@ -46,7 +43,7 @@ def test_weights_count_in_accuracy_and_log_loss(model):
 
 def test_a_class_that_the_model_has_not_seen_is_a_mistake_with_a_finite_loss(model):
     metrics = Metrics()
-    quality.Quality(model, metrics).score(*batch(model, [{"label": "new", "text": "up"}]))
+    quality.Quality(model, metrics).score(batch(model, [{"label": "new", "text": "up"}]))
     assert (totals(metrics, "actual")["new"], sum(totals(metrics, "correct").values())) == (1, 0)
     assert 10 < totals(metrics, "log_loss")[None] < math.inf
 
@@ -56,7 +53,7 @@ def test_under_load_it_scores_a_few_rows_in_its_share_of_the_time(model):
     scorer = quality.Quality(model, metrics, clock=lambda: next(ticks) / 10)
     large = batch(model, [{"label": "a", "text": "up"}, {"label": "b", "text": "down"}] * 500)
     for _ in range(1000):
-        scorer.score(*large)
+        scorer.score(large)
     scored = sum(totals(metrics, "actual").values()) / quality.MAX_SAMPLES
     assert scored / next(ticks) == pytest.approx(quality.TIME_SHARE, rel=0.1)
     assert totals(metrics, "actual")["a"] == pytest.approx(totals(metrics, "actual")["b"], rel=0.3)

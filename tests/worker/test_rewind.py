@@ -2,6 +2,7 @@ import json
 
 import pytest
 from click.testing import CliRunner
+from kafka import TopicPartition
 
 from streamnb.cli import main
 from tests.replicas import acceptance, any_fleet, fleet
@@ -114,3 +115,27 @@ def test_the_list_shows_each_id_whole(fleet):
     ids = poison(fleet)
     table = snapshots(fleet, "list").stdout
     assert all(id in table for id in ids) and "0:12" in table
+
+
+def test_rewinding_to_nothing_says_how_many_labels_retention_has_taken(any_fleet):
+    any_fleet.label(30)
+    any_fleet.run()
+    any_fleet.cluster.admin.delete_records({TopicPartition(any_fleet.labeled, 0): 28})
+    refusal = snapshots(any_fleet, "rewind", "--to", "nothing")
+    assert refusal.exit_code == 1
+    assert "labels at 28 offsets would go" in refusal.stderr
+    assert any_fleet.run().model.learned == 30
+
+    accepted = snapshots(any_fleet, "rewind", "--to", "nothing", "--json", overrides=[acceptance(refusal.stderr)])
+    assert json.loads(accepted.stdout)["lost_offsets"] == 28
+    assert any_fleet.run().model.learned == 2
+    assert snapshots(any_fleet, "rewind", "--to", "nothing").exit_code == 0
+
+
+def test_rewinding_to_nothing_counts_the_labels_of_an_earlier_topic(fleet, broker):
+    fleet.label(6)
+    fleet.run()
+    broker.recreate_topic(fleet.labeled)
+    fleet.label(2)
+    assert fleet.run(acceptance(fleet.refusal())).model.learned == 8
+    assert "labels at 6 offsets would go" in snapshots(fleet, "rewind", "--to", "nothing").stderr

@@ -54,7 +54,7 @@ def test_an_answer_keeps_the_key_and_only_trace_and_listed_headers(any_rig):
     for record in rig.records(rig.predictions, 12):
         assert record.key == b"user-%d" % json.loads(record.value)["id"]
         assert record.partition == (murmur2(record.key) & 0x7FFFFFFF) % 5
-        assert record.headers == kept
+        assert record.headers == [*kept, ("__streamnb.worker", rig.name.encode())]
 
 
 def test_requests_wait_for_two_classes_while_the_worker_is_ready(rig, caplog):

@@ -1,21 +1,39 @@
 """What every format is read into: blocks of JSON values, and a record of the rows that were refused."""
 
-from collections.abc import Iterable, Mapping, Sequence
-from typing import Any, NamedTuple, Self
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from typing import Any, NamedTuple, Self, TypeVar
 
 import msgspec
 import numpy as np
 
 from streamnb.errors import StreamnbError
 from streamnb.jit import Flags, Ints
+from streamnb.samples.batch import Samples
 from streamnb.samples.slices import Slices
 from streamnb.samples.tape import Problem
+
+Item = TypeVar("Item")
 
 BLOCK_BYTES = 2**20
 BLOCK_ROWS = 2000
 """For the formats that are read row by row."""
 
 _encoder = msgspec.json.Encoder(decimal_format="number", enc_hook=str)
+
+
+def bounded_runs(
+    items: Iterable[Item], size_of: Callable[[Item], int], count: int, max_bytes: int
+) -> Iterator[list[Item]]:
+    """The items in lists of `count`, or of fewer where their sizes reach `max_bytes`."""
+    run, size = [], 0
+    for item in items:
+        run.append(item)
+        size += size_of(item)
+        if len(run) == count or size >= max_bytes:
+            yield run
+            run, size = [], 0
+    if run:
+        yield run
 
 
 class Unreadable(StreamnbError):
@@ -39,6 +57,13 @@ class Block(NamedTuple):
 
     def take(self, rows: Ints | Flags | slice) -> Self:
         return type(self)(self.values.take(rows), self.lines[rows], self.refused)
+
+    def beside(self, batches: Iterable[Samples]) -> Iterator[tuple[Self, Samples]]:
+        """Each of the batches that it was read into, with its own rows of the block."""
+        first = 0
+        for samples in batches:
+            yield self.take(slice(first, first + samples.size)), samples
+            first += samples.size
 
     def problems(self) -> dict[int, Problem]:
         """What is `refused`, by row."""

@@ -2,15 +2,17 @@
 
 import csv
 from collections import Counter
-from collections.abc import Iterable, Iterator, Sequence
-from copy import copy
-from itertools import islice, tee
+from collections.abc import Generator, Iterable, Iterator, Sequence
+from itertools import islice
 from typing import Any, NamedTuple
 
+from streamnb.samples.files.blocks import bounded_runs
 from streamnb.samples.files.names import plain
 
 Record = tuple[int, list[str]]
 """The line on which a row starts, and its cells."""
+
+_LINES_AT_ONCE, _CHARACTERS_AT_ONCE = 1000, 2**18
 
 
 class Dialect(NamedTuple):
@@ -19,20 +21,34 @@ class Dialect(NamedTuple):
 
     def records(self, lines: Iterable[str]) -> Iterator[Record]:
         """A row with broken quotes is read again as one line, so that it cannot swallow its neighbours."""
-        (unread,) = tee(lines, 1)
-        line = 1
-        while True:
-            reader, consumed = self._reader(copy(unread), strict=True), 0
+        held: list[str] = []
+        first_line = 1
+        for more in bounded_runs(lines, len, _LINES_AT_ONCE, _CHARACTERS_AT_ONCE):
+            held += more
+            may_go_on = sum(map(len, held)) <= _CHARACTERS_AT_ONCE + 2 * csv.field_size_limit()
+            used = yield from self._records_in(held, first_line, may_go_on)
+            del held[:used]
+            first_line += used
+        while held:
+            used = yield from self._records_in(held, first_line, may_go_on=False)
+            del held[:used]
+            first_line += used
+
+    def _records_in(self, lines: list[str], first_line: int, may_go_on: bool) -> Generator[Record, None, int]:
+        """Returns how many lines it used. It leaves a last row whose quotes are still open, if that `may_go_on`."""
+        used = 0
+        while used < len(lines):
+            start, reader = used, self._reader(map(lines.__getitem__, range(used, len(lines))), strict=True)
             try:
                 for cells in reader:
-                    yield line, cells
-                    while consumed < reader.line_num:
-                        next(unread)
-                        consumed, line = consumed + 1, line + 1
-                return
+                    yield first_line + used, cells
+                    used = start + reader.line_num
             except csv.Error:
-                yield line, self._lenient(next(unread))
-                line += 1
+                if start + reader.line_num == len(lines) and (may_go_on or used):
+                    return used
+                yield first_line + used, self._lenient(lines[used])
+                used += 1
+        return used
 
     def _lenient(self, line: str) -> list[str]:
         try:

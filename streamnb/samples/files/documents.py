@@ -2,12 +2,11 @@
 
 from collections.abc import Iterator
 from io import BufferedIOBase
-from itertools import islice
 
 import msgspec
 import numpy as np
 
-from streamnb.samples.files.blocks import BLOCK_BYTES, BLOCK_ROWS, Block, Unreadable
+from streamnb.samples.files.blocks import BLOCK_BYTES, BLOCK_ROWS, Block, Unreadable, bounded_runs
 from streamnb.samples.slices import Slices
 
 SPACE = ord(" ")
@@ -52,8 +51,10 @@ def why_malformed(line: bytes) -> str:
 
 
 def json_items(stream: BufferedIOBase, max_bytes: int, *, array: bool) -> Iterator[Block]:
-    items, first = ItemReader(stream, max_bytes).items("item" if array else ""), 1
-    while rows := list(islice(items, BLOCK_ROWS)):
+    reader, first = ItemReader(stream, max_bytes), 1
+    for rows in bounded_runs(
+        reader.items("item" if array else ""), lambda _: reader.item_bytes, BLOCK_ROWS, BLOCK_BYTES
+    ):
         try:
             yield Block.of(rows, range(first, first + len(rows)))
         except (ValueError, RecursionError) as error:
@@ -70,12 +71,15 @@ class ItemReader:
         self._stream = stream
         self._limit = 16 * max_bytes + BLOCK_BYTES  # Far past the limit, since indentation counts here.
         self._count = self._bytes = self._open = 0
+        self.item_bytes = 0
+        """How much was read for the last item."""
 
     def items(self, prefix: str) -> Iterator[object]:
         import ijson
 
         try:
             for item in ijson.items(self, prefix, multiple_values=True, buf_size=4096):
+                self.item_bytes = self._bytes
                 self._count, self._bytes, self._open = self._count + 1, 0, 0
                 yield item
         except (ijson.JSONError, ValueError, ArithmeticError) as error:

@@ -7,9 +7,11 @@ from typing import IO, Any
 import pyarrow as pa
 import pyarrow.parquet as pq
 
-from streamnb.samples.files.blocks import BLOCK_BYTES, BLOCK_ROWS, Block, Unreadable
+from streamnb.samples.files.blocks import BLOCK_BYTES, BLOCK_ROWS, Block, Unreadable, bounded_runs
 from streamnb.samples.routing import matcher
 from streamnb.settings import SampleSettings
+
+_PIECE_ROWS = 16
 
 
 class ParquetTable:
@@ -22,7 +24,12 @@ class ParquetTable:
     def blocks(self, names: Sequence[str], settings: SampleSettings) -> Iterator[Block]:
         row = 1
         with _explained():
-            for batch in self._file.iter_batches(BLOCK_ROWS, use_threads=False):
+            # A file's size says little about its rows', since a value that repeats is stored once.
+            pieces = self._file.iter_batches(_PIECE_ROWS, use_threads=False)
+            for run in bounded_runs(
+                pieces, lambda piece: piece.get_total_buffer_size(), BLOCK_ROWS // _PIECE_ROWS, BLOCK_BYTES
+            ):
+                batch = pa.Table.from_batches(run)
                 pairs = zip(names, batch.select(self.header).columns, strict=True)
                 table = pa.table({name: _as_json(name, column, settings) for name, column in pairs})
                 yield Block.of(table.to_pylist(maps_as_pydicts="lossy"), range(row, row + batch.num_rows))

@@ -2,7 +2,7 @@
 
 import csv
 import zlib
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from contextlib import ExitStack, contextmanager
 from itertools import chain, islice
 from pathlib import Path
@@ -71,6 +71,13 @@ class SampleFile:
         tape.problems |= block.problems()
         return tape
 
+    def batches(
+        self, blocks: Iterable[Block], read: Callable[[Tape], Iterable[Samples]]
+    ) -> Iterator[tuple[Block, Samples]]:
+        """Each batch that `read` makes of the blocks, with its own rows."""
+        for block in blocks:
+            yield from block.beside(read(self.decode(block)))
+
     def account(self, block: Block, samples: Samples, problems: Mapping[int, Problem]) -> None:
         """Counts the rows that were refused or passed over."""
         self.bad_rows.add(block, problems)
@@ -98,7 +105,13 @@ class SampleFile:
         csv.field_size_limit(max(csv.field_size_limit(), self._given.max_bytes))
         layout = self._layout
         known = layout.known_names(self._given)
-        table = TextTable(self._opened.stream, known, header=layout.header, spaces=not layout.expects_one_column)
+        table = TextTable(
+            self._opened.stream,
+            known,
+            self._given.max_bytes,
+            header=layout.header,
+            spaces=not layout.expects_one_column,
+        )
         self._resolve(layout.named(table.header, self._given), complete=True)
         if layout.header and self._samples.label in self.columns:
             table.check_header(self.columns.index(self._samples.label))

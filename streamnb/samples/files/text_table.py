@@ -2,30 +2,36 @@
 
 import io
 from collections.abc import Collection, Iterable, Iterator, Sequence
+from functools import partial
 from itertools import chain, islice, repeat
 from statistics import mode
 from typing import IO
 
 from streamnb.samples.files import cells
-from streamnb.samples.files.blocks import BLOCK_BYTES, BLOCK_ROWS, Block, Unreadable
+from streamnb.samples.files.blocks import BLOCK_BYTES, BLOCK_ROWS, Block, Unreadable, bounded_runs
 from streamnb.samples.files.dialects import ONE_COLUMN, Record, sniff
 from streamnb.samples.files.names import plain
 from streamnb.samples.tape import Problem
 from streamnb.settings import SampleSettings
 
-HEAD_ROWS = 1000
+HEAD_ROWS, HEAD_BYTES = 1000, 4 * 2**20
 MAX_TITLE_ROWS = 30
+
+_OVERLONG = "\ud800"
+"""Stands for a line that was too long to keep. No UTF-8 text holds it."""
 
 
 class TextTable:
-    def __init__(self, stream: IO[bytes], known: Collection[str], *, header: bool, spaces: bool) -> None:
+    def __init__(self, stream: IO[bytes], known: Collection[str], max_size: int, *, header: bool, spaces: bool) -> None:
         """`known` names help to find the header. Without `spaces`, a space never separates columns."""
-        lines = _lines(stream)
-        first = list(islice(lines, HEAD_ROWS))
+        lines = _lines(stream, max_size)
+        first = next(bounded_runs(lines, len, HEAD_ROWS, HEAD_BYTES))
         names = set(map(plain, known if header else ()))
         self._dialect = ONE_COLUMN if plain(first[0]) in names else sniff(first, names, spaces=spaces)
         records = self._dialect.records(chain(first, lines))
-        head = [record for record in islice(records, HEAD_ROWS) if "".join(record[1]).strip()]
+        head = [
+            record for record in next(bounded_runs(records, _size, HEAD_ROWS, HEAD_BYTES)) if "".join(record[1]).strip()
+        ]
         width = _usual_width(head)
         start = _header_row(head, names, width) if header and head else -1
         self.header = _trimmed(head[start][1], head[start + 1 :]) if start >= 0 else [""] * width
@@ -41,8 +47,7 @@ class TextTable:
     def blocks(self, names: Sequence[str], settings: SampleSettings) -> Iterator[Block]:
         head = dict(zip(names, self._first_cells(), strict=True))
         converters = cells.converters(head, settings, self._dialect.separator)
-        size = _rows_per_block(self._head)
-        while records := list(islice(self._records, size)):
+        for records in bounded_runs(self._records, _size, BLOCK_ROWS, BLOCK_BYTES):
             lines, columns, refused = self._split(records)
             values = [convert(column) for convert, column in zip(converters, columns, strict=True)]
             rows = map(dict, map(zip, repeat(names), zip(*values, strict=True)))
@@ -57,7 +62,7 @@ class TextTable:
         for line, row in records:
             if not any(map(str.strip, row)):
                 continue
-            if (len(row) != width or row == self.header) and (problem := self._misfit(row)):
+            if (len(row) != width or row == self.header or row[0] == _OVERLONG) and (problem := self._misfit(row)):
                 refused[line], row = problem, [""] * width
             lines.append(line)
             rows.append(row)
@@ -66,6 +71,8 @@ class TextTable:
 
     def _misfit(self, row: list[str]) -> Problem | None:
         width = len(self.header)
+        if _OVERLONG in row:
+            return Problem("too_large", "the row is too long: shorten it, or raise samples.max_size")
         if not _filled(row) <= width <= len(row):
             return Problem("malformed", f"the table has {width} columns and this row {len(row)}: check its separators")
         if row[:width] == self.header and any(self.header):
@@ -73,10 +80,14 @@ class TextTable:
         return None
 
 
-def _lines(stream: IO[bytes]) -> Iterator[str]:
-    text, count = io.TextIOWrapper(stream, "utf-8", newline=""), 0
+def _lines(stream: IO[bytes], max_size: int) -> Iterator[str]:
+    """Quotes can double a row's size, so a line is kept up to twice `max_size`."""
+    text, count, limit = io.TextIOWrapper(stream, "utf-8", newline=""), 0, 2 * max_size + 2**16
     try:
-        for count, line in enumerate(text, 1):  # noqa: B007
+        for count, line in enumerate(iter(partial(text.readline, limit), ""), 1):  # noqa: B007
+            rest = line
+            while len(rest) == limit and not rest.endswith(("\n", "\r")):
+                line, rest = _OVERLONG + "\n", text.readline(limit)
             yield line
     except UnicodeDecodeError as error:
         line_number = count + 1 + error.object[: error.start].count(b"\n")
@@ -107,6 +118,5 @@ def _trimmed(header: list[str], below: Sequence[Record]) -> list[str]:
     return header[: max(_filled(header), *used, 1)]
 
 
-def _rows_per_block(head: Sequence[Record]) -> int:
-    size = sum(len(cell) + 8 for _, row in head for cell in row)
-    return min(BLOCK_ROWS, 1 + BLOCK_BYTES * len(head) // max(size, 1))
+def _size(record: Record) -> int:
+    return len("        ".join(record[1]))  # Each cell also takes a name and quotes.

@@ -7,7 +7,7 @@ from typing import Any, NamedTuple, Self, TypeVar
 from kafka import errors
 
 from streamnb.errors import StreamnbError
-from streamnb.testing.broker.api import APIS
+from streamnb.testing.broker.api import APIS, release
 from streamnb.testing.broker.batches import now_ms
 from streamnb.testing.broker.cluster import HOST, Cluster
 from streamnb.testing.broker.faults import Fault
@@ -33,10 +33,11 @@ class Broker:
     A partition keeps its newest 256 MiB unless the topic sets `retention.bytes`. With `auto_create`,
     as on Apache Kafka, a topic of one partition appears when a client first asks for it.
     Unlike Apache Kafka it accepts a session timeout under six seconds, so that tests can be quick.
+    With a `version` such as "2.7", it offers no more of the protocol than that release did.
     """
 
-    def __init__(self, port: int = 0, *, auto_create: bool = True) -> None:
-        self._cluster = Cluster(port, auto_create=auto_create)
+    def __init__(self, port: int = 0, *, auto_create: bool = True, version: str | None = None) -> None:
+        self._cluster = Cluster(port, auto_create=auto_create, version=release(version) if version else None)
         self._server: Server | None = None
 
     def __enter__(self) -> Self:
@@ -69,6 +70,10 @@ class Broker:
         """`config` holds Kafka's topic settings, with underscores for dots: `retention_bytes=1000`."""
         settings = {key.replace("_", "."): str(value) for key, value in config.items()}
         self._call(lambda cluster: cluster.create_topic(name, partitions, settings))
+
+    def forbid_settings(self, *names: str) -> None:
+        """Refuses new topics that have any of these settings, as managed services do."""
+        self._call(lambda cluster: cluster.forbidden_settings.update(names))
 
     def delete_topic(self, name: str) -> None:
         self._call(lambda cluster: cluster.delete_topic(name))

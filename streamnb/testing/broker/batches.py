@@ -9,10 +9,12 @@ from crc32c import crc32c
 from kafka import errors
 from kafka.record.default_records import DefaultRecordBatch, DefaultRecordBatchBuilder
 
+from streamnb.transport.compression import Decompressor
+
 HEADER: struct.Struct = DefaultRecordBatch.HEADER_STRUCT
 APPEND_TIME, TRANSACTIONAL, CONTROL = 0x08, 0x10, 0x20
 OBJECT_OVERHEAD = 500  # bytes: Python needs somewhat less to hold a Batch
-LEADER_EPOCH = 0  # There is one broker, so the leader never changes.
+MAX_PLAIN_SIZE = 2**30
 
 
 def now_ms() -> int:
@@ -66,7 +68,17 @@ class Batch(NamedTuple):
         return HEADER.pack(*self[:-1]) + self.body
 
     def records(self) -> list[Any]:
-        return list(DefaultRecordBatch(self.encode()))
+        return list(DefaultRecordBatch(self._decompressed().encode()))
+
+    def _decompressed(self) -> Self:
+        """kafka-python would need a package of its own for each codec."""
+        codec = self.attributes & DefaultRecordBatch.CODEC_MASK
+        if not codec:
+            return self
+        body = Decompressor(MAX_PLAIN_SIZE).excerpt(codec, memoryview(self.body), bytes)
+        if body is None:
+            raise errors.CorruptRecordError("A batch cannot be decompressed.")
+        return self._replace(attributes=self.attributes - codec, body=body)
 
     def sealed(self) -> Self:
         """With the length and the checksum that its contents call for."""

@@ -20,7 +20,10 @@ CLEANING_INTERVAL = 300  # seconds, as log.retention.check.interval.ms
 
 
 class Cluster:
-    def __init__(self, port: int, *, auto_create: bool) -> None:
+    def __init__(self, port: int, *, auto_create: bool, version: tuple[int, ...] | None) -> None:
+        self.version = version
+        """The release of Kafka whose protocol it speaks, or None for the newest that it can."""
+        self.forbidden_settings: set[str] = set()
         self.id = secrets.token_urlsafe(16)
         self.port = port
         self.auto_create = auto_create
@@ -49,6 +52,8 @@ class Cluster:
     ) -> Topic:
         if name in self.topics:
             raise errors.TopicAlreadyExistsError(f"Topic {name!r} already exists.")
+        if forbidden := self.forbidden_settings.intersection(config):
+            raise errors.PolicyViolationError(f"A topic may not set {min(forbidden)}.")
         topic = Topic(name, partitions, config)
         if not validate_only:
             self.topics[name] = topic

@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 
 from kafka import errors
 
-from streamnb.testing.broker.batches import LEADER_EPOCH, Batch, marker
+from streamnb.testing.broker.batches import Batch, marker
 from streamnb.testing.broker.sequences import Sequence
 
 
@@ -23,6 +23,7 @@ class Log:
         self.start = 0
         self.end = 0
         self.size = 0
+        self._epoch_starts = [0]  # Each truncation stands for the election of a new leader.
         self.readers: set[asyncio.Event] = set()
         self._batches: list[Batch] = []
         self._sequences: dict[int, Sequence] = {}
@@ -32,6 +33,14 @@ class Log:
     @property
     def stable_end(self) -> int:
         return max(self.start, min(self._open.values(), default=self.end))
+
+    @property
+    def epoch(self) -> int:
+        return len(self._epoch_starts) - 1
+
+    def end_of_epoch(self, epoch: int) -> int:
+        """Where the records of that leader and the earlier ones end."""
+        return min(self._epoch_starts[epoch + 1 :], default=self.end)
 
     def visible_end(self, *, committed: bool) -> int:
         return self.stable_end if committed else self.end
@@ -106,6 +115,7 @@ class Log:
         self.end = self._batches[-1].next_offset if self._batches else self.start
         self._aborted = [aborted for aborted in self._aborted if aborted.marker_offset < self.end]
         self._sequences.clear()
+        self._epoch_starts.append(self.end)
 
     def compact(self, *, tombstones_before: int) -> None:
         """Keeps each key's last record, unless that is a tombstone older than the given time."""
@@ -124,7 +134,7 @@ class Log:
             reader.set()
 
     def _store(self, batch: Batch) -> Batch:
-        stored = batch._replace(base_offset=self.end, leader_epoch=LEADER_EPOCH)
+        stored = batch._replace(base_offset=self.end, leader_epoch=self.epoch)
         self._batches.append(stored)
         self.end = stored.next_offset
         self.size += stored.footprint

@@ -8,12 +8,15 @@ from typing import Any, NamedTuple
 
 from kafka import errors
 from kafka.protocol import admin, consumer, metadata, producer
+from kafka.protocol.broker_version_data import BROKER_API_VERSIONS
 
+from streamnb.errors import StreamnbError
 from streamnb.testing.broker.api import groups, records, topics, transactions
 from streamnb.testing.broker.api.wire import Reply, Request, encode
 from streamnb.testing.broker.cluster import Cluster
 
 _HEADER = struct.Struct(">hhi")  # API key, version, correlation id
+_OLDEST_RELEASE = (2, 4)
 
 
 class Api(NamedTuple):
@@ -30,9 +33,22 @@ class Api(NamedTuple):
     def response_class(self) -> Any:
         return getattr(self.package, f"{self.name}Response")
 
+    def newest_in(self, cluster: Cluster) -> int:
+        """The newest version that the cluster offers."""
+        if cluster.version is None:
+            return self.max_version
+        return int(min(self.max_version, BROKER_API_VERSIONS[cluster.version][self.request_class.API_KEY][1]))
+
+
+def release(version: str) -> tuple[int, ...]:
+    known = {".".join(map(str, numbers)): numbers for numbers in BROKER_API_VERSIONS if numbers >= _OLDEST_RELEASE}
+    if version not in known:
+        raise StreamnbError(f"The broker cannot pass for Kafka {version}. Choose from {', '.join(known)}.")
+    return tuple(known[version])
+
 
 def api_versions(cluster: Cluster, request: Request) -> Reply:
-    return {"api_keys": [{"api_key": key, "max_version": api.max_version} for key, api in APIS.items()]}
+    return {"api_keys": [{"api_key": key, "max_version": api.newest_in(cluster)} for key, api in APIS.items()]}
 
 
 APIS: dict[int, Api] = {
@@ -69,8 +85,8 @@ APIS: dict[int, Api] = {
 
 async def respond(cluster: Cluster, frame: bytes) -> bytes:
     """Raises ConnectionError where the broker hangs up instead."""
-    api, version, correlation_id = _parse_header(frame)
-    if version > api.max_version:  # Clients read this refusal as version 0, and ask again.
+    api, version, correlation_id = _parse_header(cluster, frame)
+    if version > api.newest_in(cluster):  # Clients read this refusal as version 0, and ask again.
         refusal = api_versions(cluster, None) | {"error_code": errors.UnsupportedVersionError.errno}
         return encode(api.response_class, refusal, 0, correlation_id)
     request = api.request_class.decode(frame, version=version, header=True)
@@ -78,10 +94,10 @@ async def respond(cluster: Cluster, frame: bytes) -> bytes:
     return encode(api.response_class, reply, version, correlation_id) if request.expect_response() else b""
 
 
-def _parse_header(frame: bytes) -> tuple[Api, int, int]:
+def _parse_header(cluster: Cluster, frame: bytes) -> tuple[Api, int, int]:
     key, version, correlation_id = _HEADER.unpack_from(frame)
     api = APIS.get(key)
-    if api is None or (version > api.max_version and api.handle is not api_versions):
+    if api is None or (version > api.newest_in(cluster) and api.handle is not api_versions):
         raise ConnectionAbortedError
     return api, version, correlation_id
 

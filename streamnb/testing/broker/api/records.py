@@ -6,7 +6,7 @@ from contextlib import suppress
 from kafka import errors
 
 from streamnb.testing.broker.api.wire import Reply, Request, reply_with
-from streamnb.testing.broker.batches import APPEND_TIME, LEADER_EPOCH, checked_batch
+from streamnb.testing.broker.batches import APPEND_TIME, checked_batch
 from streamnb.testing.broker.cluster import Cluster
 from streamnb.testing.broker.log import Log
 
@@ -54,6 +54,12 @@ def _read(cluster: Cluster, request: Request) -> Reply:
         nonlocal taken
         with reply_with(partition_index=wanted.partition, high_watermark=-1, records=b"") as reply:
             log = cluster.log(topic, wanted.partition)
+            if 0 <= wanted.current_leader_epoch < log.epoch:
+                raise errors.FencedLeaderEpochError
+            if (epoch := wanted.last_fetched_epoch) >= 0 and log.end_of_epoch(epoch) < wanted.fetch_offset:
+                return (
+                    reply | _bounds(log) | {"diverging_epoch": {"epoch": epoch, "end_offset": log.end_of_epoch(epoch)}}
+                )
             limit = min(wanted.partition_max_bytes, request.max_bytes - taken)
             records = log.read(wanted.fetch_offset, limit, committed=committed, at_least_one=not taken)
             taken += len(records)
@@ -79,7 +85,8 @@ def _aborted(log: Log, offset: int) -> list[Reply]:
 
 def _is_enough(reply: Reply, min_bytes: int) -> bool:
     partitions = [partition for topic in reply["responses"] for partition in topic["partitions"]]
-    return any("error_code" in p for p in partitions) or sum(len(p["records"]) for p in partitions) >= min_bytes
+    is_urgent = any("error_code" in p or "diverging_epoch" in p for p in partitions)
+    return is_urgent or sum(len(p["records"]) for p in partitions) >= min_bytes
 
 
 async def _change_in(logs: list[Log]) -> None:
@@ -97,8 +104,9 @@ def list_offsets(cluster: Cluster, request: Request) -> Reply:
     committed = bool(request.isolation_level)
 
     def find(topic: str, wanted: Request) -> Reply:
-        with reply_with(partition_index=wanted.partition_index, leader_epoch=LEADER_EPOCH) as reply:
+        with reply_with(partition_index=wanted.partition_index) as reply:
             log = cluster.log(topic, wanted.partition_index)
+            reply.update(leader_epoch=log.epoch)
             if wanted.timestamp == EARLIEST:
                 reply.update(offset=log.start)
             elif wanted.timestamp == LATEST:
@@ -111,15 +119,16 @@ def list_offsets(cluster: Cluster, request: Request) -> Reply:
 
 
 def offset_for_leader_epoch(cluster: Cluster, request: Request) -> Reply:
-    def find(topic: str, partition: int) -> Reply:
-        with reply_with(partition=partition) as reply:
-            reply.update(leader_epoch=LEADER_EPOCH, end_offset=cluster.log(topic, partition).end)
+    def find(topic: str, wanted: Request) -> Reply:
+        with reply_with(partition=wanted.partition) as reply:
+            log = cluster.log(topic, wanted.partition)
+            reply.update(
+                leader_epoch=min(wanted.leader_epoch, log.epoch), end_offset=log.end_of_epoch(wanted.leader_epoch)
+            )
         return reply
 
     return {
-        "topics": [
-            {"topic": t.topic, "partitions": [find(t.topic, p.partition) for p in t.partitions]} for t in request.topics
-        ]
+        "topics": [{"topic": t.topic, "partitions": [find(t.topic, p) for p in t.partitions]} for t in request.topics]
     }
 
 

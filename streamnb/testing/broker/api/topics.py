@@ -3,8 +3,8 @@
 from kafka import errors
 
 from streamnb.testing.broker.api.wire import Reply, Request, reply_with
-from streamnb.testing.broker.batches import LEADER_EPOCH
 from streamnb.testing.broker.cluster import HOST, NODE_ID, Cluster
+from streamnb.testing.broker.log import Log
 from streamnb.testing.broker.topics import Topic
 
 BROKER_DEFAULT = -1
@@ -18,7 +18,7 @@ def metadata(cluster: Cluster, request: Request) -> Reply:
             if name not in cluster.topics and cluster.auto_create and request.allow_auto_topic_creation:
                 cluster.create_topic(name, 1, {})
             topic = cluster.topic(name)
-            reply.update(topic_id=topic.id, partitions=[_partition(i) for i in range(len(topic.logs))])
+            reply.update(topic_id=topic.id, partitions=[_partition(*each) for each in enumerate(topic.logs)])
         return reply
 
     names = {topic.id: name for name, topic in cluster.topics.items()}
@@ -31,11 +31,11 @@ def metadata(cluster: Cluster, request: Request) -> Reply:
     }
 
 
-def _partition(index: int) -> Reply:
+def _partition(index: int, log: Log) -> Reply:
     return {
         "partition_index": index,
         "leader_id": NODE_ID,
-        "leader_epoch": LEADER_EPOCH,
+        "leader_epoch": log.epoch,
         "replica_nodes": [NODE_ID],
         "isr_nodes": [NODE_ID],
     }

@@ -17,6 +17,8 @@ def reply_with(*, code: str = "error_code", **fields: Any) -> Iterator[Reply]:
         yield fields
     except errors.BrokerResponseError as error:
         fields[code] = error.errno
+        if "error_message" in fields and error.args:
+            fields["error_message"] = error.args[0]
 
 
 def encode(response_class: Any, reply: Reply, version: int, correlation_id: int) -> bytes:
@@ -32,4 +34,6 @@ def _build(struct: Any, reply: Reply) -> Any:
         field = struct.fields[name]
         if value and field.is_struct_array():
             values[name] = [_build(field.data_class, item) for item in value]
+        elif isinstance(value, dict):
+            values[name] = _build(field.data_class, value)
     return struct(**values)

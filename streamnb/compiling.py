@@ -1,0 +1,51 @@
+"""The first start compiles the kernels in other processes.
+
+Compiling holds the GIL, so two processes take little more than half the time. It also leaves 90 MB behind that a
+process never gives back.
+"""
+
+import subprocess
+import sys
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from typing import Any
+
+from numba.core import event
+
+from streamnb import jit
+
+_HALVES = (
+    "from streamnb import transport; from streamnb.model import warming; "
+    "transport.compile_kernels(); warming.compile_reading()",
+    "from streamnb.model import warming; warming.compile_statistics()",
+)
+
+
+class _FirstMiss(event.Listener):  # type: ignore[misc]
+    def __init__(self, say: Callable[[str], None]) -> None:
+        self._say, self._has_happened = say, False
+
+    def on_start(self, _: Any) -> None:
+        if not self._has_happened:
+            self._has_happened = True
+            self._say("compiling kernels, which only the first start has to do")
+            _fill_cache()
+
+    def on_end(self, _: Any) -> None:
+        pass
+
+
+def _fill_cache() -> None:
+    """Whatever a helper fails to compile is compiled here, where its error can be seen."""
+    commands = [[sys.executable, "-P", "-c", half] for half in _HALVES if jit.has_cache()]
+    for helper in [
+        subprocess.Popen(command, stdin=subprocess.DEVNULL, stderr=subprocess.DEVNULL) for command in commands
+    ]:
+        helper.wait()
+
+
+@contextmanager
+def compiling_elsewhere(say: Callable[[str], None]) -> Iterator[None]:
+    """If a kernel is not in the cache, says so once and has the others compiled into it."""
+    with event.install_listener("numba:compile", _FirstMiss(say)):
+        yield
