@@ -19,11 +19,11 @@ from pathlib import Path
 import confluent_kafka
 
 from benchmarks.floods import FLOODS
+from streamnb.process import ALLOWANCE
 from streamnb.settings import load_settings
 from streamnb.snapshots.folder import StateFolder
 from streamnb.testing import Broker
 
-ALLOWANCE = 400
 TOPICS = ("labeled-samples", "unlabeled-samples")
 REPORTING = """
 import atexit, pathlib, sys
@@ -123,7 +123,7 @@ def main():
     parser.add_argument("--commands", nargs="+", default=["run", "train", "predict", "evaluate"])
     args = parser.parse_args()
     settings = [f"model.max_memory={args.max_memory}"]
-    limit, worst = load_settings(overrides=settings).model.max_bytes // 2**20 + ALLOWANCE, 0
+    limit, worst = (load_settings(overrides=settings).model.max_bytes + ALLOWANCE) // 2**20, 0
     print("| flood |", " | ".join(f"`{name}`" for name in args.commands), "|\n|---|" + "---|" * len(args.commands))
     for name in args.floods or floods:
         found = list(peaks(floods[name], FLOODS[floods[name]], settings, args.batch_size, args.commands))

@@ -7,7 +7,7 @@ import os
 import sys
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
-from pathlib import Path
+from functools import cache
 
 from threadpoolctl import threadpool_limits
 
@@ -15,7 +15,13 @@ SWITCH_INTERVAL = 0.00005
 """A thread that comes back from a kernel waits this long for the GIL, not Python's 5 ms."""
 
 _M_TRIM_THRESHOLD, _M_MMAP_THRESHOLD, _M_ARENA_MAX = -1, -3, -8
-_ROOM_BESIDE_MODEL, _LEEWAY = 200 * 2**20, 40 * 2**20
+
+ALLOWANCE = 400 * 2**20
+"""What a process may take beside `model.max_memory`."""
+
+_FRUGAL_BELOW = 200 * 2**20
+_LEEWAY = 40 * 2**20
+_TIGHT_BELOW = 140 * 2**20
 
 
 @contextmanager
@@ -48,14 +54,22 @@ class Heap:
 
     def __init__(self, model_bytes: int) -> None:
         """`model_bytes` is the most that the model may take."""
-        self._roomy_below = model_bytes + _ROOM_BESIDE_MODEL
+        self._limit = model_bytes + ALLOWANCE
         self._is_frugal: bool | None = None
         _glibc("mallopt", _M_ARENA_MAX, 1)  # Or each thread would keep buffers of its own.
         self.adapt()
 
+    def room(self) -> int:
+        """How many more bytes the process may take. For any thread."""
+        return self._limit - _resident_bytes()
+
+    def is_tight(self) -> bool:
+        """Whether the room left is no more than a fit and a batch may need."""
+        return self.room() < _TIGHT_BELOW
+
     def adapt(self) -> None:
         """To be called between batches."""
-        is_frugal = _resident_bytes() > self._roomy_below - (_LEEWAY if self._is_frugal else 0)
+        is_frugal = self.room() < _FRUGAL_BELOW + (_LEEWAY if self._is_frugal else 0)
         if is_frugal != self._is_frugal:
             self._is_frugal = is_frugal
             _glibc("mallopt", _M_MMAP_THRESHOLD, 2**17 if is_frugal else 8 * 2**20)
@@ -67,9 +81,15 @@ class Heap:
 def _resident_bytes() -> int:
     """0 where the system does not tell."""
     try:
-        return int(Path("/proc/self/statm").read_bytes().split()[1]) * mmap.PAGESIZE
+        return int(os.pread(_statm(), 64, 0).split()[1]) * mmap.PAGESIZE
     except OSError:
         return 0
+
+
+@cache
+def _statm() -> int:
+    """Kept open, since every batch asks."""
+    return os.open("/proc/self/statm", os.O_RDONLY)
 
 
 def _glibc(name: str, *arguments: int) -> None:

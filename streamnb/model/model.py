@@ -79,12 +79,14 @@ class Model:
         fits = len({*self.classes, *names}) <= self.settings.model.max_classes
         return None if fits else self._knowledge.too_many_classes()
 
-    def read(self, tape: Tape, *, labeled: bool) -> Iterator[Samples]:
-        return self._reader.read(tape, labeled=labeled)
+    def read(self, tape: Tape, *, labeled: bool, is_tight: Callable[[], bool] = bool) -> Iterator[Samples]:
+        return self._reader.read(tape, labeled=labeled, is_tight=is_tight)
 
-    def read_requests(self, tape: Tape, max_rows: Callable[[], float] = lambda: math.inf) -> Iterator[Samples]:
+    def read_requests(
+        self, tape: Tape, max_rows: Callable[[], float] = lambda: math.inf, is_tight: Callable[[], bool] = bool
+    ) -> Iterator[Samples]:
         """The tape's rows in order, in batches of up to `max_rows()` whose answers also take bounded memory."""
-        for samples in self.read(tape, labeled=False):
+        for samples in self.read(tape, labeled=False, is_tight=is_tight):
             yield from affordable_batches(samples, self.classes, max_rows)
 
     def learn(self, samples: Samples, positions: Positions | None = None) -> Lesson:

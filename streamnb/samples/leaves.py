@@ -49,7 +49,8 @@ NAME_END = 0xFF
 MAX_ROW = 128 * 2**20
 """Positions are 32-bit, also in the spelled-out text, which can be twelve times as long."""
 
-PART_LEAVES, PART_PATHS, PART_NAME_BYTES, PART_BYTES = 3 * 2**17, 2**13, 2**20, 2 * 2**20
+PART_LEAVES, PART_PATHS, PART_NAME_BYTES = 3 * 2**17, 2**13, 2**20
+PART_BYTES, SMALL_PART_BYTES = 6 * 2**20, 2**19
 
 SLACK = 10
 """Ignored fields do not count against `max_fields`, but a sample has at most this many times it."""
@@ -98,7 +99,7 @@ class Flattener:
         self._limits = _Limits(values, values if may_ignore else 2 * max_fields + 32, (max_fields + 64) * MAX_NAME)
         self._leaves_per_row = 32
 
-    def flatten(self, tape: Tape) -> Flat:
+    def flatten(self, tape: Tape, max_bytes: int = PART_BYTES) -> Flat:
         """Flattens the tape's first part. Guesses how much room it needs, and starts again if that was too little."""
         leaf_room = min(self._leaves_per_row * tape.size, PART_LEAVES + self._limits.values) + 32
         path_room = self._leaves_per_row + 32
@@ -106,7 +107,7 @@ class Flattener:
         while True:
             leaves, paths = _empty_leaves(tape.size, min(leaf_room, tape.data.size)), _empty_paths(path_room)
             name_bytes, longest, rows, end, open_rows = _flatten(
-                tape.data, tape.open_rows, self._limits, stack, leaves, paths, faults
+                tape.data, tape.open_rows, max_bytes, self._limits, stack, leaves, paths, faults
             )
             if name_bytes >= 0:
                 break
@@ -217,7 +218,14 @@ def _add_path(paths: _Paths, count: int, parent: int, tape: Bytes, key_end: int,
 
 @kernel
 def _flatten(
-    tape: Bytes, open_rows: int, limits: _Limits, stack: Ints, leaves: Leaves, paths: _Paths, faults: Bytes
+    tape: Bytes,
+    open_rows: int,
+    max_bytes: int,
+    limits: _Limits,
+    stack: Ints,
+    leaves: Leaves,
+    paths: _Paths,
+    faults: Bytes,
 ) -> tuple[int, int, int, int, int]:
     """Fills `leaves`, `paths` and `faults` with the tape's first part.
 
@@ -229,7 +237,7 @@ def _flatten(
     paths.hashes[0], paths.names[0], paths.name_starts[0], paths.name_starts[1] = GOLDEN, NAME_END, 0, 1
     at = count = row = longest = 0
     path_count, rows_left = 1, open_rows
-    while row < faults.size and not _is_full(at, count, path_count, paths):
+    while row < faults.size and at < max_bytes and not _is_full(count, path_count, paths):
         while rows_left == 0:
             _, rows_left, at = _read(tape, at)
         rows_left -= 1
@@ -296,9 +304,9 @@ def _flatten(
 
 
 @inlined
-def _is_full(size: int, leaf_count: int, path_count: int, paths: _Paths) -> bool:
+def _is_full(leaf_count: int, path_count: int, paths: _Paths) -> bool:
     has_many_names = path_count >= PART_PATHS or paths.name_starts[path_count] >= PART_NAME_BYTES
-    return bool(size >= PART_BYTES or leaf_count >= PART_LEAVES or has_many_names)
+    return bool(leaf_count >= PART_LEAVES or has_many_names)
 
 
 @inlined

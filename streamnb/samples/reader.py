@@ -3,7 +3,7 @@
 import math
 import reprlib
 import time
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from typing import Any
 
 import numpy as np
@@ -14,7 +14,7 @@ from streamnb.samples.batch import Samples
 from streamnb.samples.captures import ABSENT, as_text
 from streamnb.samples.cells import CHANNELS, VALUE
 from streamnb.samples.extraction import Extractor
-from streamnb.samples.leaves import Flat, Flattener
+from streamnb.samples.leaves import PART_BYTES, SMALL_PART_BYTES, Flat, Flattener
 from streamnb.samples.routing import EXPLAIN, WEIGHT, Router
 from streamnb.samples.steering import read_explain, read_label, read_milliseconds, read_scalar_text, read_weight
 from streamnb.samples.tape import TOO_DEEP, Problem, Tape, tape_of
@@ -40,11 +40,15 @@ class Reader:
             if isinstance(kind, list)
         }
 
-    def read(self, tape: Tape, *, labeled: bool) -> Iterator[Samples]:
-        """The tape's rows in order, in as many batches as it takes to bound the memory of each."""
+    def read(self, tape: Tape, *, labeled: bool, is_tight: Callable[[], bool] = bool) -> Iterator[Samples]:
+        """The tape's rows in order, in as many batches as it takes to bound the memory of each.
+
+        A batch can take 30 times its bytes, so batches are small while memory `is_tight`.
+        """
         rest: Tape | None = tape
         while rest:
-            flat = self._flattener.flatten(rest)
+            must_be_small = rest.data.size > SMALL_PART_BYTES and is_tight()
+            flat = self._flattener.flatten(rest, SMALL_PART_BYTES if must_be_small else PART_BYTES)
             rest = flat.rest
             yield self._validated(flat, labeled)
 

@@ -4,6 +4,7 @@ import logging
 import threading
 import time
 
+from streamnb.process import Heap
 from streamnb.transport import Commit, GroupReader, Offsets, OutOfRange
 from streamnb.worker.crew import TICK, Crew
 from streamnb.worker.intake import HandOn, Intake
@@ -29,11 +30,12 @@ class GroupIntake(Intake):
         reader: GroupReader,
         hand_on: HandOn,
         crew: Crew,
+        heap: Heap,
         bookmarks: Bookmarks,
         gate: threading.Event,
         metrics: Metrics,
     ) -> None:
-        super().__init__(job, reader, hand_on, crew)
+        super().__init__(job, reader, hand_on, crew, heap)
         self._bookmarks, self._gate, self._metrics = bookmarks, gate, metrics
         self._commit: Commit | None = None
         self._committed: Offsets = {}

@@ -6,9 +6,10 @@ from collections import deque
 from collections.abc import Callable
 
 from streamnb.errors import Unavailable
+from streamnb.process import Heap
 from streamnb.transport import Offsets, OutOfRange, Reader
 from streamnb.worker.crew import TICK, Crew
-from streamnb.worker.units import WINDOW, Job, Share, Unit, Window, units_of
+from streamnb.worker.units import Job, Share, Unit, Window, is_window_full, units_of
 
 logger = logging.getLogger(__name__)
 
@@ -22,9 +23,10 @@ HandOn = Callable[[Unit], list[Unit]]
 class Intake:
     """Reads every partition, outside any group."""
 
-    def __init__(self, job: Job, reader: Reader, hand_on: HandOn, crew: Crew) -> None:
+    def __init__(self, job: Job, reader: Reader, hand_on: HandOn, crew: Crew, heap: Heap) -> None:
         self.job, self.topic = job, reader.topic
         self._reader, self._hand_on, self._crew = reader, hand_on, crew
+        self._heap = heap
         self._window = Window(reader.wake)
         self._window.finished = reader.positions
         self._fetched: deque[Unit] = deque()
@@ -66,7 +68,7 @@ class Intake:
             self._reader.assign(dict.fromkeys(range(count), 0) | known)
 
     def _feed(self) -> None:
-        if len(self._window) >= WINDOW:
+        if is_window_full(len(self._window), self._heap):
             self._window.await_oldest(self._idle)
         elif self._fetched:
             handed_on, *rest = self._hand_on(self._fetched[0])

@@ -28,6 +28,9 @@ _CHORES_EVERY = 0.1
 _LETTERS_SECONDS = 0.05
 _SNAPSHOT_RETRY = 2.0
 
+_FIT_BYTES = 100 * 2**20
+"""The most that a fit takes. With less room than this, batches wait for it instead of adding to it."""
+
 _LABEL_PAUSE = 0.03
 """While requests flow, labels are fetched no oftener than this: each batch of them empties the caches."""
 
@@ -43,6 +46,7 @@ class Loop:
     checkpoints: Checkpoints
     metrics: Metrics
     crew: Crew
+    heap: Heap
     fits: Executor | None
     """Without one, fits run in the loop and only before an answer, so that a replay repeats exactly."""
     backlog: Offsets
@@ -60,7 +64,7 @@ class Loop:
     def run(self) -> None:
         self._show_model()
         self._open_gates()
-        lanes, heap = self._lanes(), Heap(self.model.settings.model.max_bytes)
+        lanes = self._lanes()
         for arrival in self.line:
             self.crew.beat()
             if arrival:
@@ -68,7 +72,7 @@ class Loop:
             self._take_turns(lanes.values())
             if time.monotonic() >= self._chores_at:
                 self._do_chores()
-                heap.adapt()
+                self.heap.adapt()
         self._save()
 
     def hand_on(self, unit: Unit, tape: Tape) -> None:
@@ -84,11 +88,13 @@ class Loop:
         self.line.put(())
 
     def _lanes(self) -> dict[Job, Lane]:
-        read_labels = partial(self.model.read, labeled=True)
-        read_requests = partial(self.model.read_requests, max_rows=self.answering.max_rows)
+        read_labels = partial(self.model.read, labeled=True, is_tight=self.heap.is_tight)
+        read_requests = partial(self.model.read_requests, max_rows=self.answering.max_rows, is_tight=self.heap.is_tight)
         return {
-            "labeled": Lane(read_labels, self._learn, self._wake, lambda: not self.checkpoints.is_reading_model()),
-            "unlabeled": Lane(read_requests, self._answer, self._wake),
+            "labeled": Lane(
+                read_labels, self._learn, self._wake, self.heap, lambda: not self.checkpoints.is_reading_model()
+            ),
+            "unlabeled": Lane(read_requests, self._answer, self._wake, self.heap),
         }
 
     def _take_turns(self, lanes: Collection[Lane]) -> None:
@@ -146,7 +152,8 @@ class Loop:
 
     def _tune(self) -> None:
         may_review = self.fits is None or time.monotonic() >= self._review_at
-        if self.model.tune(self.fits, review=may_review) and may_review:
+        fits = None if self.heap.room() < _FIT_BYTES else self.fits
+        if self.model.tune(fits, review=may_review) and may_review:
             self._review_at = time.monotonic() + _REVIEW_PAUSE
 
     def _snapshot_if_due(self) -> None:

@@ -12,7 +12,7 @@ from contextlib import ExitStack
 from functools import partial
 
 from streamnb.model import Model
-from streamnb.process import tuned_for_streaming
+from streamnb.process import Heap, tuned_for_streaming
 from streamnb.samples.decoding import TAPE_BYTES, Decoder
 from streamnb.settings import Settings
 from streamnb.transport import Cluster, GroupReader, Offsets, Reader, Topic, Writer
@@ -49,6 +49,7 @@ class Shift:
         self._settings, self._checkpoints, self._crew, self._metrics = settings, checkpoints, crew, metrics
         self._repeatable, self._patiently = repeatable, crew.patiently
         self._held = ExitStack()
+        self._heap = Heap(settings.model.max_bytes)
         self._intakes: dict[Job, Intake] = {}
         self._watch: Watch | None = None
 
@@ -107,6 +108,7 @@ class Shift:
             self._checkpoints,
             metrics,
             self._crew,
+            self._heap,
             fits=None if self._repeatable else Background("fits", self._crew),
             backlog=self._patiently(self._cluster.end_offsets, self._inputs["labeled"]),
             is_publisher=self._is_publisher,
@@ -143,7 +145,7 @@ class Shift:
         reader = self._patiently(Reader, self._settings.kafka, self._inputs["labeled"], offsets)
         reader.trust_positions()
         to_loop = self._to_loop()
-        intake = Intake("labeled", reader, lambda unit: to_loop(self._without_undone(unit)), self._crew)
+        intake = Intake("labeled", reader, lambda unit: to_loop(self._without_undone(unit)), self._crew, self._heap)
         self._intakes["labeled"] = intake
         self._start("labeled", intake.run)
 
@@ -163,7 +165,9 @@ class Shift:
 
     def _start_group(self, job: Job, group: Bookmarks, hand_on: HandOn, gate: threading.Event) -> None:
         reader = self._patiently(GroupReader, self._settings.kafka, group.topic, group.group)
-        intake = self._intakes[job] = GroupIntake(job, reader, hand_on, self._crew, group, gate, self._metrics)
+        intake = self._intakes[job] = GroupIntake(
+            job, reader, hand_on, self._crew, self._heap, group, gate, self._metrics
+        )
 
         def run() -> None:
             while not (self._loop.caught_up.wait(TICK) or self._crew.stopping.is_set()):

@@ -5,9 +5,10 @@ from collections import deque
 from collections.abc import Callable, Iterator
 from concurrent.futures import Future
 
+from streamnb.process import Heap
 from streamnb.samples.batch import Samples
 from streamnb.samples.tape import Tape
-from streamnb.worker.units import WINDOW, Unit
+from streamnb.worker.units import Unit, is_window_full
 
 
 class Lane:
@@ -22,9 +23,11 @@ class Lane:
         read: Callable[[Tape], Iterator[Samples]],
         work: Callable[[Unit, Samples], None],
         wake: Callable[[], None],
+        heap: Heap,
         may_work: Callable[[], bool] = lambda: True,
     ) -> None:
         self._read, self._work, self._wake, self._may_work = read, work, wake, may_work
+        self._heap = heap
         self._tasks: deque[_Task] = deque()
         self._unacknowledged: list[Future[None]] = []
 
@@ -33,7 +36,7 @@ class Lane:
 
     def is_ready(self) -> bool:
         self._unacknowledged = [done for done in self._unacknowledged if not done.done()]
-        return bool(self._tasks) and len(self._unacknowledged) < WINDOW and self._may_work()
+        return bool(self._tasks) and not is_window_full(len(self._unacknowledged), self._heap) and self._may_work()
 
     def take_turn(self) -> None:
         """Works on the next batch, if there is one and it may."""

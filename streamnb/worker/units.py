@@ -9,6 +9,7 @@ from typing import Literal, get_args
 
 import numpy as np
 
+from streamnb.process import Heap
 from streamnb.samples.batch import Positions
 from streamnb.samples.tape import Problem
 from streamnb.transport import Fetched, Member, Offsets, Records, Unreadable
@@ -24,6 +25,11 @@ MAX_FEEDBACK = 1000
 
 WINDOW = 3
 """Enough units to keep the loop and the producer busy. Any more would only add delay."""
+
+
+def is_window_full(under_way: int, heap: Heap) -> bool:
+    """While memory is tight, one at a time is enough."""
+    return under_way >= WINDOW or (under_way > 0 and heap.is_tight())
 
 
 @dataclass(slots=True)

@@ -67,6 +67,18 @@ def test_a_tape_read_in_parts_gives_the_rows_that_each_gives_alone(kinds):
     assert rows_of(parts[0].take(np.array([3, 1]))) == [alone[3], alone[1]]
 
 
+def test_batches_are_small_while_memory_is_tight():
+    chosen = settings_from({})
+    values = Slices.of(encoded([{"label": "a", "text": "word " * 20_000}] * 20))
+    tape = Decoder(chosen.samples).decode(values)
+
+    def sizes(is_tight):
+        return [samples.size for samples in Reader(chosen).read(tape, labeled=True, is_tight=lambda: is_tight)]
+
+    assert sizes(is_tight=False) == [20]
+    assert sizes(is_tight=True) == [6, 6, 6, 2]
+
+
 def longest_run(slots):
     return int(np.diff(np.flatnonzero(slots[:-1] == EMPTY)).max())
 

@@ -36,9 +36,9 @@ def test_a_session_that_cannot_be_renewed_is_opened_anew(secure_kafka, keys, tmp
     with closing(Cluster(secure_kafka.address)) as cluster, closing(Rig(cluster, tmp_path)) as rig:
         own = f"kafka.bootstrap={secure_kafka.address_of('RENEWING')}", f"kafka.delivery={delivery}"
         worker = rig.trained(*own, *(f"kafka.client.{key}={value}" for key, value in client.items()))
-        principal[0] = "role-1"
         with Admin(worker.worker.settings.kafka) as admin:
-            principal[0], deadline = "role-0", time.monotonic() + 3
+            admin.id()
+            principal[0], deadline = "role-1", time.monotonic() + 3
             while time.monotonic() < deadline:  # A request meets the failure only if it waits for the renewal.
                 with suppress(Unavailable):
                     admin.id()
