@@ -15,8 +15,11 @@ from streamnb.transport.compression import Decompressor
 from streamnb.transport.records import Offsets, Records
 from streamnb.transport.scanning import BATCH, CODEC, CONTROL, FETCH, MALFORMED, TRANSACTIONAL, Table
 
-PORTION = 5 * 2**20
-"""About how much memory the records may take that are unpacked at once. A small fetch can hold many times this."""
+PORTION = 8 * 2**20
+"""About how much memory the records may take that are unpacked at once. A small fetch can hold many times this.
+
+A full uncompressed fetch fits, so that the next one is asked for before the work on it starts.
+"""
 
 _COLUMNS = 9
 _ROW_SIZE = 8 * _COLUMNS
