@@ -1,6 +1,5 @@
 """How kernels are compiled, and the few machine instructions that numba has no name for."""
 
-import re
 import zlib
 from collections.abc import Callable
 from functools import cache
@@ -24,6 +23,9 @@ Int32s = NDArray[np.int32]
 wide = cast(Callable[[Any], int], np.int64)
 """A 64-bit integer. In a kernel, `int` would keep a narrower type, and compile its callees once more for it."""
 
+KERNEL_PACKAGES = ("model", "samples", "settings", "transport")
+"""Where kernels are defined, and whatever they use. A change to any file there compiles them all anew."""
+
 Function = TypeVar("Function", bound=Callable[..., Any])
 
 # Without numba's runtime a kernel cannot allocate, and so never counts references, which would
@@ -43,7 +45,7 @@ def vector_kernel(function: Function) -> Function:
 
 def _cached(function: Function, liberties: set[str]) -> Function:
     # numba names its cache files after the function, and would miss a change in another file's helper.
-    function.__qualname__ += f"_{_source_checksum(function.__module__):08x}"
+    function.__qualname__ += f"_{_source_checksum():08x}"
     compiled = numba.njit(fastmath=liberties, **_OPTIONS)(function)
     if has_cache():
         compiled.enable_caching()
@@ -61,12 +63,11 @@ def has_cache() -> bool:
 
 
 @cache
-def _source_checksum(module: str) -> int:
-    """Of a module of streamnb, and of those that it imports from."""
-    file = Path(__file__).parent.parent / f"{module.replace('.', '/')}.py"
-    source = file.read_text(encoding="utf-8") if file.exists() else ""
-    imported = re.findall(r"^from (streamnb\S*) import", source, re.MULTILINE)
-    return zlib.crc32(f"{source}{[_source_checksum(name) for name in imported]}".encode())
+def _source_checksum() -> int:
+    """One checksum of all the source that kernels draw on."""
+    root = Path(__file__).parent
+    files = sorted(file for package in KERNEL_PACKAGES for file in (root / package).rglob("*.py"))
+    return zlib.crc32(b"".join(file.read_bytes() for file in [Path(__file__), *files]))
 
 
 def inlined(function: Function) -> Function:
