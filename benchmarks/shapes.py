@@ -16,11 +16,11 @@ import msgspec
 import numpy as np
 
 from benchmarks.workloads import made_up
+from streamnb.arrays.slices import Slices
 from streamnb.model import Model, compile_kernels
-from streamnb.model.encoding import encode_answers
+from streamnb.model.answers.json import encode_answers
 from streamnb.process import tuned_for_streaming
 from streamnb.samples.decoding import Decoder
-from streamnb.samples.slices import Slices
 from streamnb.settings import settings_from
 
 random = np.random.default_rng(0)
@@ -94,7 +94,7 @@ def codec(samples, settings):
         return b"\0\0\0\0\1" + buffer.getvalue()
 
     with patch(
-        "streamnb.samples.registry.avro_reader",
+        "streamnb.samples.formats.schema_registry.avro_reader",
         lambda _: lambda value: fastavro.schemaless_reader(io.BytesIO(value[5:]), schema),
     ):
         return encode, Decoder(settings)

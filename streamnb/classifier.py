@@ -14,7 +14,7 @@ import numpy as np
 from streamnb.errors import BadSample
 from streamnb.model import REASONS, Answers, Description, Model
 from streamnb.samples.batch import Positions, Samples
-from streamnb.samples.tape import Problem, Tape, tape_of
+from streamnb.samples.packed import Problem, Tape, tape_of
 from streamnb.settings import Settings, settings_from
 from streamnb.settings.loading import TYPES
 from streamnb.snapshots import load_model, save_model

@@ -12,7 +12,7 @@ from typing import Any
 
 from numba.core import event
 
-from streamnb import jit
+from streamnb.arrays import jit
 
 _HALVES = (
     "from streamnb import transport; from streamnb.model import warming; "

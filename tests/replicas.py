@@ -13,7 +13,7 @@ from streamnb.samples.batch import Positions
 from streamnb.samples.decoding import Decoder
 from streamnb.settings import load_settings
 from streamnb.transport import Cluster, Reader
-from streamnb.worker.checkpoints import Checkpoints
+from streamnb.worker.checkpoints.checkpoints import Checkpoints
 from tests.batches import one
 from tests.clusters import unique
 

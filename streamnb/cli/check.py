@@ -13,7 +13,7 @@ from streamnb.text import printable
 if TYPE_CHECKING:
     from rich.table import Table
 
-    from streamnb.worker.check import Report
+    from streamnb.admin.check import Report
 
 _COLOURS = {"ok": "green", "warning": "yellow", "error": "red"}
 _FIELDS_SHOWN = 100
@@ -26,9 +26,9 @@ def check(options: Options) -> None:
 
     Exits with 1 if a worker would stop or learn nothing.
     """
-    import streamnb.worker.check
+    import streamnb.admin.check
 
-    report = streamnb.worker.check.check(options.settings())
+    report = streamnb.admin.check.check(options.settings())
     if options.as_json:
         print_json(_as_json(report))
     else:

@@ -14,7 +14,7 @@ from streamnb.cli.signals import on_stop
 from streamnb.cli.terminal import note, print_json
 
 if TYPE_CHECKING:
-    from streamnb.testing.story import Story
+    from streamnb.demo.scenario import Story
 
 _DEFAULTS = {"metrics": {"listen": "127.0.0.1:0"}, "log": {"level": "warning"}}
 _PACE = 0.03
@@ -26,10 +26,10 @@ _PACE = 0.03
 def demo(seconds: float, options: Options) -> None:
     """Watch a worker route generated support tickets, on an embedded broker."""
     note("Starting a broker and a worker. The first start takes a while, to compile.")
-    from streamnb.cli.demo_view import live_view, plain_view
+    from streamnb.demo.scenario import Story, suited_to_story
+    from streamnb.demo.view import live_view, plain_view
     from streamnb.testing.local import LocalWorker
-    from streamnb.testing.story import Story, suited_to_story
-    from streamnb.worker.logs import start_logging
+    from streamnb.worker.monitoring.logs import start_logging
 
     settings = suited_to_story(options.settings(_DEFAULTS))
     start_logging(settings.log)

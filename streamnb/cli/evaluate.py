@@ -11,9 +11,9 @@ from streamnb.evaluation import Scores
 from streamnb.evaluation.details import Details
 from streamnb.evaluation.order import Mixed
 from streamnb.evaluation.trial import outcomes
+from streamnb.files import SampleFile
+from streamnb.files.names import listed
 from streamnb.model import Model
-from streamnb.samples.files import SampleFile
-from streamnb.samples.files.names import listed
 
 
 def run(path: Path, report: Path | None, layout: FileOptions, options: Options) -> None:

@@ -13,8 +13,8 @@ from streamnb.cli.options import Options
 from streamnb.cli.reading import check_target
 from streamnb.cli.terminal import counted, note, print_json
 from streamnb.errors import SnapshotError, StreamnbError
+from streamnb.files.names import find
 from streamnb.model import Model
-from streamnb.samples.files.names import find
 from streamnb.settings.learning import teaching
 from streamnb.snapshots import Snapshot, read_snapshot, save_model
 from streamnb.snapshots.progress import Progress

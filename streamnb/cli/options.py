@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 import click
 
 if TYPE_CHECKING:
-    from streamnb.samples.files import SampleFile
+    from streamnb.files import SampleFile
     from streamnb.settings import Settings
 
 Command = Callable[..., None]
@@ -38,7 +38,7 @@ class FileOptions(NamedTuple):
 
     def open(self, path: Path, settings: Settings, *, labeled: bool, fields: Sequence[str] = ()) -> SampleFile:
         """`fields` are those of a model that the rows are meant for."""
-        from streamnb.samples.files import Layout, SampleFile
+        from streamnb.files import Layout, SampleFile
 
         return SampleFile(path, settings, Layout(labeled, self.label, not self.no_header, self.ignore, fields))
 

@@ -8,12 +8,12 @@ from streamnb.cli.models import load
 from streamnb.cli.options import FileOptions, Options
 from streamnb.cli.spreadsheet import Spreadsheet
 from streamnb.cli.terminal import note, write_out
+from streamnb.files import Block, SampleFile
+from streamnb.files.names import listed
 from streamnb.model import Model
-from streamnb.model.encoding import encode_answers
-from streamnb.samples.files import Block, SampleFile
-from streamnb.samples.files.names import listed
-from streamnb.samples.routing import matcher
-from streamnb.samples.tape import Tape
+from streamnb.model.answers.json import encode_answers
+from streamnb.samples.packed import Tape
+from streamnb.samples.paths import matcher
 from streamnb.snapshots import read_snapshot
 
 

@@ -10,10 +10,10 @@ from streamnb.cli.terminal import counted, note, progress
 from streamnb.errors import StreamnbError
 from streamnb.evaluation import BLOCK
 from streamnb.evaluation.order import Mixed, mixed
+from streamnb.files import Block, SampleFile
+from streamnb.files.layout import missing_label
 from streamnb.process import Heap, tuned_for_streaming
-from streamnb.samples.files import Block, SampleFile
-from streamnb.samples.files.layout import missing_label
-from streamnb.samples.tape import Tape
+from streamnb.samples.packed import Tape
 
 SHUFFLED = "The file is sorted by label, which would make these scores meaningless, so its rows were shuffled."
 

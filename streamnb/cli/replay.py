@@ -17,7 +17,7 @@ def replay(file: Path, layout: FileOptions, options: Options) -> None:
     from streamnb.cli import reading
     from streamnb.cli.display import show_scores
     from streamnb.testing.replay import replay
-    from streamnb.worker.logs import start_logging
+    from streamnb.worker.monitoring.logs import start_logging
 
     settings = options.settings({"log": {"level": "warning"}})
     start_logging(settings.log)

@@ -21,8 +21,8 @@ NO_EXPIRY = {"retention.ms": "-1", "retention.bytes": "-1"}
 @common_options
 def send(file: Path, role: str, layout: FileOptions, options: Options) -> None:
     """Publish a file's rows to one of the worker's topics."""
+    from streamnb.admin.send import Sender
     from streamnb.cli.reading import bad_row_summary, report_bad_rows
-    from streamnb.testing.sending import Sender
     from streamnb.transport import Cluster, NewTopic
 
     settings = options.settings()

@@ -23,7 +23,7 @@ def run(options: Options) -> None:
     SIGTERM or Ctrl-C makes it finish its work, take a snapshot and exit. A second one ends it at once.
     """
     on_stop(lambda: os._exit(0))  # Until labels are being read there is nothing to finish, or wait for.
-    from streamnb.worker.logs import start_logging
+    from streamnb.worker.monitoring.logs import start_logging
 
     settings = options.settings({"log": {"format": "json"}} if options.as_json else None)
     start_logging(settings.log)

@@ -24,8 +24,8 @@ def snapshots() -> None:
 @common_options
 def list_snapshots(options: Options) -> None:
     """List the snapshots in the state folder and the snapshots topic."""
+    from streamnb.admin.rewind import kept_snapshots
     from streamnb.transport import Cluster
-    from streamnb.worker.rewind import kept_snapshots
 
     settings = options.settings()
     with Cluster(settings.kafka) as cluster:
@@ -58,8 +58,8 @@ def _parse_skips(_context: click.Context, _option: click.Parameter, texts: tuple
 @common_options
 def rewind_to(to: str, skips: list[Skip], unskip: bool, options: Options) -> None:
     """Start a new lineage, which each worker joins when it restarts."""
+    from streamnb.admin.rewind import rewind
     from streamnb.transport import Cluster
-    from streamnb.worker.rewind import rewind
 
     settings = options.settings()
     with Cluster(settings.kafka) as cluster:
@@ -78,8 +78,8 @@ def rewind_to(to: str, skips: list[Skip], unskip: bool, options: Options) -> Non
 @common_options
 def purge_older(options: Options) -> None:
     """Remove the lineages that a rewind left behind, from the state folder and the topic."""
+    from streamnb.admin.rewind import purge
     from streamnb.transport import Cluster
-    from streamnb.worker.rewind import purge
 
     settings = options.settings()
     with Cluster(settings.kafka) as cluster:

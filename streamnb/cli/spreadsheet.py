@@ -9,10 +9,10 @@ from typing import Any
 
 import msgspec
 
-from streamnb.jit import Ints
+from streamnb.arrays.jit import Ints
+from streamnb.arrays.slices import Slices
 from streamnb.model import Model
-from streamnb.samples.routing import FROM_TOP
-from streamnb.samples.slices import Slices
+from streamnb.samples.paths import FROM_TOP
 from streamnb.text import printable
 
 # Where semicolons separate the cells, a spreadsheet starts one after each, whatever the quotes say.

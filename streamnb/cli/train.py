@@ -7,9 +7,9 @@ from streamnb.cli import reading
 from streamnb.cli.models import save
 from streamnb.cli.options import FileOptions, Options
 from streamnb.evaluation.survey import Survey
+from streamnb.files import Block, SampleFile
 from streamnb.model import Model
-from streamnb.samples.files import Block, SampleFile
-from streamnb.samples.tape import Tape
+from streamnb.samples.packed import Tape
 
 
 def run(paths: Sequence[Path], target: Path, keep_samples: bool, layout: FileOptions, options: Options) -> None:

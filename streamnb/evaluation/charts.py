@@ -10,8 +10,8 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from matplotlib.ticker import FuncFormatter, MaxNLocator, PercentFormatter, StrMethodFormatter
 
+from streamnb.arrays.jit import Floats
 from streamnb.evaluation.details import Curve
-from streamnb.jit import Floats
 
 INK, PALE, GREY = "#1f5fa8", "#a9c6e8", "#6b7280"
 

@@ -5,9 +5,9 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from streamnb.arrays.jit import Floats
 from streamnb.evaluation.scores import binned
 from streamnb.evaluation.trial import Outcome
-from streamnb.jit import Floats
 
 STEPS = 100
 """Thresholds are tried in steps of one hundredth."""

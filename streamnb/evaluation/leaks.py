@@ -12,8 +12,8 @@ from typing import Any
 import msgspec
 import numpy as np
 
-from streamnb.jit import Ints
-from streamnb.samples.files.names import flattened, inside
+from streamnb.arrays.jit import Ints
+from streamnb.files.names import flattened, inside
 from streamnb.settings import SampleSettings
 
 TOLERANCE = 0.01

@@ -13,13 +13,13 @@ from typing import NamedTuple
 import msgspec
 import numpy as np
 
+from streamnb.arrays.slices import Slices
 from streamnb.errors import StreamnbError
 from streamnb.evaluation.scores import BLOCK
 from streamnb.evaluation.survey import Survey
+from streamnb.files import Block, SampleFile
+from streamnb.files.blocks import bounded_runs
 from streamnb.model import Model
-from streamnb.samples.files import Block, SampleFile
-from streamnb.samples.files.blocks import bounded_runs
-from streamnb.samples.slices import Slices
 
 MAX_BLOCK_BYTES = 4 * 2**20
 PILE_BYTES = 16 * 2**20

@@ -9,10 +9,10 @@ import jinja2
 from streamnb.evaluation import charts
 from streamnb.evaluation.details import STEPS, Curve, Details
 from streamnb.evaluation.scores import Scores, ratio
+from streamnb.files import SampleFile
+from streamnb.files.names import flattened, inside
 from streamnb.model import Model
-from streamnb.samples.files import SampleFile
-from streamnb.samples.files.names import flattened, inside
-from streamnb.samples.routing import matcher
+from streamnb.samples.paths import matcher
 from streamnb.text import printable
 
 MAX_CLASSES = 100

@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike
 
-from streamnb.jit import Floats, Ints
+from streamnb.arrays.jit import Floats, Ints
 
 BLOCK = 100
 """Test-then-train answers this many rows before it learns them."""

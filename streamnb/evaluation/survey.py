@@ -7,13 +7,13 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from streamnb.arrays.jit import Ints
 from streamnb.evaluation.leaks import giveaways
-from streamnb.jit import Ints
+from streamnb.files import Block
+from streamnb.files.cells import MISSING
+from streamnb.files.names import listed
 from streamnb.model import Model
 from streamnb.samples.batch import Samples
-from streamnb.samples.files import Block
-from streamnb.samples.files.cells import MISSING
-from streamnb.samples.files.names import listed
 from streamnb.settings import Settings
 
 SAMPLE_ROWS = 1000

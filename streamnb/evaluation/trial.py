@@ -7,12 +7,12 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from streamnb.arrays.jit import Floats, Ints
 from streamnb.evaluation.order import mixed
 from streamnb.evaluation.scores import Scores
-from streamnb.jit import Floats, Ints
+from streamnb.files import Block, Layout, SampleFile
 from streamnb.model import Answers, Model
 from streamnb.samples.batch import Samples
-from streamnb.samples.files import Block, Layout, SampleFile
 from streamnb.settings import Settings
 
 

@@ -1,9 +1,9 @@
 """Statistics, likelihoods and their blend: no I/O, and no clock."""
 
-from streamnb.model.answers import REASONS, Answers
-from streamnb.model.description import Description, FieldSummary, TellingToken
-from streamnb.model.knowledge import Lesson
+from streamnb.model.answers.decisions import REASONS, Answers
+from streamnb.model.learning.state import Lesson
 from streamnb.model.model import Gauges, Model
+from streamnb.model.summary import Description, FieldSummary, TellingToken
 from streamnb.model.warming import compile_kernels
 
 __all__ = [

@@ -11,19 +11,19 @@ import msgspec
 import numpy as np
 
 from streamnb.errors import SettingsError, SnapshotError, StreamnbError
-from streamnb.model.answers import Answers
-from streamnb.model.description import Description, describe
-from streamnb.model.encoding import affordable_batches
-from streamnb.model.knowledge import Knowledge, Lesson
-from streamnb.model.predictor import Predictor
-from streamnb.model.profiles import ProfileCache
+from streamnb.model.answers.decisions import Answers
+from streamnb.model.answers.json import affordable_batches
+from streamnb.model.answers.predictor import Predictor
+from streamnb.model.learning.state import Knowledge, Lesson
 from streamnb.model.rows import State
 from streamnb.model.saved import Saved
-from streamnb.model.tuner import Tuner
+from streamnb.model.summary import Description, describe
+from streamnb.model.tuning.schedule import Tuner
+from streamnb.model.views.profiles import ProfileCache
 from streamnb.samples.batch import Positions, Samples
+from streamnb.samples.packed import Problem, Tape
+from streamnb.samples.paths import matcher
 from streamnb.samples.reader import Reader
-from streamnb.samples.routing import matcher
-from streamnb.samples.tape import Problem, Tape
 from streamnb.settings import Settings, settings_from
 from streamnb.settings.learning import teaching
 

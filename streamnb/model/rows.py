@@ -5,10 +5,10 @@ from typing import Any, NamedTuple, Self
 import numpy as np
 from numpy.typing import NDArray
 
-from streamnb.jit import Floats, Hashes, Int32s, Ints, kernel
+from streamnb.arrays.growing import grown
+from streamnb.arrays.jit import Floats, Hashes, Int32s, Ints, kernel
 from streamnb.model.saved import Saved
-from streamnb.samples.arrays import grown
-from streamnb.samples.cells import CHANNELS, Numbers, Tokens
+from streamnb.samples.evidence import CHANNELS, Numbers, Tokens
 
 NOWHERE = -1
 """As a label, a column or a field: one that the model does not have, and passes over."""

@@ -3,21 +3,21 @@
 import msgspec
 import numpy as np
 
-from streamnb.model.counts import Counts
-from streamnb.model.encoding import encode_answers
-from streamnb.model.eviction import evict
-from streamnb.model.fitting import fit
-from streamnb.model.judge import Judge
+from streamnb.arrays.slices import Slices
+from streamnb.model.answers.json import encode_answers
+from streamnb.model.learning.pool import Draw
 from streamnb.model.model import Model
-from streamnb.model.pool import Draw
-from streamnb.model.profiles import ProfileCache
 from streamnb.model.rows import RowLog, Rows
-from streamnb.model.scorer import Scorer
-from streamnb.model.statistics import Statistics
-from streamnb.samples.cells import Numbers, Tokens
+from streamnb.model.scoring.judge import Judge
+from streamnb.model.scoring.scorer import Scorer
+from streamnb.model.statistics.eviction import evict
+from streamnb.model.statistics.statistics import Statistics
+from streamnb.model.statistics.token_counts import Counts
+from streamnb.model.tuning.fit import fit
+from streamnb.model.views.profiles import ProfileCache
 from streamnb.samples.decoding import Decoder
-from streamnb.samples.slices import Slices
-from streamnb.samples.tape import Tape
+from streamnb.samples.evidence import Numbers, Tokens
+from streamnb.samples.packed import Tape
 from streamnb.settings import ModelSettings, Settings
 
 _ROWS = 40

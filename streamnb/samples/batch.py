@@ -7,13 +7,13 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from streamnb.jit import Flags, Floats, Hashes, Int32s, Ints
-from streamnb.samples.captures import Capture
-from streamnb.samples.cells import Evidence
-from streamnb.samples.leaves import Leaves
-from streamnb.samples.routing import Plan
-from streamnb.samples.slices import NULL, Slices
-from streamnb.samples.tape import Problem, Tape
+from streamnb.arrays.jit import Flags, Floats, Hashes, Int32s, Ints
+from streamnb.arrays.slices import NULL, Slices
+from streamnb.samples.evidence import Evidence
+from streamnb.samples.flatten import Leaves
+from streamnb.samples.packed import Problem, Tape
+from streamnb.samples.paths import Plan
+from streamnb.samples.reserved import Capture
 from streamnb.settings import Settings
 
 

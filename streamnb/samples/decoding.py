@@ -16,10 +16,10 @@ from typing import Any
 import msgspec
 import numpy as np
 
-from streamnb.jit import Bytes, Flags, Ints, copy_bytes, kernel
-from streamnb.samples.slices import NULL, Slices
-from streamnb.samples.tape import TOO_DEEP, Problem, Tape, TapeWriter
-from streamnb.samples.tokens import trimmed
+from streamnb.arrays.jit import Bytes, Flags, Ints, copy_bytes, kernel
+from streamnb.arrays.slices import NULL, Slices
+from streamnb.samples.packed import TOO_DEEP, Problem, Tape, TapeWriter
+from streamnb.samples.tokenizer.splitting import trimmed
 from streamnb.settings import SampleSettings
 
 CHUNK = 64
@@ -114,7 +114,7 @@ def _chunks(values: Slices, max_bytes: int) -> Iterator[range]:
 
 def _single_decoder(settings: SampleSettings) -> Callable[[memoryview], Any]:
     if settings.format == "avro":
-        from streamnb.samples.registry import avro_reader
+        from streamnb.samples.formats.schema_registry import avro_reader
 
         return partial(_decode_avro, avro_reader(settings))
     if settings.format == "msgpack":

@@ -4,7 +4,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from streamnb.jit import (
+from streamnb.arrays.hashing import GOLDEN, ONE, U64, empty_slots, first_slot, hash_bytes, hash_spelling, mix, next_slot
+from streamnb.arrays.jit import (
     Bytes,
     Hashes,
     Int32s,
@@ -17,8 +18,8 @@ from streamnb.jit import (
     nonzero_bits,
     wide,
 )
-from streamnb.samples.alphabet import Alphabet, alphabet
-from streamnb.samples.cells import (
+from streamnb.arrays.numerals import LONGEST_NUMERAL, parse_number, write_decimal, write_digits
+from streamnb.samples.evidence import (
     CHANNELS,
     COARSE,
     FINE,
@@ -30,18 +31,7 @@ from streamnb.samples.cells import (
     Spellings,
     Tokens,
 )
-from streamnb.samples.hashing import (
-    GOLDEN,
-    ONE,
-    U64,
-    empty_slots,
-    first_slot,
-    hash_bytes,
-    hash_spelling,
-    mix,
-    next_slot,
-)
-from streamnb.samples.leaves import (
+from streamnb.samples.flatten import (
     BINARY,
     BOOLEAN,
     FLOAT,
@@ -54,8 +44,8 @@ from streamnb.samples.leaves import (
     Flat,
     Leaves,
 )
-from streamnb.samples.numerals import LONGEST_NUMERAL, parse_number, write_decimal, write_digits
-from streamnb.samples.tokens import GROWTH, spell_tokens, spell_value, trimmed
+from streamnb.samples.tokenizer.alphabet import Alphabet, alphabet
+from streamnb.samples.tokenizer.splitting import GROWTH, spell_tokens, spell_value, trimmed
 
 # How a path is read.
 UNUSED, UNDECLARED, NUMBER, CATEGORY, TEXT = range(5)

@@ -8,16 +8,16 @@ from typing import Any
 
 import numpy as np
 
-from streamnb.jit import Bytes, Flags, Hashes
-from streamnb.samples import extraction, leaves
+from streamnb.arrays.jit import Bytes, Flags, Hashes
+from streamnb.samples import extraction, flatten
 from streamnb.samples.batch import Samples
-from streamnb.samples.captures import ABSENT, as_text
-from streamnb.samples.cells import CHANNELS, VALUE
+from streamnb.samples.evidence import CHANNELS, VALUE
 from streamnb.samples.extraction import Extractor
-from streamnb.samples.leaves import PART_BYTES, SMALL_PART_BYTES, Flat, Flattener
-from streamnb.samples.routing import EXPLAIN, WEIGHT, Router
+from streamnb.samples.flatten import PART_BYTES, SMALL_PART_BYTES, Flat, Flattener
+from streamnb.samples.packed import TOO_DEEP, Problem, Tape, tape_of
+from streamnb.samples.paths import EXPLAIN, WEIGHT, Router
+from streamnb.samples.reserved import ABSENT, as_text
 from streamnb.samples.steering import read_explain, read_label, read_milliseconds, read_scalar_text, read_weight
-from streamnb.samples.tape import TOO_DEEP, Problem, Tape, tape_of
 from streamnb.settings import Settings
 from streamnb.settings.learning import Filter
 
@@ -182,13 +182,13 @@ def _unlisted(name: str, value: str | None) -> Problem:
 
 
 _FAULTS = {
-    leaves.NOT_AN_OBJECT: Problem("not_an_object", "the sample is not an object: send named fields in {}"),
-    leaves.TOO_DEEP: TOO_DEEP,
-    leaves.TOO_MANY_FIELDS: Problem(
+    flatten.NOT_AN_OBJECT: Problem("not_an_object", "the sample is not an object: send named fields in {}"),
+    flatten.TOO_DEEP: TOO_DEEP,
+    flatten.TOO_MANY_FIELDS: Problem(
         "too_many_fields", "the sample has too many fields: send fewer, or raise samples.max_fields"
     ),
-    leaves.BAD_NAME: Problem(
-        "wrong_type", f"a field's name is not text of at most {leaves.MAX_NAME:,} bytes: rename it"
+    flatten.BAD_NAME: Problem(
+        "wrong_type", f"a field's name is not text of at most {flatten.MAX_NAME:,} bytes: rename it"
     ),
 }
 

@@ -9,17 +9,17 @@ from typing import Any, Self
 import msgspec
 from msgspec.structs import replace
 
+from streamnb.admin.send import encoder
+from streamnb.arrays.slices import Slices
 from streamnb.errors import StreamnbError
 from streamnb.samples.decoding import Decoder
 from streamnb.samples.reader import Reader as SampleReader
-from streamnb.samples.slices import Slices
 from streamnb.settings import Settings
 from streamnb.settings.service import KafkaSettings, TopicSettings
 from streamnb.testing.broker import Broker, Record
-from streamnb.testing.sending import encoder
 from streamnb.transport import Cluster, Messages, Reader, Writer
 from streamnb.worker import Worker
-from streamnb.worker.saver import in_background
+from streamnb.worker.checkpoints.saver import in_background
 
 Sample = Mapping[str, Any] | bytes
 """A dict, or a message exactly as it would be sent."""

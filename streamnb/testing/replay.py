@@ -8,7 +8,7 @@ import numpy as np
 from msgspec.structs import replace
 
 from streamnb.evaluation import Scores
-from streamnb.samples.files import Block, SampleFile
+from streamnb.files import Block, SampleFile
 from streamnb.samples.reader import Reader
 from streamnb.settings import Settings
 from streamnb.testing.local import LocalWorker

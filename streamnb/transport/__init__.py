@@ -1,12 +1,12 @@
 """Whole record batches in and out of Kafka: the only user of kafka-python's clients."""
 
+from streamnb.transport.batches.headers import Header, HeaderFilter, encode_headers
+from streamnb.transport.batches.unpacking import Fetched, Unreadable
 from streamnb.transport.cluster import Cluster, NewTopic
 from streamnb.transport.faults import LogChanged, OutOfRange, Refused
-from streamnb.transport.headers import Header, HeaderFilter, encode_headers
 from streamnb.transport.options import client_options
 from streamnb.transport.reader import Commit, GroupReader, Member, Reader
 from streamnb.transport.records import Messages, Offsets, Records, Topic
-from streamnb.transport.unpacking import Fetched, Unreadable
 from streamnb.transport.warming import compile_kernels
 from streamnb.transport.writer import Aborted, Send, TransactionalWriter, Writer
 

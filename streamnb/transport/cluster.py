@@ -13,7 +13,7 @@ from kafka.structs import TopicPartition
 
 from streamnb.errors import StreamnbError, Unavailable
 from streamnb.settings.service import KafkaSettings
-from streamnb.transport import seams
+from streamnb.transport import kafka_internals
 from streamnb.transport.faults import Refused, translated
 from streamnb.transport.options import client_options
 from streamnb.transport.records import Offsets, Topic
@@ -39,7 +39,7 @@ class Cluster(AbstractContextManager["Cluster"]):
         self.settings = settings
         options = {"request_timeout_ms": 5000} | client_options(settings)
         with translated(f"reach Kafka at {settings.bootstrap} (kafka.bootstrap)"):
-            self._admin = seams.open_admin(options)
+            self._admin = kafka_internals.open_admin(options)
 
     def __exit__(self, *_: object) -> None:
         self.close()
@@ -49,17 +49,17 @@ class Cluster(AbstractContextManager["Cluster"]):
 
     def id(self) -> str:
         with self._asking("describe the cluster"):
-            return str(seams.describe(self._admin, [])["cluster_id"])
+            return str(kafka_internals.describe(self._admin, [])["cluster_id"])
 
     def topic(self, name: str) -> Topic | None:
         with self._asking(f"describe the topic {name!r}"):
-            (found,) = seams.describe(self._admin, [name])["topics"]
+            (found,) = kafka_internals.describe(self._admin, [name])["topics"]
             if found["error_code"] == errors.UnknownTopicOrPartitionError.errno:
                 return None
             _raise_for(errors.for_code(found["error_code"]))
         operations = frozenset(found.get("authorized_operations") or ()) or None
         replicas = min((len(partition["replica_nodes"]) for partition in found["partitions"]), default=1)
-        id = seams.spelled_id(found.get("topic_id"))
+        id = kafka_internals.spelled_id(found.get("topic_id"))
         return Topic(name, id, len(found["partitions"]), max(replicas, 1), operations)
 
     def require(self, name: str, setting: str) -> Topic:
@@ -128,12 +128,12 @@ class Cluster(AbstractContextManager["Cluster"]):
     def committed(self, group: str, topic: Topic) -> Offsets:
         with self._asking(f"read the offsets of the group {group!r}"):
             found = self._admin.list_group_offsets({group: _places(topic)})[group]
-        return seams.offsets_in(topic, found)
+        return kafka_internals.offsets_in(topic, found)
 
     def start_group(self, group: str, topic: Topic, offsets: Offsets) -> None:
         """Commits a group's first offsets. The broker declines once the group has a member."""
         with self._asking(f"commit offsets for the group {group!r}"):
-            for outcome in self._admin.alter_group_offsets(group, seams.commits(topic, offsets)).values():
+            for outcome in self._admin.alter_group_offsets(group, kafka_internals.commits(topic, offsets)).values():
                 if issubclass(outcome, errors.AuthorizationError | errors.RetriableError):
                     raise outcome()
 
@@ -150,8 +150,8 @@ class Cluster(AbstractContextManager["Cluster"]):
             with translated(action):
                 yield
         except Unavailable as outage:
-            seams.forget_coordinators(self._admin)
-            raise seams.refusal_of(self._admin) or outage from outage.__cause__
+            kafka_internals.forget_coordinators(self._admin)
+            raise kafka_internals.refusal_of(self._admin) or outage from outage.__cause__
 
 
 def _places(topic: Topic) -> list[Any]:

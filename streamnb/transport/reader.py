@@ -11,12 +11,12 @@ from kafka.structs import TopicPartition
 from streamnb.errors import Unavailable
 from streamnb.settings.service import KafkaSettings
 from streamnb.topic_ids import may_be_same_topic
-from streamnb.transport.compression import Decompressor
+from streamnb.transport.batches.compression import Decompressor
+from streamnb.transport.batches.unpacking import Damaged, Fetch, Fetched, Unpacking
 from streamnb.transport.faults import LogChanged, OutOfRange, translate, translated
+from streamnb.transport.kafka_internals import BatchConsumer
 from streamnb.transport.options import client_options
 from streamnb.transport.records import Offsets, Records, Topic
-from streamnb.transport.seams import BatchConsumer
-from streamnb.transport.unpacking import Damaged, Fetch, Fetched, Unpacking
 
 _PATIENCE = 30
 _CALL_SECONDS = 3

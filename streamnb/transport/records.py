@@ -5,9 +5,9 @@ from typing import NamedTuple, Self
 
 import numpy as np
 
-from streamnb.jit import Flags, Ints
-from streamnb.samples.slices import NULL, Slices
-from streamnb.transport.headers import Header, decode_headers, encode_headers
+from streamnb.arrays.jit import Flags, Ints
+from streamnb.arrays.slices import NULL, Slices
+from streamnb.transport.batches.headers import Header, decode_headers, encode_headers
 
 Offsets = dict[int, int]
 """An offset for each of some partitions of one topic."""

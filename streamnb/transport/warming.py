@@ -1,12 +1,12 @@
 """Runs each of the transport's kernels once, so that none compiles or loads in mid-stream."""
 
-from streamnb.samples.slices import Slices
-from streamnb.transport.compression import Decompressor
-from streamnb.transport.headers import HeaderFilter
-from streamnb.transport.packing import pack, partitions_of
+from streamnb.arrays.slices import Slices
+from streamnb.transport.batches.compression import Decompressor
+from streamnb.transport.batches.headers import HeaderFilter
+from streamnb.transport.batches.packing import pack, partitions_of
+from streamnb.transport.batches.scanning import find_stretch
+from streamnb.transport.batches.unpacking import Unpacking
 from streamnb.transport.records import Messages
-from streamnb.transport.scanning import find_stretch
-from streamnb.transport.unpacking import Unpacking
 
 
 def compile_kernels() -> None:

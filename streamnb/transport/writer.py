@@ -12,14 +12,14 @@ import numpy as np
 from kafka import errors
 
 from streamnb.errors import StreamnbError, Unavailable
+from streamnb.transport.batches.packing import ANY_PARTITION, RECORD_OVERHEAD, Batch, pack, partitions_of
+from streamnb.transport.batches.scanning import HEADER_SIZE
 from streamnb.transport.cluster import Cluster
 from streamnb.transport.faults import Refused, is_lasting, translate, translated
+from streamnb.transport.kafka_internals import BatchProducer
 from streamnb.transport.options import client_options
-from streamnb.transport.packing import ANY_PARTITION, RECORD_OVERHEAD, Batch, pack, partitions_of
 from streamnb.transport.reader import Member
 from streamnb.transport.records import Messages, Offsets
-from streamnb.transport.scanning import HEADER_SIZE
-from streamnb.transport.seams import BatchProducer
 
 DEFAULT_LIMIT = 1_000_000
 """Just under Kafka's default for max.message.bytes, for a topic that does not tell its own."""

@@ -12,15 +12,15 @@ from functools import partial
 from streamnb.model import Model
 from streamnb.process import Heap
 from streamnb.samples.batch import Samples
-from streamnb.samples.tape import Tape
+from streamnb.samples.packed import Tape
 from streamnb.transport import Offsets
-from streamnb.worker.answering import Answering
-from streamnb.worker.checkpoints import Checkpoints
-from streamnb.worker.crew import TICK, Crew, Line
-from streamnb.worker.learning import Learning
-from streamnb.worker.metrics import Metrics
-from streamnb.worker.turns import Lane
-from streamnb.worker.units import Job, Unit
+from streamnb.worker.checkpoints.checkpoints import Checkpoints
+from streamnb.worker.inputs.batches import Job, Unit
+from streamnb.worker.lanes import Lane
+from streamnb.worker.monitoring.metrics import Metrics
+from streamnb.worker.steps.answering import Answering
+from streamnb.worker.steps.learning import Learning
+from streamnb.worker.threads import TICK, Crew, Line
 
 logger = logging.getLogger(__name__)
 

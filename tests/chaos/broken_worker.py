@@ -5,7 +5,7 @@ import sys
 
 from streamnb.cli import main
 from streamnb.transport import Writer
-from streamnb.worker.checkpoints import Checkpoints
+from streamnb.worker.checkpoints.checkpoints import Checkpoints
 
 loses = sys.argv.pop(1) == "loses"
 restore, send_all, deliveries = Checkpoints.restore, Writer.send_all, itertools.count()

@@ -3,7 +3,7 @@ from collections import Counter
 import pytest
 
 from streamnb.model import Model
-from streamnb.samples.tape import tape_of
+from streamnb.samples.packed import tape_of
 from streamnb.settings.loading import settings_from
 from tests.batches import one
 from tools.chaos.checker import MARK, check_answers, check_labels, labeled_sample

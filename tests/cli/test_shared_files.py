@@ -6,8 +6,8 @@ from pathlib import Path
 import pytest
 
 from streamnb.evaluation.order import mixed
+from streamnb.files import Layout, SampleFile
 from streamnb.model import Model
-from streamnb.samples.files import Layout, SampleFile
 from streamnb.settings import Settings
 from tests.batches import one
 

@@ -15,7 +15,7 @@ import yaml
 from streamnb.settings import load_settings
 from streamnb.testing.traffic import Tickets
 from streamnb.worker import Worker
-from streamnb.worker.metrics import Metrics
+from streamnb.worker.monitoring.metrics import Metrics
 from tests.clusters import eventually
 from tools.kafka import free_ports
 

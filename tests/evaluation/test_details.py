@@ -4,7 +4,7 @@ from sklearn import metrics
 
 from streamnb.evaluation.details import MAX_STRETCHES, Details
 from streamnb.evaluation.trial import Outcome
-from streamnb.samples.files import Block
+from streamnb.files import Block
 
 ROWS = 1500
 CHANCE = np.random.default_rng(0)

@@ -6,8 +6,8 @@ import numpy as np
 import pytest
 
 from streamnb.evaluation.order import mixed
+from streamnb.files import Layout, SampleFile
 from streamnb.model import Model
-from streamnb.samples.files import Layout, SampleFile
 from streamnb.settings import Settings
 from tests.batches import one
 
@@ -57,7 +57,7 @@ def test_only_a_sorted_file_is_shuffled(surveyed, order):
 
 def test_a_file_larger_than_memory_is_shuffled_whole(surveyed, monkeypatch):
     monkeypatch.setattr("streamnb.evaluation.order.PILE_BYTES", 20_000)
-    monkeypatch.setattr("streamnb.samples.files.documents.BLOCK_BYTES", 5_000)
+    monkeypatch.setattr("streamnb.files.documents.BLOCK_BYTES", 5_000)
     blocks = surveyed(SORTED, line=range(1, 3001))[0].blocks
     lines = [block.row(row)["line"] for block in blocks for row in range(block.size)]
     assert lines == np.concatenate([block.lines for block in blocks]).tolist()

@@ -1,7 +1,7 @@
 import numpy as np
 
 from streamnb import Classifier
-from streamnb.samples.cells import CHANNELS
+from streamnb.samples.evidence import CHANNELS
 
 
 def learned(samples, **settings):

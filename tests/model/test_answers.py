@@ -6,9 +6,9 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from streamnb.model.encoding import encode_answers
+from streamnb.model.answers.json import encode_answers
 from streamnb.samples.batch import Positions
-from streamnb.samples.tape import tape_of
+from streamnb.samples.packed import tape_of
 from tests.batches import one
 from tests.model.support import learned, shares, tickets
 

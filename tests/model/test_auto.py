@@ -7,9 +7,9 @@ import numpy as np
 import pytest
 
 from streamnb import Classifier
+from streamnb.arrays.logarithm import fast_log
 from streamnb.evaluation.trial import evaluate
-from streamnb.model.logarithm import fast_log
-from streamnb.model.newton import Examples, minimise
+from streamnb.model.tuning.newton import Examples, minimise
 from streamnb.settings import Settings
 from tests.model.support import accuracy, learned, shares, table, tickets
 

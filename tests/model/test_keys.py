@@ -10,7 +10,7 @@ from hypothesis import strategies as st
 from streamnb import Classifier
 from streamnb.model import Model
 from streamnb.samples.batch import Positions
-from streamnb.samples.tape import tape_of
+from streamnb.samples.packed import tape_of
 from streamnb.settings import settings_from
 from tests.batches import one
 from tests.model.support import learned, shares, statistics_of, table, tickets

@@ -5,8 +5,8 @@ import pytest
 
 from streamnb import Classifier
 from streamnb.model import Model
-from streamnb.model.welford import DIAGONAL, PER_CLASS, SHARED
-from streamnb.samples.tape import tape_of
+from streamnb.model.statistics.welford import DIAGONAL, PER_CLASS, SHARED
+from streamnb.samples.packed import tape_of
 from streamnb.settings import settings_from
 from tests.batches import one
 from tests.model.support import accuracy, learned, table, tickets

@@ -11,11 +11,11 @@ import sys
 import msgspec
 import numpy as np
 
-from streamnb.jit import kernel, load_word
+from streamnb.arrays.jit import kernel, load_word
+from streamnb.arrays.slices import Slices
 from streamnb.model import Model
-from streamnb.model.encoding import encode_answers
+from streamnb.model.answers.json import encode_answers
 from streamnb.samples.decoding import Decoder
-from streamnb.samples.slices import Slices
 from streamnb.settings import settings_from
 from tests.batches import one
 from tests.snapshots import fuzz_loader

@@ -1,8 +1,8 @@
-from streamnb.samples.cells import CHANNELS, VALUE, WORD
+from streamnb.arrays.slices import Slices
 from streamnb.samples.decoding import Decoder
+from streamnb.samples.evidence import CHANNELS, VALUE, WORD
+from streamnb.samples.packed import tape_of
 from streamnb.samples.reader import Reader
-from streamnb.samples.slices import Slices
-from streamnb.samples.tape import tape_of
 from streamnb.settings import settings_from
 from tests.batches import one
 

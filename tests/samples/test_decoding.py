@@ -5,8 +5,8 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
+from streamnb.arrays.slices import Slices
 from streamnb.samples.decoding import Decoder
-from streamnb.samples.slices import Slices
 from streamnb.settings import SampleSettings
 from tests.samples.support import evidence, read, reasons
 

@@ -9,11 +9,11 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from streamnb.samples import leaves
+from streamnb.arrays.hashing import EMPTY, slots_for
+from streamnb.arrays.slices import Slices
+from streamnb.samples import flatten
 from streamnb.samples.decoding import Decoder
-from streamnb.samples.hashing import EMPTY, slots_for
 from streamnb.samples.reader import Reader
-from streamnb.samples.slices import Slices
 from streamnb.settings import settings_from
 from tests.worker.rig import encoded
 
@@ -53,7 +53,7 @@ def rows_of(samples):
 def test_a_tape_read_in_parts_gives_the_rows_that_each_gives_alone(kinds):
     samples = [
         {
-            "wide": {"id": number, "label": "a", f"name{number}": [number] * (leaves.PART_PATHS // 9)},
+            "wide": {"id": number, "label": "a", f"name{number}": [number] * (flatten.PART_PATHS // 9)},
             "small": {"id": number, "label": "b", "text": f"word{number}"},
             "tombstone": None,
             "broken": b"{",
@@ -90,5 +90,5 @@ def test_hashes_that_agree_in_most_bits_do_not_share_a_slot(shift):
 
 
 def test_each_process_has_slots_of_its_own():
-    program = "from streamnb.samples.hashing import *; print(slots_for(hash_names(list('abcdefgh'))).argsort()[-9:-1])"
+    program = "from streamnb.arrays.hashing import *; print(slots_for(hash_names(list('abcdefgh'))).argsort()[-9:-1])"
     assert len({subprocess.check_output([sys.executable, "-c", program]) for _ in range(2)}) == 2

@@ -17,16 +17,17 @@ from confluent_kafka.schema_registry.avro import AvroSerializer
 from confluent_kafka.schema_registry.json_schema import JSONSerializer
 from confluent_kafka.serialization import MessageField, SerializationContext
 
+from streamnb.arrays.slices import Slices
 from streamnb.errors import SettingsError, StreamnbError, Unavailable
 from streamnb.model import Model
-from streamnb.samples import registry as registry_client
 from streamnb.samples.decoding import Decoder
-from streamnb.samples.registry import avro_reader
-from streamnb.samples.slices import Slices
+from streamnb.samples.formats import schema_registry as registry_client
+from streamnb.samples.formats.schema_registry import avro_reader
 from streamnb.settings import settings_from
 from streamnb.testing.local import LocalWorker
-from streamnb.worker import quality, shift
-from streamnb.worker.relabeling import Relabeler
+from streamnb.worker import session
+from streamnb.worker.feedback.relabeling import Relabeler
+from streamnb.worker.monitoring import quality
 from tests.batches import one
 
 CONTEXT = SerializationContext("tickets", MessageField.VALUE)
@@ -279,7 +280,7 @@ def test_only_the_intakes_ask_the_registry(registry, monkeypatch):
 
 
 def test_records_that_grow_when_decoded_are_all_learned_and_answered(registry, monkeypatch):
-    monkeypatch.setattr(shift, "TAPE_BYTES", 1000)
+    monkeypatch.setattr(session, "TAPE_BYTES", 1000)
     messages = [registry.avro(SCHEMA, TICKET | {"label": label}) for label in ("a", "b")] * 200
     with LocalWorker(registry.settings()) as worker:
         worker.learn(messages)

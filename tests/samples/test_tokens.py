@@ -9,7 +9,7 @@ import regex
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from streamnb.samples.alphabet import UNSPACED_SCRIPTS
+from streamnb.samples.tokenizer.alphabet import UNSPACED_SCRIPTS
 from tests.samples.support import evidence, read
 
 UNSPACED = r"[[\p{L}\p{N}]&&[" + "".join(f"{chr(first)}-{chr(last)}" for first, last in UNSPACED_SCRIPTS) + "]]"

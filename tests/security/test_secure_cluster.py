@@ -4,8 +4,8 @@ from contextlib import closing
 import pytest
 from kafka.admin import ACL, ACLOperation, ACLPermissionType, ACLResourcePatternType, ResourcePattern, ResourceType
 
+from streamnb.admin.check import needed_acls
 from streamnb.settings.loading import load_settings
-from streamnb.worker.check import needed_acls
 from tests.clusters import Cluster, eventually, unique
 from tools.chaos.replicas import Replica
 

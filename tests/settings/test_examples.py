@@ -7,11 +7,11 @@ from pathlib import Path
 import numpy as np
 import pytest
 
+from streamnb.arrays.slices import Slices
 from streamnb.model import Model
-from streamnb.model.encoding import encode_answers
+from streamnb.model.answers.json import encode_answers
 from streamnb.samples.batch import Positions
 from streamnb.samples.decoding import Decoder
-from streamnb.samples.slices import Slices
 from streamnb.settings import load_settings
 from tests.batches import one
 

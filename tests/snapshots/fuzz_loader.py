@@ -11,8 +11,8 @@ from crc32c import crc32c
 
 from streamnb.errors import SnapshotError
 from streamnb.model import Model
-from streamnb.model.encoding import encode_answers
-from streamnb.samples.tape import tape_of
+from streamnb.model.answers.json import encode_answers
+from streamnb.samples.packed import tape_of
 from streamnb.settings import settings_from
 from streamnb.snapshots.format import Snapshot, decode, encode
 from tests.batches import one

@@ -8,9 +8,9 @@ from crc32c import crc32c
 from kafka.record.default_records import DefaultRecordBatchBuilder
 
 from streamnb.transport import HeaderFilter, Messages
-from streamnb.transport.compression import Decompressor
-from streamnb.transport.packing import pack, partitions_of
-from streamnb.transport.unpacking import Damaged, Fetch, Unpacking
+from streamnb.transport.batches.compression import Decompressor
+from streamnb.transport.batches.packing import pack, partitions_of
+from streamnb.transport.batches.unpacking import Damaged, Fetch, Unpacking
 
 
 def batch(records, base=0, codec=0, producer=-1, flags=0):

@@ -4,11 +4,11 @@ from hypothesis import strategies as st
 from kafka.partitioner.default import murmur2
 from kafka.record import MemoryRecords
 
-from streamnb.samples.slices import Slices
+from streamnb.arrays.slices import Slices
 from streamnb.transport import HeaderFilter, Messages, encode_headers
-from streamnb.transport.headers import decode_headers
-from streamnb.transport.packing import ANY_PARTITION, RECORD_OVERHEAD, pack, partitions_of
-from streamnb.transport.scanning import HEADER_SIZE
+from streamnb.transport.batches.headers import decode_headers
+from streamnb.transport.batches.packing import ANY_PARTITION, RECORD_OVERHEAD, pack, partitions_of
+from streamnb.transport.batches.scanning import HEADER_SIZE
 
 maybe_bytes = st.none() | st.binary(max_size=9) | st.integers(60, 70).map(bytes)
 headers = st.lists(st.tuples(st.text("aAbB-", max_size=3), maybe_bytes), max_size=3)

@@ -10,10 +10,10 @@ from hypothesis import given
 from hypothesis import strategies as st
 from kafka.record import MemoryRecords, MemoryRecordsBuilder
 
-from streamnb.transport import compression, unpacking
-from streamnb.transport.compression import Decompressor
-from streamnb.transport.scanning import APPEND_TIME, CONTROL
-from streamnb.transport.unpacking import Damaged, Fetch, Unpacking
+from streamnb.transport.batches import compression, unpacking
+from streamnb.transport.batches.compression import Decompressor
+from streamnb.transport.batches.scanning import APPEND_TIME, CONTROL
+from streamnb.transport.batches.unpacking import Damaged, Fetch, Unpacking
 from tests.transport.batches import batch, plain, resealed
 
 CODECS = pytest.mark.parametrize("codec", [1, 2, 3, 4], ids=["gzip", "snappy", "lz4", "zstd"])

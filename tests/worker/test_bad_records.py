@@ -4,7 +4,7 @@ import pytest
 from kafka import errors
 from prometheus_client.parser import text_string_to_metric_families
 
-from streamnb.worker import collectors
+from streamnb.worker.monitoring import collectors
 from tests.worker.rig import HAM, SPAM, encoded, notes, requests
 
 BAD = [

@@ -6,8 +6,8 @@ import pytest
 from kafka.admin import ConfigResource
 from kafka.protocol.admin import AlterClientQuotasRequest
 
+from streamnb.admin.check import check
 from streamnb.settings import load_settings
-from streamnb.worker.check import check
 from tests.clusters import APACHE_KAFKA, Cluster
 from tests.worker.rig import Rig, requests
 from tools.kafka import ApacheKafka

@@ -7,7 +7,7 @@ import pytest
 
 from streamnb.errors import StreamnbError
 from streamnb.testing import Broker
-from streamnb.worker.watch import headroom
+from streamnb.worker.monitoring.watch import headroom
 from tests.clusters import unique
 from tests.worker.rig import HAM, SPAM, encoded, requests
 

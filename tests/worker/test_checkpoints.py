@@ -7,7 +7,7 @@ import pytest
 from crc32c import crc32c
 
 from streamnb.model import Model
-from streamnb.samples.tape import tape_of
+from streamnb.samples.packed import tape_of
 from streamnb.snapshots import read_snapshot, save_model
 from streamnb.testing import Broker
 from streamnb.transport import Cluster

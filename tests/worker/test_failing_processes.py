@@ -16,8 +16,8 @@ from streamnb.errors import StreamnbError, Unavailable
 from streamnb.model import Model
 from streamnb.samples.decoding import Decoder
 from streamnb.snapshots import read_snapshot
-from streamnb.worker import units
-from streamnb.worker.service import Hung
+from streamnb.worker.inputs import batches
+from streamnb.worker.worker import Hung
 from tests.clusters import eventually
 from tests.worker.rig import HAM, SPAM, requests
 
@@ -223,7 +223,7 @@ def test_a_bug_in_the_loop_ends_the_worker_without_a_snapshot_of_a_half_learned_
 
 
 def test_while_answers_are_refused_fetching_stops_nothing_is_committed_and_labels_go_on(rig, broker, monkeypatch):
-    monkeypatch.setattr(units, "MAX_RECORDS", 2)
+    monkeypatch.setattr(batches, "MAX_RECORDS", 2)
     worker = rig.trained()
     with broker.refuse_writes(rig.predictions) as refused:
         rig.ask(requests(range(40)))
@@ -231,7 +231,7 @@ def test_while_answers_are_refused_fetching_stops_nothing_is_committed_and_label
         rig.teach([HAM])
         worker.reaches("model_samples", 3)
         worker.reaches("lag_records", 40, topic="unlabeled")
-        assert worker.metric("prediction_confidence_count") <= 2 * units.WINDOW
+        assert worker.metric("prediction_confidence_count") <= 2 * batches.WINDOW
         assert (rig.committed(), worker.metric("predictions_total")) == (0, 0)
     assert set(all_answered(rig, range(40)).values()) == {1}
 
@@ -249,7 +249,7 @@ def test_a_missing_permission_stops_it_with_nothing_committed(rig, broker, deliv
 
 
 def test_a_flood_on_one_topic_does_not_starve_the_other(rig, monkeypatch):
-    monkeypatch.setattr(units, "MAX_RECORDS", 1)
+    monkeypatch.setattr(batches, "MAX_RECORDS", 1)
     worker, learn, answered = rig.trained(), Model.learn, threading.Event()
     monkeypatch.setattr(Model, "learn", lambda *batch: [answered.wait(0.2), learn(*batch)][1])
     rig.teach([SPAM] * 500)

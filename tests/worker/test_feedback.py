@@ -6,8 +6,8 @@ import pytest
 
 from streamnb.settings import SampleSettings
 from streamnb.transport import Writer
-from streamnb.worker import feedback
-from streamnb.worker.relabeling import Relabeler
+from streamnb.worker.feedback import feedback
+from streamnb.worker.feedback.relabeling import Relabeler
 from tests.worker.rig import HAM, SPAM, encoded, notes
 
 

@@ -4,7 +4,7 @@ import logging
 import pytest
 
 from streamnb.settings.service import LogSettings
-from streamnb.worker.logs import BURST, WINDOW, RateLimit, start_logging
+from streamnb.worker.monitoring.logs import BURST, WINDOW, RateLimit, start_logging
 
 HOSTILE = "a\nb \x1b[2J \u202e \ud800 好"
 

@@ -4,10 +4,10 @@ import time
 
 import pytest
 
+from streamnb.admin.check import check
 from streamnb.settings import load_settings
 from streamnb.testing import Broker
 from streamnb.transport import Cluster as Admin
-from streamnb.worker.check import check
 from tests.worker.rig import HAM, SPAM, requests
 
 WITH_SNAPSHOTS = "topics.snapshots=NAME-snapshots"

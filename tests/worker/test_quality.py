@@ -3,12 +3,12 @@ from itertools import count
 
 import pytest
 
+from streamnb.arrays.slices import Slices
 from streamnb.model import Model
 from streamnb.samples.decoding import Decoder
-from streamnb.samples.slices import Slices
 from streamnb.settings import settings_from
-from streamnb.worker import quality
-from streamnb.worker.metrics import Metrics
+from streamnb.worker.monitoring import quality
+from streamnb.worker.monitoring.metrics import Metrics
 from tests.batches import one
 from tests.worker.rig import HAM, SPAM, encoded
 

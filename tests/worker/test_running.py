@@ -12,7 +12,7 @@ from prometheus_client.parser import text_string_to_metric_families
 
 from streamnb.errors import SettingsError, StreamnbError
 from streamnb.settings import settings_from
-from streamnb.worker import units
+from streamnb.worker.inputs import batches
 from tests.worker.rig import HAM, SPAM, encoded, requests
 
 
@@ -81,7 +81,7 @@ def test_with_no_minimum_an_empty_model_answers_untrained(rig):
 
 
 def test_no_request_is_answered_before_the_backlog_of_labels_is_learned(rig, monkeypatch):
-    monkeypatch.setattr(units, "MAX_RECORDS", 7)
+    monkeypatch.setattr(batches, "MAX_RECORDS", 7)
     rig.teach([SPAM, HAM] * 100)
     rig.teach([SPAM, HAM] * 100, partition=1)
     rig.ask(requests(range(50)))

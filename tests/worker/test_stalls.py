@@ -9,23 +9,26 @@ import pytest
 from kafka import errors
 from prometheus_client import CollectorRegistry
 
-from streamnb.model import encoding
+from streamnb.model.answers import json as encoding
 from streamnb.snapshots import spool
-from streamnb.worker import archive, checkpoints, transactions, watch
-from streamnb.worker.collectors import BatchHistogram
+from streamnb.snapshots import topic as archive
+from streamnb.worker.checkpoints import checkpoints
+from streamnb.worker.monitoring import watch
+from streamnb.worker.monitoring.collectors import BatchHistogram
+from streamnb.worker.steps import transactions
 from tests.clusters import eventually
 from tests.worker.rig import HAM, SPAM, requests
 
 HANGING = """
 import os, pathlib, sys, threading
 from streamnb.cli import main
-from streamnb.model import tuner
+from streamnb.model.tuning import schedule
 
 def hang(*_):
     pathlib.Path(sys.argv[0]).touch()
     threading.Event().wait()
 
-def fit_or_hang(*arguments, fit=tuner.fit):
+def fit_or_hang(*arguments, fit=schedule.fit):
     return hang() if threading.current_thread().name == "fits" else fit(*arguments)
 
 def sync_or_hang(descriptor, sync=os.fsync):

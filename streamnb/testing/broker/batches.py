@@ -9,7 +9,7 @@ from crc32c import crc32c
 from kafka import errors
 from kafka.record.default_records import DefaultRecordBatch, DefaultRecordBatchBuilder
 
-from streamnb.transport.compression import Decompressor
+from streamnb.transport.batches.compression import Decompressor
 
 HEADER: struct.Struct = DefaultRecordBatch.HEADER_STRUCT
 APPEND_TIME, TRANSACTIONAL, CONTROL = 0x08, 0x10, 0x20

@@ -1,0 +1,1 @@
+"""What operators do to a cluster from outside. None of it runs in a worker."""

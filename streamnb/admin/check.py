@@ -1,0 +1,224 @@
+"""Tries the settings against the cluster, and changes nothing."""
+
+import os
+from collections import Counter
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass, field
+from functools import partial
+from pathlib import Path
+from typing import Literal, NamedTuple
+
+from streamnb.admin.check_fields import Field, survey
+from streamnb.admin.rewind import kept_snapshots
+from streamnb.arrays.slices import Slices
+from streamnb.errors import StreamnbError, Unavailable
+from streamnb.samples.batch import Samples
+from streamnb.samples.decoding import TAPE_BYTES, Decoder
+from streamnb.samples.reader import Reader as SampleReader
+from streamnb.settings import Settings
+from streamnb.snapshots.start import find_start
+from streamnb.snapshots.topic import denied_operations, expiry_risk, snapshots_topic
+from streamnb.transport import Cluster, NewTopic, Reader, Topic
+from streamnb.worker.checkpoints.labeled_log import labeled_log
+from streamnb.worker.inputs.topics import output_topics
+
+RECORDS = 200
+"""How many of each input topic's latest records are read."""
+
+_INPUTS = ("labeled", "unlabeled", "feedback")
+
+
+class Finding(NamedTuple):
+    level: Literal["ok", "warning", "error"]
+    message: str
+
+
+class Acl(NamedTuple):
+    resource: Literal["topic", "group", "transactional id prefix"]
+    name: str
+    operations: tuple[str, ...]
+
+
+@dataclass
+class Report:
+    acls: list[Acl]
+    findings: list[Finding] = field(default_factory=list)
+    fields: dict[str, dict[str, Field]] = field(default_factory=dict)
+    """For "labeled" and "unlabeled", each field by its name."""
+
+    @property
+    def passed(self) -> bool:
+        return all(finding.level != "error" for finding in self.findings)
+
+    def attempt(self, step: Callable[[], Iterator[Finding]]) -> None:
+        """One step's failure does not hide what the others find."""
+        try:
+            for finding in step():
+                self.findings.append(finding)
+        except StreamnbError as error:
+            if (failure := Finding("error", str(error))) not in self.findings:
+                self.findings.append(failure)
+
+
+def check(settings: Settings) -> Report:
+    report = Report(needed_acls(settings))
+    report.attempt(partial(_check_folder, Path(settings.snapshots.dir)))
+    report.attempt(partial(_check_cluster, settings, report))
+    return report
+
+
+def needed_acls(settings: Settings) -> list[Acl]:
+    """Kafka grants DESCRIBE along with READ or WRITE."""
+    topics: dict[str, list[str]] = {}
+    for role, name in _topics(settings).items():
+        topics.setdefault(name, []).extend(_operations(role, settings))
+    acls = [Acl("topic", name, tuple(dict.fromkeys(operations))) for name, operations in topics.items()]
+    acls.append(Acl("group", settings.name, ("READ",)))
+    if settings.topics.feedback:
+        acls.append(Acl("group", f"{settings.name}-feedback", ("READ",)))
+    if settings.kafka.delivery == "exactly-once":
+        acls.append(Acl("transactional id prefix", f"{settings.name}-", ("WRITE",)))
+    return acls
+
+
+def _topics(settings: Settings) -> dict[str, str]:
+    roles = (*_INPUTS, "predictions", "dead_letters", "snapshots")
+    return {role: name for role in roles if (name := getattr(settings.topics, role))}
+
+
+def _operations(role: str, settings: Settings) -> list[str]:
+    reads = role in (*_INPUTS, "snapshots")
+    writes = role not in _INPUTS or (role == "labeled" and bool(settings.topics.feedback))
+    return ["READ"] * reads + ["WRITE"] * writes
+
+
+def _check_folder(folder: Path) -> Iterator[Finding]:
+    nearest = next(path for path in (folder.absolute(), *folder.absolute().parents) if os.path.lexists(path))
+    if nearest.is_dir() and os.access(nearest, os.W_OK | os.X_OK):
+        yield Finding("ok", f"the state folder {folder} can be written")
+    else:
+        yield Finding("error", f"the state folder {folder} cannot be written: change snapshots.dir")
+
+
+def _check_cluster(settings: Settings, report: Report) -> Iterator[Finding]:
+    with Cluster(settings.kafka) as cluster:
+        yield Finding("ok", f"reached cluster {cluster.id()} at {settings.kafka.bootstrap}")
+        for role, name in _topics(settings).items():
+            report.attempt(partial(_check_topic, cluster, settings, role, name))
+        report.attempt(partial(_check_group, cluster, settings))
+        report.attempt(partial(_check_start, cluster, settings))
+        for role in ("labeled", "unlabeled"):
+            report.attempt(partial(_check_records, cluster, settings, role, report))
+    yield from _compare_fields(report.fields.get("labeled", {}), report.fields.get("unlabeled", {}))
+
+
+def _check_topic(cluster: Cluster, settings: Settings, role: str, name: str) -> Iterator[Finding]:
+    topic = cluster.require(name, f"topics.{role}") if role in _INPUTS else cluster.topic(name)
+    if topic is None:
+        cluster.create(_as_created(cluster, settings, name), validate_only=True)
+        yield Finding("ok", f"{name} is missing: the worker will create it")
+    elif denied := denied_operations(topic, _operations(role, settings)):
+        yield Finding("error", f"this client may not {denied} the topic {name}: add the ACL")
+    elif role == "snapshots" and (risk := expiry_risk(cluster, name)):
+        yield Finding("error", risk)
+    else:
+        yield Finding("ok", f"{name} has {topic.partitions} partition{'s' * (topic.partitions > 1)}")
+    if role == "labeled" and (expiry := _expiry(cluster.config(name))):
+        yield Finding(
+            "warning",
+            f"{name} deletes labels {expiry}, and a model cannot be learned again from what is gone: "
+            "set its retention.ms and retention.bytes to -1",
+        )
+
+
+def _as_created(cluster: Cluster, settings: Settings, name: str) -> NewTopic:
+    names = settings.topics
+    if name == names.snapshots:
+        return snapshots_topic(name, cluster.require(names.labeled, "topics.labeled"))
+    outputs = output_topics(names, cluster.require(names.unlabeled, "topics.unlabeled"))
+    return next(wanted for wanted in outputs if wanted.name == name)
+
+
+def _expiry(config: dict[str, str]) -> str:
+    """When a topic's records are deleted, or nothing if they never are."""
+    milliseconds, size = (int(config.get(key) or -1) for key in ("retention.ms", "retention.bytes"))
+    limits = [f"after {milliseconds / 86_400_000:.3g} days"] * (milliseconds >= 0)
+    limits += [f"past {size / 2**20:,.0f} MB in a partition"] * (size >= 0)
+    return " or ".join(limits) if "delete" in config.get("cleanup.policy", "") else ""
+
+
+def _check_group(cluster: Cluster, settings: Settings) -> Iterator[Finding]:
+    topic = cluster.require(settings.topics.unlabeled, "topics.unlabeled")
+    try:
+        committed = cluster.committed(settings.name, topic)
+    except Unavailable as error:  # A new cluster has no coordinator yet.
+        yield Finding("warning", str(error))
+        return
+    ends = cluster.end_offsets(topic)
+    behind = sum(ends[partition] - offset for partition, offset in committed.items())
+    standing = f"is {behind:,} requests behind" if committed else f"is new, and starts at the {settings.topics.start}"
+    yield Finding("ok", f"the group {settings.name} {standing}")
+
+
+def _check_start(cluster: Cluster, settings: Settings) -> Iterator[Finding]:
+    entries = kept_snapshots(settings, cluster)
+    start, damaged = find_start(entries, labeled_log(cluster, settings), settings)
+    for entry in damaged:
+        yield Finding("warning", f"{entry.store.describe(entry.id)} is damaged, and will be passed over")
+    for caution in start.cautions():
+        yield Finding("warning", caution)
+    yield Finding("ok", f"a worker would start from {start.source}, with {start.model.learned:,} samples")
+
+
+def _check_records(cluster: Cluster, settings: Settings, role: str, report: Report) -> Iterator[Finding]:
+    topic = cluster.require(getattr(settings.topics, role), f"topics.{role}")
+    values = _latest_values(cluster, topic)
+    if not values.size:
+        yield Finding("warning", f"{topic.name} is empty, so its fields are unknown")
+        return
+    tape = Decoder(settings.samples).decode(values, TAPE_BYTES)
+    samples = next(SampleReader(settings).read(tape, labeled=role == "labeled"))
+    report.fields[role] = survey(samples)
+    yield from _judge(samples, topic.name, role)
+
+
+def _latest_values(cluster: Cluster, topic: Topic) -> Slices:
+    first, ends = cluster.first_offsets(topic), cluster.end_offsets(topic)
+    filled = [partition for partition, end in ends.items() if end > first[partition]]
+    starts = {p: max(first[p], ends[p] - max(2, RECORDS // len(filled))) for p in filled}
+    with Reader(cluster.settings, topic, starts) as reader:
+        values: list[bytes | None] = []
+        for records in reader.read_to(ends):
+            values += records.values.items()
+            if sum(len(value or b"") for value in values) > TAPE_BYTES:
+                break
+    return Slices.of(values)
+
+
+def _judge(samples: Samples, topic: str, role: str) -> Iterator[Finding]:
+    bad, skipped = len(samples.problems), int(samples.skipped.sum())
+    usable = samples.size - bad - skipped
+    tally = f"of the latest {samples.size} records of {topic}, {usable} are usable as {role} samples"
+    level: Literal["ok", "warning", "error"] = "ok" if usable else "error" if bad else "warning"
+    yield Finding(level, tally + (f", and {skipped} are skipped" if skipped else ""))
+    examples = {problem.reason: problem.message for problem in samples.problems.values()}
+    for reason, count in Counter(problem.reason for problem in samples.problems.values()).most_common():
+        yield Finding("warning", f"{count} of them would be dead letters: {examples[reason]}")
+
+
+def _compare_fields(labeled: dict[str, Field], requests: dict[str, Field]) -> Iterator[Finding]:
+    if labeled and requests:
+        if names := ", ".join(name for name in labeled if name not in requests):
+            yield Finding(
+                "warning",
+                f"only labeled samples have {names}. A field that is filled in along with the label makes "
+                "the model look better than it is: add it to samples.ignore",
+            )
+        if names := ", ".join(name for name in requests if name not in labeled):
+            yield Finding("warning", f"only requests have {names}, which the model will pass over")
+    if names := ", ".join(name for name, found in (requests | labeled).items() if found.looks_like_code):
+        yield Finding(
+            "warning",
+            f'the numbers in {names} look like codes: if their size means nothing, declare each "category" '
+            "in samples.fields, or add a row's own number to samples.ignore",
+        )

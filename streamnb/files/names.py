@@ -1,0 +1,52 @@
+"""The names of columns and fields: as files spell them, and as settings do."""
+
+import re
+import unicodedata
+from collections import Counter
+from collections.abc import Iterator, Sequence
+from typing import Any
+
+from streamnb.files.blocks import Unreadable
+
+MAX_DEPTH = 200
+"""No sample is deeper, and Python's stack is not much."""
+
+
+def plain(name: str) -> str:
+    """What "Passenger Id", "passenger_id" and "PassengerId" share. `_time` stays apart from `time`."""
+    return re.sub(r"(?<=.)[\s_-]+", "", unicodedata.normalize("NFKC", name).strip().casefold())
+
+
+def respelled(columns: Sequence[str], known: Sequence[str]) -> list[str]:
+    """The columns, with the spelling of `known` wherever spelling is the only difference."""
+    spellings = {plain(name): name for name in reversed(known) if name not in columns}
+    names = [name if name in known else spellings.pop(plain(name), name) for name in columns]
+    if repeated := [name for name, count in Counter(names).items() if count > 1]:
+        raise Unreadable(
+            f"several columns are named {repeated[0]!r}: rename one, or add --no-header if that row is data"
+        )
+    return names
+
+
+def find(name: str, columns: Sequence[str]) -> str | None:
+    return name if name in columns else next((each for each in columns if plain(each) == plain(name)), None)
+
+
+def inside(row: Any, root: str) -> dict[str, Any]:
+    """The object at a dotted path, or an empty one."""
+    for step in filter(None, root.split(".")):
+        row = row.get(step) if isinstance(row, dict) else None
+    return row if isinstance(row, dict) else {}
+
+
+def flattened(sample: dict[str, Any], prefix: str = "") -> Iterator[tuple[str, Any]]:
+    for name, value in sample.items():
+        if isinstance(value, dict) and prefix.count(".") < MAX_DEPTH:
+            yield from flattened(value, f"{prefix}{name}.")
+        else:
+            yield prefix + name, value
+
+
+def listed(names: Sequence[str], limit: int = 40) -> str:
+    shown = ", ".join(repr(name if len(name) <= 40 else f"{name[:39]}…") for name in names[:limit])
+    return shown + (f" and {len(names) - limit} more" if len(names) > limit else "")

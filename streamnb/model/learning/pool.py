@@ -1,0 +1,155 @@
+"""A small, even sample of what was learned, to fit the blend on.
+
+Each class keeps its samples of the lowest hash, so the pool depends on neither order nor batching,
+and two pools merge.
+"""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from streamnb.arrays.growing import padded
+from streamnb.arrays.hashing import GOLDEN, U64, HashIndex, hash_names, mix
+from streamnb.arrays.jit import Floats, Hashes, Int32s, Ints, float_bits, kernel
+from streamnb.model.rows import NOWHERE, RowLog, Rows, State
+from streamnb.model.saved import Saved
+from streamnb.model.statistics.token_table import RESIDUE
+from streamnb.samples.evidence import CHANNELS, WORD, Numbers, Tokens
+
+POOL_ROWS, LEAST_PER_CLASS = 8000, 16
+"""The classes share the rows evenly, and what a small class leaves goes to the others."""
+
+DISTINCTIVE_WORDS, DISTINCTIVE_FRACTIONS = 6, 3
+"""Equal samples with this much in them are copies, and not two samples that happen to agree.
+
+Copies are one row of the pool, with the weight of all. Otherwise a fold would be scored by statistics
+that still hold its copies, and the blend would learn to trust memory over judgement."""
+
+
+class Draw(NamedTuple):
+    """The pool's rows, for a fit."""
+
+    rows: Rows
+    contents: Hashes
+    """Of the values alone, so that renaming a field changes no answer."""
+    stand_for: Floats
+    """How much of its class each row represents, in no particular unit."""
+
+
+def fingerprints(rows: Rows, origins: Hashes) -> Hashes:
+    """A hash of each row's evidence and, unless that is distinctive, of where it came from."""
+    found = np.empty(rows.size, np.uint64)
+    _fingerprint(rows.tokens, rows.numbers, origins, found)
+    return found
+
+
+class Pool:
+    def __init__(self, max_bytes: int) -> None:
+        self._max_bytes = max_bytes
+        self.log = RowLog(prints=np.uint64, epochs=np.float64)
+        self._index = HashIndex()
+        self._class_hashes = np.empty(0, np.uint64)
+        self._cutoffs = np.empty(0)
+        """A class admits ranks up to this."""
+
+    def resize(self, classes: list[str]) -> None:
+        self._class_hashes = np.append(self._class_hashes, hash_names(classes[self._class_hashes.size :]))
+        self._cutoffs = padded(self._cutoffs, (len(classes),), np.inf)
+
+    def offer(self, rows: Rows, prints: Hashes, epochs: Floats, sign: float = 1.0) -> None:
+        """Admits the rows of low rank, or with a negative `sign` takes them out again."""
+        cutoffs = np.append(self._cutoffs, np.nan)[rows.labels]  # Nothing passes the NaN of a row with no label.
+        chosen = (_ranks(prints, epochs) <= cutoffs).nonzero()[0]
+        if chosen.size == 0:
+            return
+        places, firsts = self._index.number(prints[chosen] + self._class_hashes[rows.labels[chosen]])
+        if firsts.size:
+            weightless = rows._replace(weights=np.zeros(rows.size))
+            self.log.append(weightless, chosen[firsts], prints=prints, epochs=epochs)
+        weights, change = self.log["weights"], np.bincount(places, rows.weights[chosen], self.log.size)
+        weights += sign * change
+        if sign < 0:
+            weights[weights <= RESIDUE * change] = 0
+        if self.log.size > 1.5 * self._room or self.log.nbytes > self._max_bytes:
+            self._keep(*self._choose())
+
+    def draw(self, field_hashes: Hashes) -> Draw:
+        chosen, cutoffs = self._choose()
+        log = self.log.only(chosen)
+        # Under a half-life newer rows are likelier to be here, which already gives them their weight.
+        chance = np.exp2(np.minimum(cutoffs[log["labels"]] + log["epochs"], 0))
+        return Draw(log.rows, _contents(log.rows, field_hashes), log["weights"] / np.maximum(chance, 1e-12))
+
+    def merge(self, other: "Pool", fields: Int32s, classes: Int32s, factor: float) -> None:
+        rows = other.log.rows.renumbered(fields, classes)
+        self._cutoffs[classes] = np.minimum(self._cutoffs[classes], other._cutoffs)
+        self.offer(rows._replace(weights=factor * rows.weights), other.log["prints"], other.log["epochs"])
+
+    def state(self) -> State:
+        return {"log": self.log.only(self.log["weights"].nonzero()[0]).state(), "cutoffs": self._cutoffs}
+
+    def load(self, saved: Saved, shape: tuple[int, int]) -> None:
+        self.log.load(saved.part("log"), shape)
+        saved.require("log", (self.log["labels"] != NOWHERE).all(), "a sample has no label")
+        self._keep(np.arange(self.log.size), saved.floats("cutoffs", shape[0], low=-np.inf, high=np.inf).copy())
+
+    @property
+    def _room(self) -> int:
+        return max(POOL_ROWS, LEAST_PER_CLASS * self._cutoffs.size)
+
+    def _choose(self) -> tuple[Ints, Floats]:
+        """The rows that belong in the pool, and the cutoffs that keep the others out."""
+        ranks, labels = _ranks(self.log["prints"], self.log["epochs"]), self.log["labels"]
+        rows = ((self.log["weights"] > 0) & (ranks <= self._cutoffs[labels])).nonzero()[0]
+        places = places_in_class(labels[rows], ranks[rows])
+        rows_up_to, bytes_up_to = (np.cumsum(np.bincount(places, sizes)) for sizes in (None, self.log.sizes()[rows]))
+        quota = np.count_nonzero((rows_up_to <= self._room) & (bytes_up_to <= 0.7 * self._max_bytes))
+        cutoffs, first_out = self._cutoffs.copy(), rows[places == quota]
+        cutoffs[labels[first_out]] = np.nextafter(ranks[first_out], -np.inf)
+        return rows[places < quota], cutoffs
+
+    def _keep(self, chosen: Ints, cutoffs: Floats) -> None:
+        self.log, self._cutoffs = self.log.only(chosen), cutoffs
+        self._index = HashIndex(self.log["prints"] + self._class_hashes[self.log["labels"]])
+
+
+def places_in_class(labels: Int32s | Ints, ranks: Floats | Hashes) -> Ints:
+    """How many rows of its class come before each row, by rank."""
+    order, places = np.lexsort((ranks, labels)), np.empty(labels.size, np.int64)
+    places[order] = np.arange(labels.size) - np.searchsorted(labels[order], labels[order])
+    return places
+
+
+def _ranks(prints: Hashes, epochs: Floats) -> Floats:
+    """log2 of a uniform number, lowered by one for each half-life that had passed (priority sampling)."""
+    ranks: Floats = np.log2((prints >> U64(11)).view(np.int64) + 1.0) - 53 - epochs
+    return ranks
+
+
+def _contents(rows: Rows, field_hashes: Hashes) -> Hashes:
+    (starts, columns, hashes), numbers = rows.tokens, rows.numbers
+    columns = columns[: starts[-1]]
+    nameless = np.where(
+        columns == NOWHERE, U64(0), hashes[: starts[-1]] - np.append(field_hashes, U64(0))[columns // CHANNELS]
+    )
+    bits = numbers.values[: numbers.starts[-1]].view(np.uint64)
+    return (_sums(nameless, starts) + _sums(bits ^ bits >> U64(32), numbers.starts)) * GOLDEN
+
+
+def _sums(values: Hashes, starts: Ints) -> Hashes:
+    return np.diff(np.append(U64(0), np.cumsum(values))[starts])
+
+
+@kernel
+def _fingerprint(tokens: Tokens, numbers: Numbers, origins: Hashes, prints: Hashes) -> None:
+    for row in range(origins.size):
+        content, previous, words, fractions = U64(0), NOWHERE, 1, 0
+        for cell in range(U64(tokens.starts[row]), U64(tokens.starts[row + 1])):
+            column, token = tokens.columns[cell], tokens.hashes[cell]
+            content += token * (token >> U64(31))  # A plain sum would miss two fields that swap values.
+            words, previous = words + ((column == previous) & (column % CHANNELS == WORD)), column
+        for cell in range(U64(numbers.starts[row]), U64(numbers.starts[row + 1])):
+            content += mix(float_bits(numbers.values[cell]))
+            fractions += numbers.values[cell] != np.floor(numbers.values[cell])
+        distinctive = words >= DISTINCTIVE_WORDS or fractions >= DISTINCTIVE_FRACTIONS
+        prints[row] = mix(content if distinctive else content + mix(origins[row] + GOLDEN))

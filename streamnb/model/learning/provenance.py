@@ -1,0 +1,56 @@
+"""Where and when each sample came from."""
+
+import numpy as np
+
+from streamnb.arrays.jit import Floats, Hashes, Ints
+from streamnb.model.learning.keys import Stamps
+from streamnb.samples.batch import Positions, Samples
+
+OFFSET_BITS = 46
+"""A partition and an offset pack into one number, with the offset in these low bits."""
+
+MAX_AHEAD = 3_600_000
+"""How many milliseconds a time may lie ahead of a later event, by clocks that differ. Kafka's default is the same."""
+
+
+def times_of(samples: Samples, positions: Positions | None) -> Floats:
+    """In milliseconds, or NaN. A sample's own time beats its record's."""
+    recorded = _record_times(samples, positions)
+    return recorded if samples.times is None else np.where(np.isnan(samples.times), recorded, samples.times)
+
+
+def _record_times(samples: Samples, positions: Positions | None) -> Floats:
+    if positions is None:
+        return np.full(samples.size, np.nan)
+    return np.where(positions.timestamps < 0, np.nan, positions.timestamps)
+
+
+def _believable_times(samples: Samples, positions: Positions | None) -> Floats:
+    """A sample comes before its record, and that before its reading. A time that says otherwise is passed over."""
+    recorded = _record_times(samples, positions)
+    recorded[recorded > samples.read_at + MAX_AHEAD] = np.nan
+    if samples.times is None:
+        return recorded
+    return np.where(samples.times <= np.fmin(recorded, samples.read_at) + MAX_AHEAD, samples.times, recorded)
+
+
+def stamps_of(samples: Samples, positions: Positions | None, newest: int) -> Stamps:
+    """A sample with no believable time is later than all before it, of which the `newest` is given."""
+    times = _believable_times(samples, positions)
+    so_far = np.fmax.accumulate(np.fmax(times, newest))
+    places = _places(positions) if positions else np.full(samples.size, np.iinfo(np.int64).max)
+    return Stamps(np.where(np.isnan(times), so_far, times).astype(np.int64), places)
+
+
+def origins_of(samples: Samples, keys: Hashes, positions: Positions | None, learned: int) -> Hashes:
+    """What tells equal samples apart: the key, or else the id, or else the position."""
+    origins = (_places(positions) if positions else learned + np.arange(samples.size)).view(np.uint64)
+    if capture := samples.capture(samples.settings.samples.id):
+        ids = capture.hashes()
+        origins = np.where(ids, ids, origins)
+    return np.where(keys, keys, origins)
+
+
+def _places(positions: Positions) -> Ints:
+    places: Ints = positions.partitions << OFFSET_BITS | positions.offsets
+    return places

@@ -1,0 +1,48 @@
+"""The latest samples, kept so that drift can be noticed and followed."""
+
+import numpy as np
+
+from streamnb.arrays.jit import Hashes
+from streamnb.model.rows import NOWHERE, RowLog, Rows, State
+from streamnb.model.saved import Saved
+
+ROOM = 1300
+
+
+class Window:
+    def __init__(self, max_bytes: int) -> None:
+        self._max_bytes = max_bytes
+        self.log = RowLog(keys=np.uint64)
+        self.untested = 0
+        """How many samples have come since `take`."""
+        self.is_amended = False
+        """Whether any has been withdrawn since then."""
+
+    def append(self, rows: Rows, keys: Hashes) -> None:
+        chosen = (rows.labels != NOWHERE).nonzero()[0]
+        self.untested += chosen.size
+        if chosen.size >= ROOM:
+            self.log = RowLog(keys=np.uint64)
+        self.log.append(rows, chosen[-ROOM:], keys=keys)
+        if self.log.size > 3 * ROOM or self.log.nbytes > self._max_bytes:
+            fits = np.cumsum(self.log.sizes()[::-1])[:ROOM] <= 0.8 * self._max_bytes
+            self.log = self.log.only(np.arange(self.log.size - np.count_nonzero(fits), self.log.size))
+
+    def withdraw(self, keys: Hashes) -> None:
+        if keys.size:
+            withdrawn = np.isin(self.log["keys"], keys) & (self.log["labels"] != NOWHERE)
+            self.log["labels"][withdrawn] = NOWHERE
+            self.is_amended |= bool(withdrawn.any())
+
+    def take(self) -> Rows:
+        """A copy of the samples, the newest last."""
+        self.untested, self.is_amended = 0, False
+        return self.log.rows.take((self.log["labels"] != NOWHERE).nonzero()[0][-ROOM:])
+
+    def state(self) -> State:
+        log = self.log.only((self.log["labels"] != NOWHERE).nonzero()[0][-ROOM:])
+        return {"log": log.state(), "untested": self.untested, "amended": self.is_amended}
+
+    def load(self, saved: Saved, shape: tuple[int, int]) -> None:
+        self.log.load(saved.part("log"), shape)
+        self.untested, self.is_amended = saved.count("untested"), saved.value("amended", bool)

@@ -1,0 +1,1 @@
+"""Blends the views' scores into probabilities."""

@@ -1,0 +1,1 @@
+"""What adds and subtracts: the sufficient statistics of the classes."""

@@ -1,0 +1,270 @@
+"""The arrays that hold the counts, and the kernels that keep them.
+
+Most tokens occur in few classes, so only the (token, class) pairs that occur are kept. Learning finds
+a pair with one probe of a hash table. Scoring finds a token, and follows the chain of its pairs.
+"""
+
+from typing import NamedTuple
+
+from streamnb.arrays.hashing import EMPTY, GOLDEN, U64, find_slot
+from streamnb.arrays.jit import Bytes, Flags, Floats, Hashes, Int32s, Ints, inlined, kernel, wide
+from streamnb.model.rows import NOWHERE
+from streamnb.samples.evidence import CHANNELS, NO_SPELLING, Spellings, Tokens, shown
+
+MAX_SPELLING = 64
+TOKEN_BYTES, PAIR_BYTES = 44, 40
+"""With their share of the hash tables."""
+
+RESIDUE = 1e-9
+"""What is left of a count after a subtraction is rounding, if it is under this share of it."""
+
+TOKENS, PAIRS, TEXT = range(3)
+
+
+class Vocabulary(NamedTuple):
+    slots: Int32s
+    hashes: Hashes  # [tokens]
+    columns: Int32s
+    first_pairs: Int32s
+    spelling_ends: Ints
+    text: Bytes
+
+
+class Pairs(NamedTuple):
+    slots: Int32s
+    hashes: Hashes  # [pairs]
+    counts: Floats
+    labels: Int32s
+    tokens: Int32s
+    next_pairs: Int32s
+
+
+class Totals(NamedTuple):
+    tokens: Floats  # [columns, classes]
+    samples: Floats  # [fields, classes] of those that have the field
+    distinct: Ints  # [columns] tokens with a count
+
+
+class Entries(NamedTuple):
+    """The counts as plain lists, to be saved, merged or thinned."""
+
+    hashes: Hashes  # [tokens]
+    columns: Int32s
+    spelling_ends: Ints
+    text: Bytes
+    tokens: Int32s  # [pairs]
+    labels: Int32s
+    counts: Floats
+
+    def spelling(self, token: int) -> str:
+        start = self.spelling_ends[token - 1] if token else 0
+        return shown(self.text[start : self.spelling_ends[token]].tobytes())
+
+
+@inlined
+def _pair_hash(token: U64, label: int) -> U64:
+    return token + U64(label) * GOLDEN
+
+
+@inlined
+def has_count(words: Vocabulary, pairs: Pairs, token: int) -> bool:
+    pair = words.first_pairs[token]
+    while pair != EMPTY and pairs.counts[pair] == 0:
+        pair = pairs.next_pairs[pair]
+    return bool(pair != EMPTY)
+
+
+@kernel
+def _open_pair(
+    words: Vocabulary,
+    pairs: Pairs,
+    totals: Totals,
+    used: Ints,
+    token_hash: U64,
+    column: int,
+    label: int,
+    spelling: Bytes,
+) -> int:
+    """Finds or makes a pair that is about to get a count. `spelling` ends at a zero byte or its end."""
+    slot = find_slot(words.slots, words.hashes, token_hash)
+    if words.slots[slot] == EMPTY:
+        token = words.slots[slot] = used[TOKENS]
+        words.hashes[token], words.columns[token], words.first_pairs[token] = token_hash, column, EMPTY
+        for byte in spelling[:MAX_SPELLING]:
+            if byte == 0:
+                break
+            words.text[used[TEXT]] = byte
+            used[TEXT] += 1
+        words.spelling_ends[token] = used[TEXT]
+        used[TOKENS] += 1
+    token, wanted = words.slots[slot], _pair_hash(token_hash, label)
+    if not has_count(words, pairs, token):
+        totals.distinct[column] += 1
+    slot = find_slot(pairs.slots, pairs.hashes, wanted)
+    if pairs.slots[slot] == EMPTY:
+        pair = pairs.slots[slot] = used[PAIRS]
+        pairs.hashes[pair], pairs.counts[pair], pairs.labels[pair], pairs.tokens[pair] = (wanted, 0, label, token)
+        pairs.next_pairs[pair], words.first_pairs[token] = words.first_pairs[token], pair
+        used[PAIRS] += 1
+    return wide(pairs.slots[slot])
+
+
+@kernel
+def add_rows(
+    words: Vocabulary,
+    pairs: Pairs,
+    totals: Totals,
+    used: Ints,
+    tokens: Tokens,
+    spellings: Spellings,
+    labels: Int32s,
+    weights: Floats,
+    first: int,
+) -> int:
+    """Counts the rows from `first` on, and returns the first that it has no room for."""
+    for row in range(first, labels.size):
+        label, weight, field = wide(labels[row]), weights[row], NOWHERE
+        if label == NOWHERE or weight == 0:
+            continue
+        cells = tokens.starts[row + 1] - tokens.starts[row]
+        if (
+            used[TOKENS] + cells > words.hashes.size
+            or used[PAIRS] + cells > pairs.hashes.size
+            or used[TEXT] + cells * MAX_SPELLING > words.text.size
+        ):
+            return row
+        for cell in range(U64(tokens.starts[row]), U64(tokens.starts[row + 1])):
+            column, token = wide(tokens.columns[cell]), tokens.hashes[cell]
+            if column == NOWHERE:
+                continue
+            pair = wide(pairs.slots[find_slot(pairs.slots, pairs.hashes, _pair_hash(token, label))])
+            if pair == EMPTY or pairs.counts[U64(pair)] == 0:
+                start = spellings.starts[cell] if spellings.starts.size else NO_SPELLING
+                spelling = spellings.text[:0] if start == NO_SPELLING else spellings.text[start:]
+                pair = _open_pair(words, pairs, totals, used, token, column, label, spelling)
+            pairs.counts[U64(pair)] += weight
+            totals.tokens[U64(column), U64(label)] += weight
+            if column // CHANNELS != field:
+                field = column // CHANNELS
+                totals.samples[U64(field), U64(label)] += weight
+    return labels.size
+
+
+@inlined
+def less(count: float, taken: float) -> float:
+    return count - taken if count - taken > RESIDUE * min(count, 1e3 * taken) else 0.0
+
+
+@kernel
+def remove_rows(
+    words: Vocabulary, pairs: Pairs, totals: Totals, tokens: Tokens, labels: Int32s, weights: Floats
+) -> None:
+    for row in range(labels.size):
+        label, field = wide(labels[row]), NOWHERE
+        for cell in range(tokens.starts[row], tokens.starts[row + 1] if label != NOWHERE else 0):
+            column = tokens.columns[cell]
+            if column == NOWHERE:
+                continue
+            if column // CHANNELS != field:
+                field = column // CHANNELS
+                totals.samples[field, label] = less(totals.samples[field, label], weights[row])
+            pair = pairs.slots[find_slot(pairs.slots, pairs.hashes, _pair_hash(tokens.hashes[cell], label))]
+            if pair == EMPTY or pairs.counts[pair] == 0:
+                continue
+            taken = min(pairs.counts[pair], weights[row])
+            pairs.counts[pair] = less(pairs.counts[pair], taken)
+            totals.tokens[column, label] = less(totals.tokens[column, label], taken)
+            if pairs.counts[pair] == 0 and not has_count(words, pairs, wide(pairs.tokens[pair])):
+                totals.distinct[column] -= 1
+
+
+@kernel
+def add_entries(words: Vocabulary, pairs: Pairs, totals: Totals, used: Ints, entries: Entries) -> None:
+    for entry in range(entries.counts.size):
+        token, label, count = entries.tokens[entry], wide(entries.labels[entry]), entries.counts[entry]
+        column = wide(entries.columns[token])
+        if column != NOWHERE and count > 0:
+            spelling = entries.text[entries.spelling_ends[token - 1] if token else 0 : entries.spelling_ends[token]]
+            pair = _open_pair(words, pairs, totals, used, entries.hashes[token], column, label, spelling)
+            pairs.counts[pair] += count
+            totals.tokens[column, label] += count
+
+
+@kernel
+def compact(words: Vocabulary, pairs: Pairs, totals: Totals, used: Ints, kept: Flags) -> None:
+    """Closes up the arrays over the tokens that are not `kept` or have no count, and lists the rest anew.
+
+    The hash tables must be empty, and `totals.tokens` and `totals.distinct` zero.
+    """
+    new_numbers = words.first_pairs  # Borrowed, until the chains are linked again.
+    for token in range(used[TOKENS]):
+        new_numbers[token] = EMPTY
+    for pair in range(used[PAIRS]):
+        if pairs.counts[pair] > 0 and kept[pairs.tokens[pair]]:
+            new_numbers[pairs.tokens[pair]] = 0
+    used[TOKENS], used[TEXT] = _close_up_tokens(words, used[TOKENS], new_numbers)
+    used[PAIRS] = _close_up_pairs(pairs, used[PAIRS], new_numbers)
+    for token in range(used[TOKENS]):
+        words.first_pairs[token] = EMPTY
+        words.slots[find_slot(words.slots, words.hashes, words.hashes[token])] = token
+        totals.distinct[words.columns[token]] += 1
+    for pair in range(used[PAIRS]):
+        token, label = pairs.tokens[pair], wide(pairs.labels[pair])
+        pairs.hashes[pair] = _pair_hash(words.hashes[token], label)
+        pairs.slots[find_slot(pairs.slots, pairs.hashes, pairs.hashes[pair])] = pair
+        pairs.next_pairs[pair], words.first_pairs[token] = words.first_pairs[token], pair
+        totals.tokens[words.columns[token], label] += pairs.counts[pair]
+
+
+@inlined
+def _close_up_tokens(words: Vocabulary, count: int, new_numbers: Int32s) -> tuple[int, int]:
+    """Numbers the tokens that are not EMPTY in `new_numbers`. Returns how many there are, and their text's size."""
+    tokens = text = start = 0
+    for token in range(count):
+        end = words.spelling_ends[token]
+        if new_numbers[token] != EMPTY:
+            for at in range(start, end):
+                words.text[text] = words.text[at]
+                text += 1
+            words.hashes[tokens], words.columns[tokens] = words.hashes[token], words.columns[token]
+            words.spelling_ends[tokens], new_numbers[token] = text, tokens
+            tokens += 1
+        start = end
+    return tokens, text
+
+
+@inlined
+def _close_up_pairs(pairs: Pairs, count: int, new_numbers: Int32s) -> int:
+    kept = 0
+    for pair in range(count):
+        token = new_numbers[pairs.tokens[pair]]
+        if token != EMPTY and pairs.counts[pair] > 0:
+            pairs.tokens[kept], pairs.labels[kept], pairs.counts[kept] = token, pairs.labels[pair], pairs.counts[pair]
+            kept += 1
+    return kept
+
+
+@kernel
+def copy_tokens(
+    words: Vocabulary,
+    pairs: Pairs,
+    totals: Totals,
+    used: Ints,
+    source_words: Vocabulary,
+    source_pairs: Pairs,
+    wanted: Hashes,
+    first: int,
+) -> int:
+    """Copies the counts of the wanted tokens from `first` on. Returns the first that has no room."""
+    for at in range(first, wanted.size):
+        if used[TOKENS] == words.hashes.size or used[PAIRS] + totals.tokens.shape[1] > pairs.hashes.size:
+            return at
+        token = source_words.slots[find_slot(source_words.slots, source_words.hashes, wanted[at])]
+        source = EMPTY if token == EMPTY else source_words.first_pairs[token]
+        while source != EMPTY:
+            if source_pairs.counts[source] > 0:
+                column, label = wide(source_words.columns[token]), wide(source_pairs.labels[source])
+                pair = _open_pair(words, pairs, totals, used, wanted[at], column, label, words.text[:0])
+                pairs.counts[pair] = source_pairs.counts[source]
+            source = source_pairs.next_pairs[source]
+    return wanted.size

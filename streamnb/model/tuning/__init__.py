@@ -1,0 +1,1 @@
+"""Fits the blend's weights, and follows drift."""

@@ -1,0 +1,73 @@
+"""The evidence in a batch of samples: tokens, as hashes, and numbers."""
+
+import unicodedata
+from typing import NamedTuple
+
+import numpy as np
+
+from streamnb.arrays.jit import Bytes, Floats, Hashes, Int32s, Ints
+
+# A token belongs to a column, which is `field * CHANNELS + channel`.
+WORD, VALUE, COARSE, FINE = range(4)
+CHANNELS = 4
+
+NO_SPELLING, MAX_SHOWN = -1, 128
+
+
+class Tokens(NamedTuple):
+    starts: Ints  # [rows + 1]
+    columns: Int32s  # [tokens]; those of one column lie together in a row
+    hashes: Hashes  # that of the field's name, plus that of the channel and the spelling
+
+
+class Numbers(NamedTuple):
+    starts: Ints  # [rows + 1]
+    fields: Int32s  # [numbers]
+    values: Floats
+
+
+class Spellings(NamedTuple):
+    starts: Int32s  # [tokens] in `text`, where a zero byte ends each
+    text: Bytes
+
+    def of_each(self, tokens: Ints) -> list[str | None]:
+        """None for the token -1, and for one that stands for a number."""
+        starts = np.full(tokens.size, NO_SPELLING)
+        starts[tokens >= 0] = self.starts[tokens[tokens >= 0]]
+        text = self.text[: starts.max(initial=0) + MAX_SHOWN].tobytes()
+        return [None if at == NO_SPELLING else shown(text[at : at + MAX_SHOWN]) for at in starts.tolist()]
+
+
+def shown(spelling: bytes) -> str:
+    return unicodedata.normalize("NFC", spelling.partition(b"\0")[0].decode(errors="ignore"))
+
+
+class Evidence(NamedTuple):
+    tokens: Tokens
+    spellings: Spellings
+    numbers: Numbers
+    captured: Int32s  # [slots, rows] the leaf at each path that the settings name, or -1
+    field_counts: Int32s  # [rows] how many fields have a value
+    faulty_fields: Int32s  # [rows]
+    last_rows: Int32s  # [fields] one more than the last row that has the field, or 0
+
+    def take(self, rows: Ints) -> "Evidence":
+        """The evidence of just these rows. `last_rows` stays that of them all."""
+        token_starts, tokens = _cells_of(self.tokens.starts, rows)
+        number_starts, numbers = _cells_of(self.numbers.starts, rows)
+        return Evidence(
+            Tokens(token_starts, self.tokens.columns[tokens], self.tokens.hashes[tokens]),
+            Spellings(self.spellings.starts[tokens], self.spellings.text),
+            Numbers(number_starts, self.numbers.fields[numbers], self.numbers.values[numbers]),
+            self.captured.take(rows, axis=1),
+            self.field_counts[rows],
+            self.faulty_fields[rows],
+            self.last_rows,
+        )
+
+
+def _cells_of(starts: Ints, rows: Ints) -> tuple[Ints, Ints]:
+    """Where each of the rows starts once they are put together, and where their cells are now."""
+    sizes = starts[rows + 1] - starts[rows]
+    new_starts = np.append(0, sizes.cumsum())
+    return new_starts, np.arange(new_starts[-1]) + (starts[rows] - new_starts[:-1]).repeat(sizes)

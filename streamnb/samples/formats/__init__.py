@@ -1,0 +1,1 @@
+"""One decoder for each format of message."""

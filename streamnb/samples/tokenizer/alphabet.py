@@ -1,0 +1,93 @@
+"""Unicode's facts about each character, as tables that the tokenizer can read."""
+
+import re
+import unicodedata
+from functools import cache
+from typing import NamedTuple
+
+import numpy as np
+
+from streamnb.arrays.jit import Bytes, Int32s
+
+# What a character does in a text.
+GAP, LETTER, MARK, SYMBOL, UNSPACED, INVISIBLE = range(6)
+
+UNSPACED_SCRIPTS = (
+    (0x0E00, 0x0EFF),  # Thai, Lao
+    (0x1000, 0x109F),  # Myanmar
+    (0x1780, 0x17FF),  # Khmer
+    (0x3005, 0x3007),  # 々, 〆, 〇
+    (0x3040, 0x30FF),  # Hiragana, Katakana
+    (0x31F0, 0x31FF),
+    (0x3400, 0x9FFF),  # Han
+    (0xF900, 0xFAFF),
+    (0x20000, 0x3FFFF),
+)
+VARIATION_SELECTORS = (0xFE00, 0xFE0F)
+"""They only choose how an emoji is drawn."""
+
+WIDTH_FORMS = re.compile("[\uff00-\uffef]")
+
+TABLED = 0x40000
+"""Past this there are only tags, selectors and private use, which are all gaps."""
+
+_HAN = ((0x3400, 0x4DC0), (0x4E00, 0xA000), (0x20000, 0x2F800), (0x30000, 0x323B0))
+_TO_LOOK_UP = ((1, 0x3400), (0x4DC0, 0x4E00), (0xA000, 0xD800), (0xF900, 0x20000), (0x2F800, 0x2FA20))
+_ROLES = {"L": LETTER, "N": LETTER, "M": MARK, "S": SYMBOL}
+
+# Text is folded to one case, normal form and width. A category is only decomposed.
+FOLDED, DECOMPOSED = range(2)
+
+
+class Alphabet(NamedTuple):
+    roles: Bytes  # [TABLED]
+    mark_order: Bytes  # [TABLED] the canonical combining class
+    forms: Int32s  # [2, TABLED] where in `replacements` a character's form starts; 0 if it is itself
+    replacements: Int32s  # code points, with 0 after each form
+
+
+@cache
+def alphabet() -> Alphabet:
+    codes = np.concatenate([np.arange(start, stop, dtype=np.int32) for start, stop in _TO_LOOK_UP])
+    characters = codes.astype("<u4").tobytes().decode("utf-32-le")
+    mark_order, forms = np.zeros(TABLED, np.uint8), np.zeros((2, TABLED), np.int32)
+    mark_order[codes] = np.frombuffer(bytes(map(unicodedata.combining, characters)), np.uint8)
+    listed = "\0" + "\0".join(characters)
+    replacements = np.frombuffer((_fold(listed) + _decompose(listed) + "\0").encode("utf-32-le"), "<i4")
+    forms[:, codes] = 1 + (replacements == 0).nonzero()[0][:-1].reshape(2, -1)
+    return Alphabet(_roles(codes, characters), mark_order, forms, replacements.astype(np.int32))
+
+
+def _decompose(text: str) -> str:
+    return unicodedata.normalize("NFD", text)
+
+
+def _fold(text: str) -> str:
+    narrowed = WIDTH_FORMS.sub(lambda wide: unicodedata.normalize("NFKD", wide[0]), text)
+    return _decompose(_decompose(narrowed).casefold())
+
+
+def _roles(codes: Int32s, characters: str) -> Bytes:
+    roles, initials = np.zeros(TABLED, np.uint8), "".join(map(unicodedata.category, characters))[::2]
+    roles[codes] = np.frombuffer(
+        initials.encode().translate(bytes(_ROLES.get(chr(byte), GAP) for byte in range(256))), np.uint8
+    )
+    for start, stop in _HAN:
+        roles[start:stop] = LETTER
+    for first, last in UNSPACED_SCRIPTS:
+        script = roles[first : last + 1]
+        script[script == LETTER] = UNSPACED
+    roles[VARIATION_SELECTORS[0] : VARIATION_SELECTORS[1] + 1] = INVISIBLE
+    return roles
+
+
+NOT_PLAIN = 0x80
+
+
+def _plain_byte(byte: int) -> int:
+    role = _ROLES.get(unicodedata.category(chr(byte))[0], GAP)
+    return NOT_PLAIN if byte >= 0x80 or role == SYMBOL else ord(chr(byte).lower()) if role == LETTER else 0
+
+
+PLAIN_BYTES = np.array([_plain_byte(byte) for byte in range(256)], np.uint8)
+"""An ASCII letter or digit folded, 0 for an ASCII gap, and NOT_PLAIN for any other byte."""

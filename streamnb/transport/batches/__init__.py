@@ -1,0 +1,1 @@
+"""Kafka's record batches, read and written by kernels."""

@@ -1,0 +1,87 @@
+"""Records' headers. They stay in Kafka's encoding, one slice a record, which is empty for none."""
+
+from collections.abc import Sequence
+
+import numpy as np
+from kafka.record.util import decode_varint, encode_varint
+
+from streamnb.arrays.jit import Bytes, copy_bytes, inlined, kernel
+from streamnb.arrays.slices import NULL, Slices, as_bytes
+from streamnb.transport.batches.varints import MAX_VARINT, read_field, read_varint, varint_size, write_varint
+
+Header = tuple[str, bytes | None]
+
+
+def encode_headers(headers: Sequence[Header]) -> bytes:
+    encoded = bytearray()
+    encode_varint(len(headers), encoded.append)
+    for name, value in headers:
+        for field in (name.encode(errors="surrogateescape"), value):
+            encode_varint(NULL if field is None else len(field), encoded.append)
+            encoded += field or b""
+    return bytes(encoded)
+
+
+def decode_headers(encoded: bytes) -> list[Header]:
+    count, at = decode_varint(encoded) if encoded else (0, 0)
+    fields: list[bytes | None] = []
+    for _ in range(2 * count):
+        length, start = decode_varint(encoded, at)
+        at = start + max(length, 0)
+        fields.append(None if length == NULL else encoded[start:at])
+    names = [(name or b"").decode(errors="surrogateescape") for name in fields[::2]]
+    return list(zip(names, fields[1::2], strict=True))
+
+
+class HeaderFilter:
+    """Keeps the headers with these names, in any case, and adds its `own`. A name that ends in `*` is a prefix."""
+
+    def __init__(self, names: Sequence[str], own: Header) -> None:
+        self._names = Slices.of([name.encode().lower() for name in names])
+        self._own_name = Slices.of([own[0].encode().lower()])
+        self._own_alone = as_bytes(encode_headers([own]))
+
+    def apply(self, headers: Slices) -> Slices:
+        size, own = int(headers.lengths.sum()), self._own_alone
+        if size == 0:
+            return Slices(own, headers.lengths, np.full(headers.size, own.size))
+        room = np.empty(size + (MAX_VARINT + own.size) * headers.size, np.uint8)
+        kept = Slices(room, np.empty_like(headers.starts), np.empty_like(headers.lengths))
+        _keep_headers(headers, self._names, self._own_name, own[1:], kept)
+        return kept
+
+
+@kernel
+def _keep_headers(headers: Slices, names: Slices, own_name: Slices, own: Bytes, kept: Slices) -> None:
+    """Copies the listed ones of each of n records' valid `headers`, and then `own`, to the same row of `kept`."""
+    data, to = headers.data, 0
+    for row in range(headers.starts.size):
+        end = headers.starts[row] + headers.lengths[row]
+        _, at = read_varint(data, headers.starts[row], end)
+        first = to = to + MAX_VARINT
+        count = 0
+        while at < end:
+            name, length, after = read_field(data, at, end)
+            after = read_field(data, after, end)[2]
+            if _is_listed(data, name, length, names) and not _is_listed(data, name, length, own_name):
+                to = copy_bytes(kept.data, to, data, at, after - at)
+                count += 1
+            at = after
+        to = copy_bytes(kept.data, to, own, 0, own.size)
+        start = first - varint_size(count + 1)
+        write_varint(kept.data, start, count + 1)
+        kept.starts[row], kept.lengths[row] = start, to - start
+
+
+@inlined
+def _is_listed(data: Bytes, start: int, length: int, names: Slices) -> bool:
+    for name in range(names.starts.size):
+        at, size, same = names.starts[name], names.lengths[name], 0
+        while same < size and same < length:
+            letter = data[start + same]
+            if names.data[at + same] != (letter + 32 if 65 <= letter <= 90 else letter):
+                break
+            same += 1
+        if same == size == length or (same == size - 1 and names.data[at + same] == 42):  # 42 is "*"
+            return True
+    return False

@@ -1,0 +1,1 @@
+"""Restores and saves the model together with its offsets."""

@@ -1,0 +1,1 @@
+"""Turns late labels into labeled samples."""

@@ -1,0 +1,151 @@
+"""Units of work, and the window that bounds how many of one topic's are under way."""
+
+import threading
+from collections import deque
+from collections.abc import Callable, Iterator
+from concurrent.futures import Future
+from dataclasses import dataclass, field
+from typing import Literal, get_args
+
+import numpy as np
+
+from streamnb.process import Heap
+from streamnb.samples.batch import Positions
+from streamnb.samples.packed import Problem
+from streamnb.transport import Fetched, Member, Offsets, Records, Unreadable
+
+Job = Literal["labeled", "unlabeled", "feedback"]
+"""What an input topic is for, by its key in [topics]."""
+
+JOBS: tuple[Job, ...] = get_args(Job)
+
+MAX_RECORDS, MAX_BYTES = 16_384, 4 * 2**20
+MAX_FEEDBACK = 1000
+"""Fewer, since each grows into a whole sample."""
+
+WINDOW = 3
+"""Enough units to keep the loop and the producer busy. Any more would only add delay."""
+
+
+def is_window_full(under_way: int, heap: Heap) -> bool:
+    """While memory is tight, one at a time is enough."""
+    return under_way >= WINDOW or (under_way > 0 and heap.is_tight())
+
+
+@dataclass(slots=True)
+class Share:
+    """A group member's right to its partitions, from one positioning until it lapses."""
+
+    member: Member
+    lapsed: bool = False
+
+
+@dataclass(slots=True)
+class Unit:
+    job: Job
+    records: Records
+    next_offsets: Offsets
+    unreadable: dict[tuple[int, int], Unreadable]
+    behind: bool
+    """More records were already waiting."""
+    share: Share | None = None
+    worked: threading.Event = field(default_factory=threading.Event)
+    done: Future[None] = field(default_factory=Future)
+    """Set once all that it gave rise to is acknowledged, and cancelled if it must be read again."""
+    partly_done: Offsets = field(default_factory=dict)
+    """Where its unfinished records start, while it goes through the loop in parts."""
+
+    def part(self, first: int, stop: int) -> "Unit":
+        """Some of its records as a unit of their own. The last part's offsets are the whole's."""
+        records = self.records.take(slice(first, stop))
+        if stop < self.records.size:
+            return Unit(self.job, records, records.next_offsets(), self.unreadable, True, self.share)
+        return Unit(self.job, records, self.next_offsets, self.unreadable, self.behind, self.share)
+
+    def split(self, size: int) -> list["Unit"]:
+        """Its first `size` records, and then the rest if there are any."""
+        return [self] if size >= self.records.size else [self.part(0, size), self.part(size, self.records.size)]
+
+    def unreadable_rows(self) -> dict[int, Unreadable]:
+        rows = np.flatnonzero(self.records.values.lengths == 0).tolist() if self.unreadable else []
+        return {row: self.unreadable[at] for row in rows if (at := self.records.position(row)) in self.unreadable}
+
+    def problems(self) -> dict[int, Problem]:
+        """Of the records that stand for an unreadable batch."""
+        return {
+            row: Problem(
+                "unreadable_batch",
+                f"the batch of {batch.records:,} records from here to offset {batch.last_offset} is damaged, "
+                "or too large once decompressed: send smaller batches, or raise kafka.max_batch_size",
+            )
+            for row, batch in self.unreadable_rows().items()
+        }
+
+    def positions(self) -> Positions:
+        return Positions(self.records.partitions, self.records.offsets, self.records.timestamps)
+
+    def finish_with(self, delivery: Future[None]) -> None:
+        def finish(_: object) -> None:
+            if delivery.cancelled():
+                self.done.cancel()
+            elif error := delivery.exception():
+                self.done.set_exception(error)
+            else:
+                self.done.set_result(None)
+
+        delivery.add_done_callback(finish)
+
+
+def units_of(job: Job, fetched: Fetched, behind: bool, share: Share | None) -> Iterator[Unit]:
+    """A poll that moved only over markers or aborted records is still a unit, with no record."""
+    rest = [Unit(job, fetched.records, fetched.next_offsets, fetched.unreadable, behind, share)]
+    while rest and fetched.next_offsets:
+        first, *rest = rest[0].split(_first_unit(job, rest[0].records))
+        yield first
+
+
+def _first_unit(job: Job, records: Records) -> int:
+    most = MAX_FEEDBACK if job == "feedback" else MAX_RECORDS
+    if records.values.data.size <= MAX_BYTES:
+        return most
+    return min(int(np.cumsum(records.values.lengths[:most]).searchsorted(MAX_BYTES)) + 1, most)
+
+
+class Window:
+    """The units handed on and not yet done. One thread uses it; `wake` rouses that thread."""
+
+    def __init__(self, wake: Callable[[], None]) -> None:
+        self.finished: Offsets = {}
+        """Everything before these offsets is done."""
+        self._units: deque[Unit] = deque()
+        self._wake, self._awaited = wake, False
+
+    def __len__(self) -> int:
+        return len(self._units)
+
+    def add(self, unit: Unit) -> None:
+        self._units.append(unit)
+        unit.done.add_done_callback(self._notify)
+
+    def settle(self) -> None:
+        """Takes note of the units that are done, in order, and raises the error of one that failed."""
+        while self._units:
+            unit = self._units[0]
+            if not unit.done.done():
+                self.finished = self.finished | unit.partly_done
+                return
+            if not unit.done.cancelled():
+                unit.done.result()
+                self.finished = self.finished | unit.next_offsets
+            self._units.popleft()
+
+    def await_oldest(self, idle: Callable[[], None]) -> None:
+        self._awaited = True
+        if not self._units[0].done.done():
+            idle()
+        self._awaited = False
+        self.settle()
+
+    def _notify(self, _: object) -> None:
+        if self._awaited:
+            self._wake()

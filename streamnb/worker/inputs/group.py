@@ -1,0 +1,106 @@
+"""The intake of a topic that the replicas share: it also joins the group, and commits what is finished."""
+
+import logging
+import threading
+import time
+
+from streamnb.process import Heap
+from streamnb.transport import Commit, GroupReader, Offsets, OutOfRange
+from streamnb.worker.inputs.batches import Job, Share, units_of
+from streamnb.worker.inputs.intake import HandOn, Intake
+from streamnb.worker.inputs.topics import Bookmarks
+from streamnb.worker.monitoring.metrics import Metrics
+from streamnb.worker.threads import TICK, Crew
+
+logger = logging.getLogger(__name__)
+
+COMMIT_EVERY = 0.5
+_COMMIT_SECONDS = 3.0
+_GATE_SECONDS = 0.02
+
+
+class GroupIntake(Intake):
+    """Joins at once, but fetches only while `gate` is set. Under exactly-once it commits nothing itself."""
+
+    _reader: GroupReader
+
+    def __init__(
+        self,
+        job: Job,
+        reader: GroupReader,
+        hand_on: HandOn,
+        crew: Crew,
+        heap: Heap,
+        bookmarks: Bookmarks,
+        gate: threading.Event,
+        metrics: Metrics,
+    ) -> None:
+        super().__init__(job, reader, hand_on, crew, heap)
+        self._bookmarks, self._gate, self._metrics = bookmarks, gate, metrics
+        self._commit: Commit | None = None
+        self._committed: Offsets = {}
+        self._commit_at = 0.0
+
+    def may_fetch(self) -> bool:
+        return self._gate.is_set()
+
+    def _turn(self) -> None:
+        if self._reader.must_join():
+            self._join()
+        elif self._share is None or self._share.lapsed:
+            self._take_share()
+        elif self._gate.is_set():
+            self._feed()
+            self._commit_if_due()
+        else:
+            self._reader.idle(_GATE_SECONDS)
+            self._commit_if_due()
+
+    def _join(self) -> None:
+        self._wind_down()
+        if self._reader.join(TICK):
+            self._metrics.rebalances.labels(self.job).inc()
+            logger.info("reading partitions %s of %s", self._reader.partitions(), self.topic.name)
+
+    def _take_share(self) -> None:
+        """Starts from the group's offsets, once no earlier unit can still change them."""
+        if self._window:
+            self._window.await_oldest(self._idle)
+            return
+        committed = self._reader.committed()
+        starts = self._bookmarks.starts(self._reader.partitions(), committed)
+        self._fetched.clear()
+        self._reader.seek(starts)
+        self._window.finished, self._committed, self._commit = starts, committed, None
+        self._share = Share(self._reader.member())
+
+    def _find_place(self, error: OutOfRange) -> None:
+        start = self._crew.patiently(self._bookmarks.earliest, error)
+        self._metrics.lost.labels(self.job).inc(max(start - error.offset, 0))
+        self._reader.seek({error.partition: start})
+        moved = self._reader.nothing._replace(next_offsets={error.partition: start})
+        self._fetched.extend(units_of(self.job, moved, False, self._share))  # So that the move is committed.
+
+    def _commit_if_due(self) -> None:
+        if time.monotonic() >= self._commit_at and not self._committing():
+            self._start_commit()
+
+    def _committing(self) -> bool:
+        if self._commit and self._commit.done():
+            self._committed = self._commit.offsets if self._commit.succeeded() else self._committed
+            self._commit = None
+        return self._commit is not None
+
+    def _start_commit(self) -> None:
+        if self._window.finished != self._committed and not self._bookmarks.exactly_once:
+            self._commit = self._reader.commit(self._window.finished)
+            self._commit_at = time.monotonic() + COMMIT_EVERY
+
+    def _wind_down(self) -> None:
+        """Finishes and commits what it can, so that the partitions' next owner repeats nothing."""
+        if self._share is None or self._share.lapsed:
+            return
+        self._drain()
+        self._share.lapsed = True
+        self._start_commit()
+        self._idle_while(self._committing, _COMMIT_SECONDS)

@@ -1,0 +1,102 @@
+"""A topic's intake: the thread that polls it and hands units on, no faster than they are finished."""
+
+import logging
+import time
+from collections import deque
+from collections.abc import Callable
+
+from streamnb.errors import Unavailable
+from streamnb.process import Heap
+from streamnb.transport import Offsets, OutOfRange, Reader
+from streamnb.worker.inputs.batches import Job, Share, Unit, Window, is_window_full, units_of
+from streamnb.worker.threads import TICK, Crew
+
+logger = logging.getLogger(__name__)
+
+DRAIN_SECONDS = 5.0
+_RETRY_SECONDS = 1.0
+
+HandOn = Callable[[Unit], list[Unit]]
+"""Hands on a unit or its first part, and returns that and then any rest. After `Unavailable` it is tried again."""
+
+
+class Intake:
+    """Reads every partition, outside any group."""
+
+    def __init__(self, job: Job, reader: Reader, hand_on: HandOn, crew: Crew, heap: Heap) -> None:
+        self.job, self.topic = job, reader.topic
+        self._reader, self._hand_on, self._crew = reader, hand_on, crew
+        self._heap = heap
+        self._window = Window(reader.wake)
+        self._window.finished = reader.positions
+        self._fetched: deque[Unit] = deque()
+        self._share: Share | None = None
+
+    def finished(self) -> Offsets:
+        """Where the unfinished records start, in each partition that it reads. For any thread."""
+        return self._window.finished
+
+    def may_fetch(self) -> bool:
+        """For any thread."""
+        return True
+
+    def run(self) -> None:
+        with self._reader:
+            while not self._crew.stopping.is_set():
+                self._crew.beat()
+                self._try_turn()
+            self._wind_down()
+
+    def _try_turn(self) -> None:
+        try:
+            self._window.settle()
+            self._turn()
+        except Unavailable as outage:
+            logger.warning("%s; trying again", outage)
+            self._idle_while(lambda: not self._crew.stopping.is_set(), _RETRY_SECONDS)
+        except OutOfRange as error:
+            self._find_place(error)
+
+    def _turn(self) -> None:
+        self._follow_new_partitions()
+        self._feed()
+
+    def _follow_new_partitions(self) -> None:
+        known, count = self._reader.positions, self._reader.partition_count()
+        if count > len(known):
+            logger.info("the topic %s now has %d partitions", self.topic.name, count)
+            self._reader.assign(dict.fromkeys(range(count), 0) | known)
+
+    def _feed(self) -> None:
+        if is_window_full(len(self._window), self._heap):
+            self._window.await_oldest(self._idle)
+        elif self._fetched:
+            handed_on, *rest = self._hand_on(self._fetched[0])
+            self._window.add(handed_on)
+            self._fetched.popleft()
+            self._fetched.extendleft(rest)
+        else:
+            fetched = self._reader.poll(TICK)
+            self._fetched.extend(units_of(self.job, fetched, self._reader.behind, self._share))
+
+    def _find_place(self, error: OutOfRange) -> None:
+        """Only the checks of a start can decide what a gap in the labels means."""
+        raise error
+
+    def _wind_down(self) -> None:
+        self._drain()
+
+    def _drain(self) -> None:
+        deadline = time.monotonic() + DRAIN_SECONDS
+        while self._window and time.monotonic() < deadline:
+            self._crew.beat()
+            self._window.await_oldest(self._idle)
+
+    def _idle(self) -> None:
+        self._reader.idle(TICK)
+
+    def _idle_while(self, condition: Callable[[], bool], seconds: float) -> None:
+        deadline = time.monotonic() + seconds
+        while condition() and time.monotonic() < deadline:
+            self._crew.beat()
+            self._idle()

@@ -1,0 +1,1 @@
+"""Metrics, logs and the watch on the topics."""

@@ -1,0 +1,192 @@
+"""One spell of work, from a restored model to its last snapshot: the parts, wired together.
+
+labeled ───▶ intake ─┐                     ┌─▶ dead letters, snapshots
+                     ├─▶ loop (the model) ─┤
+unlabeled ─▶ intake ─┘                     └─▶ predictions, then the commit
+feedback ──▶ intake ───▶ feedback ───────────▶ labeled
+"""
+
+import threading
+from collections.abc import Callable
+from contextlib import ExitStack
+from functools import partial
+
+from streamnb.model import Model
+from streamnb.process import Heap, tuned_for_streaming
+from streamnb.samples.decoding import TAPE_BYTES, Decoder
+from streamnb.settings import Settings
+from streamnb.transport import Cluster, GroupReader, Offsets, Reader, Topic, Writer
+from streamnb.worker.checkpoints.checkpoints import Checkpoints
+from streamnb.worker.feedback.feedback import Feedback
+from streamnb.worker.feedback.lookup import Lookup
+from streamnb.worker.inputs.batches import Job, Unit
+from streamnb.worker.inputs.group import GroupIntake
+from streamnb.worker.inputs.intake import HandOn, Intake
+from streamnb.worker.inputs.topics import Bookmarks, establish_groups, find_inputs, make_outputs
+from streamnb.worker.loop import Loop
+from streamnb.worker.monitoring.metrics import Metrics
+from streamnb.worker.monitoring.watch import Watch
+from streamnb.worker.steps.answering import Answering, AtLeastOnce, Delivery
+from streamnb.worker.steps.dead_letters import DeadLetters
+from streamnb.worker.steps.learning import Learning
+from streamnb.worker.steps.transactions import Transactions
+from streamnb.worker.threads import TICK, Background, Crew
+from streamnb.worker.warming import compile_kernels
+
+
+class Shift:
+    """`run` starts the parts in order, and stops them in reverse: intakes first, the last snapshot last."""
+
+    _cluster: Cluster
+    _inputs: dict[Job, Topic]
+    _writer: Writer
+    _letters: DeadLetters
+    _loop: Loop
+
+    def __init__(
+        self, settings: Settings, checkpoints: Checkpoints, crew: Crew, metrics: Metrics, *, repeatable: bool
+    ) -> None:
+        self._settings, self._checkpoints, self._crew, self._metrics = settings, checkpoints, crew, metrics
+        self._repeatable, self._patiently = repeatable, crew.patiently
+        self._held = ExitStack()
+        self._heap = Heap(settings.model.max_bytes)
+        self._intakes: dict[Job, Intake] = {}
+        self._watch: Watch | None = None
+
+    def unready(self) -> str | None:
+        if self._crew.stopping.is_set():
+            return "stopping"
+        if self._watch is None:
+            return "starting"
+        if not self._watch.in_reach:
+            return "Kafka is out of reach"
+        if stalled := self._watch.stalled:
+            return "; ".join(stalled.values())
+        return None if self._loop.caught_up.is_set() else "catching up with the labeled topic"
+
+    def labeled_offsets(self) -> Offsets:
+        return self._intakes["labeled"].finished() if self._intakes else {}
+
+    def run(self) -> None:
+        with self._held:
+            outputs = self._find_topics()
+            compile_kernels()
+            model, offsets = self._patiently(self._checkpoints.restore)
+            groups = self._establish_groups(model)
+            self._open_writer()
+            self._start_loop(model, offsets)
+            self._start_labels(offsets)
+            self._start_group("unlabeled", groups["unlabeled"], self._to_loop(), self._loop.trained)
+            if "feedback" in groups:
+                self._start_feedback(groups["feedback"])
+            self._start_watch(outputs)
+            self._crew.stopping.wait()
+
+    def _find_topics(self) -> list[Topic]:
+        self._cluster = self._held.enter_context(self._patiently(Cluster, self._settings.kafka))
+        self._inputs = self._patiently(find_inputs, self._cluster, self._settings.topics)
+        return self._patiently(make_outputs, self._cluster, self._settings.topics, self._inputs["unlabeled"])
+
+    def _establish_groups(self, model: Model) -> dict[Job, Bookmarks]:
+        has_run = model.learned > self._checkpoints.lineage.inherited
+        return self._patiently(establish_groups, self._cluster, self._settings, self._inputs, has_run=has_run)
+
+    def _open_writer(self) -> None:
+        self._writer = self._held.enter_context(self._patiently(Writer, self._cluster))
+        names = self._settings.topics
+        self._letters = DeadLetters(names, self._room(names.dead_letters), self._metrics)
+
+    def _room(self, topic: str) -> int:
+        return self._patiently(self._writer.room, topic)
+
+    def _start_loop(self, model: Model, offsets: Offsets) -> None:
+        room, metrics = self._room(self._settings.topics.predictions), self._metrics
+        self._loop = Loop(
+            model,
+            Learning(model, offsets, self._letters, self._writer, metrics),
+            Answering(model, room, self._letters, self._delivery(), metrics),
+            self._checkpoints,
+            metrics,
+            self._crew,
+            self._heap,
+            fits=None if self._repeatable else Background("fits", self._crew),
+            backlog=self._patiently(self._cluster.end_offsets, self._inputs["labeled"]),
+            is_publisher=self._is_publisher,
+        )
+        metrics.generation.set(self._checkpoints.lineage.generation)
+        metrics.show_lost_labels(self._checkpoints.lost)
+        self._held.enter_context(tuned_for_streaming())
+        self._start("loop", self._loop.run, self._loop.line.close)
+
+    def _is_publisher(self) -> bool:
+        """The owner of the first request partition publishes the snapshots."""
+        return "unlabeled" in self._intakes and 0 in self._intakes["unlabeled"].finished()
+
+    def _delivery(self) -> Delivery:
+        if self._settings.kafka.delivery == "at-least-once":
+            return AtLeastOnce(self._writer)
+        transactions = Transactions(self._settings.name, self._cluster, self._crew, self._metrics)
+        self._start("transactions", transactions.run, transactions.line.close)
+        return transactions
+
+    def _to_loop(self) -> HandOn:
+        decoder = Decoder(self._settings.samples)
+
+        def hand_on(unit: Unit) -> list[Unit]:
+            tape = decoder.decode(unit.records.values, TAPE_BYTES)
+            parts = unit.split(tape.size)
+            tape.problems |= parts[0].problems()
+            self._loop.hand_on(parts[0], tape)
+            return parts
+
+        return hand_on
+
+    def _start_labels(self, offsets: Offsets) -> None:
+        reader = self._patiently(Reader, self._settings.kafka, self._inputs["labeled"], offsets)
+        reader.trust_positions()
+        to_loop = self._to_loop()
+        intake = Intake("labeled", reader, lambda unit: to_loop(self._without_undone(unit)), self._crew, self._heap)
+        self._intakes["labeled"] = intake
+        self._start("labeled", intake.run)
+
+    def _without_undone(self, unit: Unit) -> Unit:
+        undone = self._checkpoints.skipped(unit.records.partitions, unit.records.offsets)
+        if undone is not None:
+            unit.records = unit.records.take(~undone)
+            self._metrics.skipped.labels("labeled").inc(int(undone.sum()))
+        return unit
+
+    def _start_feedback(self, group: Bookmarks) -> None:
+        self._room(self._settings.topics.labeled)
+        lookup = self._patiently(Lookup, self._cluster, self._inputs["unlabeled"], "topics.unlabeled")
+        feedback = Feedback(self._settings, lookup, self._letters, self._writer, self._crew, self._metrics)
+        self._start("lookup", feedback.run, feedback.line.close)
+        self._start_group("feedback", group, feedback.hand_on, self._loop.caught_up)
+
+    def _start_group(self, job: Job, group: Bookmarks, hand_on: HandOn, gate: threading.Event) -> None:
+        reader = self._patiently(GroupReader, self._settings.kafka, group.topic, group.group)
+        intake = self._intakes[job] = GroupIntake(
+            job, reader, hand_on, self._crew, self._heap, group, gate, self._metrics
+        )
+
+        def run() -> None:
+            while not (self._loop.caught_up.wait(TICK) or self._crew.stopping.is_set()):
+                pass  # A replica that joined now would take partitions that it cannot yet answer.
+            intake.run()
+
+        self._start(job, run)
+
+    def _start_watch(self, outputs: list[Topic]) -> None:
+        intakes = list(self._intakes.values())
+        self._watch = Watch(self._cluster, intakes, outputs, self._checkpoints, self._metrics)
+        self._start("watch", partial(self._watch.run, self._crew.stopping))
+
+    def _start(self, name: str, work: Callable[[], None], end: Callable[[], None] = lambda: None) -> None:
+        thread = self._crew.start(name, work)
+
+        def stop() -> None:
+            self._crew.stopping.set()
+            end()
+            thread.join()
+
+        self._held.callback(stop)

@@ -1,0 +1,1 @@
+"""What the loop does with a batch, and how its results are delivered."""

@@ -1,0 +1,65 @@
+"""Bad records, whole and with their cause, on their way to the dead-letter topic."""
+
+import logging
+from collections import Counter
+
+import numpy as np
+
+from streamnb.arrays.slices import NULL, Slices
+from streamnb.samples.packed import Problem
+from streamnb.settings.service import TopicSettings
+from streamnb.transport import Header, Messages, Send, encode_headers
+from streamnb.worker.inputs.batches import JOBS, Job, Unit
+from streamnb.worker.monitoring.metrics import Metrics
+
+logger = logging.getLogger(__name__)
+
+PREFIX = "__streamnb.errors."
+_MAX_MESSAGE = 500
+
+
+class DeadLetters:
+    def __init__(self, topics: TopicSettings, room: int, metrics: Metrics) -> None:
+        """`room` is the size of the largest message that the dead-letter topic takes."""
+        self._topic, self._room, self._metrics = topics.dead_letters, room, metrics
+        self._sources: dict[Job, str] = {job: getattr(topics, job) for job in JOBS}
+
+    def sends(self, unit: Unit, problems: dict[int, Problem]) -> list[Send]:
+        if not problems:
+            return []
+        problems = dict(sorted(problems.items()))
+        self._report(unit, problems)
+        return [Send(self._topic, self._letters(unit, problems))]
+
+    def _letters(self, unit: Unit, problems: dict[int, Problem]) -> Messages:
+        records = unit.records.take(np.fromiter(problems, np.int64))
+        notes = [self._note(unit, row, problem) for row, problem in problems.items()]
+        headers = [encode_headers(records.header_list(index) + note) for index, note in enumerate(notes)]
+        too_large = Messages(records.values, records.keys, Slices.of(headers)).sizes() > self._room
+        for index in too_large.nonzero()[0].tolist():
+            records.values.lengths[index] = records.keys.lengths[index] = NULL
+            headers[index] = encode_headers([*notes[index], (PREFIX + "omitted", b"true")])
+        return Messages(records.values, records.keys, Slices.of(headers))
+
+    def _note(self, unit: Unit, row: int, problem: Problem) -> list[Header]:
+        partition, offset = unit.records.position(row)
+        facts = {
+            "topic": self._sources[unit.job],
+            "partition": partition,
+            "offset": offset,
+            "reason": problem.reason,
+            "message": problem.message[:_MAX_MESSAGE],
+        }
+        return [(PREFIX + name, str(fact).encode(errors="backslashreplace")) for name, fact in facts.items()]
+
+    def _report(self, unit: Unit, problems: dict[int, Problem]) -> None:
+        counts = Counter(problem.reason for problem in problems.values())
+        for row, batch in unit.unreadable_rows().items():
+            counts[problems[row].reason] += batch.records - 1
+        for reason, count in counts.items():
+            self._metrics.bad.labels(unit.job, reason).inc(count)
+        row, first = next(iter(problems.items()))
+        logger.warning(
+            "%d bad record(s) in %s go to %s; at %d:%d, %s",
+            *(counts.total(), self._sources[unit.job], self._topic, *unit.records.position(row), first.message),
+        )

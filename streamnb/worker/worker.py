@@ -1,0 +1,99 @@
+"""The worker as its caller sees it, and the supervision of its threads."""
+
+import gc
+import logging
+import time
+from contextlib import closing
+
+from streamnb.errors import StreamnbError
+from streamnb.settings import Settings
+from streamnb.settings.values import seconds
+from streamnb.transport import LogChanged, Offsets, client_options
+from streamnb.worker.checkpoints.checkpoints import Checkpoints
+from streamnb.worker.http.endpoints import serving
+from streamnb.worker.monitoring.metrics import Metrics
+from streamnb.worker.session import Shift
+from streamnb.worker.threads import TICK, Crew
+
+logger = logging.getLogger(__name__)
+
+_GLANCE = 0.1
+
+
+class Hung(StreamnbError):
+    """A thread has made no progress for so long that only a restart can help."""
+
+
+class Worker:
+    """With `repeatable`, fits run in the loop, so that the same records always give the same answers."""
+
+    def __init__(self, settings: Settings, *, repeatable: bool = False) -> None:
+        client_options(settings.kafka)  # A bad setting is refused before anything starts.
+        self.settings, self.metrics = settings, Metrics()
+        self.metrics_address = ""
+        """Set once it listens."""
+        self._repeatable = repeatable
+        self._watchdog = seconds(settings.metrics.watchdog, "metrics.watchdog")
+        self._shift: Shift | None = None
+        self._stopped, self._silence = False, (0.0, "")
+        self.metrics.ready.set_function(lambda: self.ready)
+        self.metrics.model_limit.set(settings.model.max_bytes)
+
+    @property
+    def ready(self) -> bool:
+        return self._unready() is None
+
+    @property
+    def labeled_offsets(self) -> Offsets:
+        """Every record before these is learned, or has its dead letter."""
+        return self._shift.labeled_offsets() if self._shift else {}
+
+    def stop(self) -> None:
+        """Makes `run` finish its work and return. Safe in any thread and in a signal handler."""
+        self._stopped = True
+
+    def run(self) -> None:
+        probes = {"/healthz": self._unhealthy, "/readyz": self._unready}
+        with (
+            closing(Checkpoints(self.settings)) as checkpoints,
+            serving(self.settings.metrics, self.metrics.registry, probes) as self.metrics_address,
+        ):
+            self.metrics.standings = checkpoints.standings
+            while not self._stopped:
+                try:
+                    self._work_shift(checkpoints)
+                except LogChanged as change:
+                    logger.warning("%s: going through the checks of a start again", change)
+                    time.sleep(TICK)
+
+    def _work_shift(self, checkpoints: Checkpoints) -> None:
+        """Returns or raises only when every thread has ended, unless one hangs."""
+        crew = Crew()
+        self._shift = Shift(self.settings, checkpoints, crew, self.metrics, repeatable=self._repeatable)
+        gc.collect()  # The last shift's model is held by cycles.
+        thread = crew.start("shift", self._shift.run)
+        try:
+            while thread.is_alive():
+                if self._stopped:
+                    crew.stopping.set()
+                thread.join(_GLANCE)
+                self._watch(crew)
+        finally:
+            crew.stopping.set()
+        if crew.failures:
+            raise min(crew.failures, key=lambda error: isinstance(error, LogChanged))  # That is the mildest.
+
+    def _watch(self, crew: Crew) -> None:
+        silence, name = self._silence = crew.age(_GLANCE)
+        if silence > self._watchdog:
+            raise Hung(
+                f"the {name} thread has made no progress for {silence:.0f} seconds: restart the worker, "
+                "and raise metrics.watchdog if its work really takes that long"
+            )
+
+    def _unhealthy(self) -> str | None:
+        silence, name = self._silence
+        return f"the {name} thread is stuck" if silence > self._watchdog / 2 else None
+
+    def _unready(self) -> str | None:
+        return self._shift.unready() if self._shift else "starting"
