@@ -14,7 +14,7 @@ import numpy as np
 from streamnb.errors import BadSample
 from streamnb.model import REASONS, Answers, Description, Model
 from streamnb.samples.batch import Positions, Samples
-from streamnb.samples.packed import Problem, Tape, tape_of
+from streamnb.samples.packed import PackedRows, Problem, pack_rows
 from streamnb.settings import Settings, settings_from
 from streamnb.settings.loading import TYPES
 from streamnb.snapshots import load_model, save_model
@@ -137,8 +137,8 @@ class Classifier:
     def _read(self, samples: Any, *, labeled: bool) -> Iterator[tuple[int, Samples]]:
         rows, first = iter(_rows(samples)), 0
         while batch := list(islice(rows, BATCH)):
-            for tape in _tapes(batch):
-                for part in self._model.read(tape, labeled=labeled):
+            for packed in _packed_parts(batch):
+                for part in self._model.read(packed, labeled=labeled):
                     yield first, part
                     first += part.size
 
@@ -195,14 +195,14 @@ def _rows(samples: Any) -> Iterable[Any]:
     return samples
 
 
-def _tapes(rows: list[Any]) -> Iterator[Tape]:
-    tape = tape_of(rows)
-    step = max(len(rows) * BATCH_BYTES // tape.data.size, 1)
+def _packed_parts(rows: list[Any]) -> Iterator[PackedRows]:
+    packed = pack_rows(rows)
+    step = max(len(rows) * BATCH_BYTES // packed.data.size, 1)
     if step >= len(rows):
-        yield tape
+        yield packed
     else:
         for first in range(0, len(rows), step):
-            yield from _tapes(rows[first : first + step])
+            yield from _packed_parts(rows[first : first + step])
 
 
 def _predictions(samples: Samples, answers: Answers) -> Iterator[Prediction]:

@@ -12,7 +12,7 @@ from streamnb.errors import StreamnbError
 from streamnb.samples.batch import Positions
 from streamnb.samples.decoding import Decoder
 from streamnb.settings import load_settings
-from streamnb.transport import Cluster, Reader
+from streamnb.transport import Cluster, TopicReader
 from streamnb.worker.checkpoints.checkpoints import Checkpoints
 from tests.batches import one
 from tests.clusters import unique
@@ -29,7 +29,7 @@ class Replica:
     def catch_up(self):
         with Cluster(self.settings.kafka) as cluster:
             topic = cluster.topic(self.settings.topics.labeled)
-            with Reader(self.settings.kafka, topic, self.offsets) as reader:
+            with TopicReader(self.settings.kafka, topic, self.offsets) as reader:
                 for records in reader.read_to(cluster.end_offsets(topic)):
                     self._learn(records)
                 self.offsets = reader.positions

@@ -13,12 +13,12 @@ from streamnb.admin.rewind import kept_snapshots
 from streamnb.arrays.slices import Slices
 from streamnb.errors import StreamnbError, Unavailable
 from streamnb.samples.batch import Samples
-from streamnb.samples.decoding import TAPE_BYTES, Decoder
-from streamnb.samples.reader import Reader as SampleReader
+from streamnb.samples.decoding import PACKED_BYTES, Decoder
+from streamnb.samples.reader import SampleReader
 from streamnb.settings import Settings
 from streamnb.snapshots.start import find_start
 from streamnb.snapshots.topic import denied_operations, expiry_risk, snapshots_topic
-from streamnb.transport import Cluster, NewTopic, Reader, Topic
+from streamnb.transport import Cluster, NewTopic, Topic, TopicReader
 from streamnb.worker.checkpoints.labeled_log import labeled_log
 from streamnb.worker.inputs.topics import output_topics
 
@@ -176,8 +176,8 @@ def _check_records(cluster: Cluster, settings: Settings, role: str, report: Repo
     if not values.size:
         yield Finding("warning", f"{topic.name} is empty, so its fields are unknown")
         return
-    tape = Decoder(settings.samples).decode(values, TAPE_BYTES)
-    samples = next(SampleReader(settings).read(tape, labeled=role == "labeled"))
+    packed = Decoder(settings.samples).decode(values, PACKED_BYTES)
+    samples = next(SampleReader(settings).read(packed, labeled=role == "labeled"))
     report.fields[role] = survey(samples)
     yield from _judge(samples, topic.name, role)
 
@@ -186,11 +186,11 @@ def _latest_values(cluster: Cluster, topic: Topic) -> Slices:
     first, ends = cluster.first_offsets(topic), cluster.end_offsets(topic)
     filled = [partition for partition, end in ends.items() if end > first[partition]]
     starts = {p: max(first[p], ends[p] - max(2, RECORDS // len(filled))) for p in filled}
-    with Reader(cluster.settings, topic, starts) as reader:
+    with TopicReader(cluster.settings, topic, starts) as reader:
         values: list[bytes | None] = []
         for records in reader.read_to(ends):
             values += records.values.items()
-            if sum(len(value or b"") for value in values) > TAPE_BYTES:
+            if sum(len(value or b"") for value in values) > PACKED_BYTES:
                 break
     return Slices.of(values)
 

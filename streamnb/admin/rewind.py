@@ -22,7 +22,7 @@ from streamnb.snapshots.start import (
     require_accepted_gap,
 )
 from streamnb.snapshots.store import Entry
-from streamnb.snapshots.topic import Archive
+from streamnb.snapshots.topic import SnapshotTopic
 from streamnb.transport import Cluster
 from streamnb.worker.checkpoints.labeled_log import labeled_log
 
@@ -33,7 +33,7 @@ def kept_snapshots(settings: Settings, cluster: Cluster) -> list[Entry]:
     """Those in this machine's state folder and in the topic, oldest first."""
     entries = StateFolder(settings.snapshots.dir).entries()
     if settings.topics.snapshots:
-        entries += Archive(settings, cluster).entries()
+        entries += SnapshotTopic(settings, cluster).entries()
     return sorted(entries, key=lambda entry: entry.progress.time if entry.progress else 0)
 
 
@@ -132,7 +132,7 @@ def _require_unlearned(skip: Skip, start: Start, log: LabeledLog) -> None:
 
 def _store(snapshot: Snapshot, progress: Progress, settings: Settings, cluster: Cluster) -> None:
     if settings.topics.snapshots:
-        Archive(settings, cluster).put(progress, Encoded.of(encode(snapshot)))
+        SnapshotTopic(settings, cluster).put(progress, Encoded.of(encode(snapshot)))
         return
     folder = StateFolder(settings.snapshots.dir)
     with folder.claim():

@@ -14,7 +14,7 @@ from streamnb.cli.signals import on_stop
 from streamnb.cli.terminal import note, print_json
 
 if TYPE_CHECKING:
-    from streamnb.demo.scenario import Story
+    from streamnb.demo.scenario import Scenario
 
 _DEFAULTS = {"metrics": {"listen": "127.0.0.1:0"}, "log": {"level": "warning"}}
 _PACE = 0.03
@@ -26,7 +26,7 @@ _PACE = 0.03
 def demo(seconds: float, options: Options) -> None:
     """Watch a worker route generated support tickets, on an embedded broker."""
     note("Starting a broker and a worker. The first start takes a while, to compile.")
-    from streamnb.demo.scenario import Story, suited_to_story
+    from streamnb.demo.scenario import Scenario, suited_to_story
     from streamnb.demo.view import live_view, plain_view
     from streamnb.testing.local import LocalWorker
     from streamnb.worker.monitoring.logs import start_logging
@@ -39,7 +39,7 @@ def demo(seconds: float, options: Options) -> None:
             addresses["metrics"] = f"http://{worker.metrics_address}/metrics"
         for name, address in addresses.items():
             click.echo(f"{name + ':':<9}{address}", err=options.as_json)
-        story, stopped = Story(worker, seconds), threading.Event()
+        story, stopped = Scenario(worker, seconds), threading.Event()
         story.begin()
         on_stop(stopped.set)
         live = sys.stdout.isatty() and not options.as_json
@@ -51,7 +51,7 @@ def demo(seconds: float, options: Options) -> None:
     _conclude(story, addresses, options)
 
 
-def _conclude(story: Story, addresses: dict[str, str], options: Options) -> None:
+def _conclude(story: Scenario, addresses: dict[str, str], options: Options) -> None:
     now = story.now
     summary: dict[str, Any] = {
         "seconds": round(now.seconds, 1),

@@ -7,7 +7,7 @@ from streamnb.cli.display import show_scores
 from streamnb.cli.options import FileOptions, Options
 from streamnb.cli.terminal import note, print_json, progress
 from streamnb.errors import StreamnbError
-from streamnb.evaluation import Scores
+from streamnb.evaluation import Scorecard
 from streamnb.evaluation.details import Details
 from streamnb.evaluation.order import Mixed
 from streamnb.evaluation.trial import outcomes
@@ -38,14 +38,14 @@ def run(path: Path, report: Path | None, layout: FileOptions, options: Options) 
         _write(report, page(file, model, scores, details, [*reading.order_notes(rows), *remarks]))
 
 
-def _score(model: Model, file: SampleFile, rows: Mixed, details: Details | None) -> Scores:
+def _score(model: Model, file: SampleFile, rows: Mixed, details: Details | None) -> Scorecard:
     if len(rows.survey.classes) < 2:
         reading.report_bad_rows(file)
         raise StreamnbError(
             f"every label in {file.name} is {listed(list(rows.survey.classes))}, and it takes two classes "
             "to evaluate: add rows of another, or choose another column with --label"
         )
-    scores = Scores()
+    scores = Scorecard()
     with progress("Evaluating", rows.survey.rows) as show:
         for outcome in outcomes(model, file, rows.blocks):
             outcome.add_to(scores)

@@ -12,7 +12,7 @@ from streamnb.files import Block, SampleFile
 from streamnb.files.names import listed
 from streamnb.model import Model
 from streamnb.model.answers.json import encode_answers
-from streamnb.samples.packed import Tape
+from streamnb.samples.packed import PackedRows
 from streamnb.samples.paths import matcher
 from streamnb.snapshots import read_snapshot
 
@@ -28,8 +28,8 @@ def run(path: Path, model_path: Path, as_csv: bool, layout: FileOptions, options
 
 
 def _answer(file: SampleFile, model: Model, sheet: Spreadsheet | None) -> None:
-    def answer(block: Block, tape: Tape) -> None:
-        for part, samples in block.beside(model.read_requests(tape)):
+    def answer(block: Block, packed: PackedRows) -> None:
+        for part, samples in block.beside(model.read_requests(packed)):
             predictions = encode_answers(samples, model.predict(samples))
             file.account(part, samples, samples.problems)
             write_out(sheet.rows(predictions, part.lines) if sheet else predictions.data.data)

@@ -13,21 +13,21 @@ from streamnb.evaluation.order import Mixed, mixed
 from streamnb.files import Block, SampleFile
 from streamnb.files.layout import missing_label
 from streamnb.process import Heap, tuned_for_streaming
-from streamnb.samples.packed import Tape
+from streamnb.samples.packed import PackedRows
 
 SHUFFLED = "The file is sorted by label, which would make these scores meaningless, so its rows were shuffled."
 
 
-def process(file: SampleFile, task: str, work: Callable[[Block, Tape], None], *, bar: bool = True) -> None:
+def process(file: SampleFile, task: str, work: Callable[[Block, PackedRows], None], *, bar: bool = True) -> None:
     """Decodes each block here, while `work` has the one before in a thread whose kernels need no GIL."""
     # Not a `with`, which on Ctrl-C would wait for a thread that may be compiling or writing to a full pipe.
     thread, heap = ThreadPoolExecutor(1), Heap(file.settings.model.max_bytes)
     with tuned_for_streaming(), progress(task, file.size, shown=bar) as show:
         busy: Future[None] = thread.submit(lambda: None)
         for block in file.blocks():
-            tape = file.decode(block)
+            packed = file.decode(block)
             busy.result()
-            busy = thread.submit(work, block, tape)
+            busy = thread.submit(work, block, packed)
             show(file.position)
             heap.adapt()
         busy.result()

@@ -9,7 +9,7 @@ from streamnb.cli.options import FileOptions, Options
 from streamnb.evaluation.survey import Survey
 from streamnb.files import Block, SampleFile
 from streamnb.model import Model
-from streamnb.samples.packed import Tape
+from streamnb.samples.packed import PackedRows
 
 
 def run(paths: Sequence[Path], target: Path, keep_samples: bool, layout: FileOptions, options: Options) -> None:
@@ -26,8 +26,8 @@ def run(paths: Sequence[Path], target: Path, keep_samples: bool, layout: FileOpt
 
 
 def _learn(file: SampleFile, model: Model, survey: Survey) -> SampleFile:
-    def learn(block: Block, tape: Tape) -> None:
-        for part, samples in block.beside(model.read(tape, labeled=True)):
+    def learn(block: Block, packed: PackedRows) -> None:
+        for part, samples in block.beside(model.read(packed, labeled=True)):
             survey.add(part, samples)
             file.account(part, samples, model.learn(samples).problems)
 

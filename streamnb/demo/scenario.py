@@ -59,7 +59,7 @@ def suited_to_story(settings: Settings) -> Settings:
     )
 
 
-class Story:
+class Scenario:
     def __init__(self, worker: LocalWorker, seconds: float) -> None:
         self._worker, self._tickets = worker, Tickets()
         self._length = min(seconds, LONGEST)

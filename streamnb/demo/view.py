@@ -10,7 +10,7 @@ from rich.live import Live
 from rich.table import Column, Table
 from rich.text import Text
 
-from streamnb.demo.scenario import Event, Story
+from streamnb.demo.scenario import Event, Scenario
 from streamnb.text import printable
 
 _BARS = "▁▂▃▄▅▆▇█"
@@ -19,7 +19,7 @@ _LINE_EVERY = 2.0
 
 
 @contextmanager
-def live_view(story: Story, seconds: float) -> Iterator[Callable[[], None]]:
+def live_view(story: Scenario, seconds: float) -> Iterator[Callable[[], None]]:
     console, drawn = Console(markup=False, highlight=False), -_FRAME
 
     def show() -> None:
@@ -33,7 +33,7 @@ def live_view(story: Story, seconds: float) -> Iterator[Callable[[], None]]:
 
 
 @contextmanager
-def plain_view(story: Story, *, err: bool) -> Iterator[Callable[[], None]]:
+def plain_view(story: Scenario, *, err: bool) -> Iterator[Callable[[], None]]:
     told, next_line = 0, 1.0
 
     def show() -> None:
@@ -50,14 +50,14 @@ def plain_view(story: Story, *, err: bool) -> Iterator[Callable[[], None]]:
     yield show
 
 
-def _screen(story: Story, seconds: float, width: int) -> RenderableType:
+def _screen(story: Scenario, seconds: float, width: int) -> RenderableType:
     heading = Text(f"{story.now.seconds:.0f} of {seconds:.0f} s   ", "dim")
     heading.append("   ".join(_figures(story)), "bold not dim")
     events = [Text(_told(event), "green" if event.kind.endswith("ed") else "") for event in story.events]
     return Group("", heading, _chart(story, width), "", _answers(story), "", *events, "")
 
 
-def _figures(story: Story) -> list[str]:
+def _figures(story: Scenario) -> list[str]:
     now, before = story.now, story.lately()
     span, accuracy = max(now.seconds - before.seconds, 1e-3), now.accuracy_since(before)
     return [
@@ -68,7 +68,7 @@ def _figures(story: Story) -> list[str]:
     ]
 
 
-def _chart(story: Story, width: int) -> Text:
+def _chart(story: Scenario, width: int) -> Text:
     """Accuracy from 50% to 100%, two lines high."""
     shares = [later.accuracy_since(earlier) or 0 for earlier, later in pairwise(story.moments)]
     heights = [round(max(share - 0.5, 0) * 4 * len(_BARS)) for share in shares[-max(width - 5, 1) :]]
@@ -79,7 +79,7 @@ def _chart(story: Story, width: int) -> Text:
     return chart
 
 
-def _answers(story: Story) -> Table:
+def _answers(story: Scenario) -> Table:
     request = Column("request", width=44, no_wrap=True)
     table = Table(request, Column("answer", width=8), "confidence", "", box=None, pad_edge=False)
     for text, label, confidence, truth in story.latest:

@@ -1,5 +1,5 @@
 """How well a model does on a file: test-then-train, its scores, and what would make them mislead."""
 
-from streamnb.evaluation.scores import BLOCK, Scores
+from streamnb.evaluation.scores import BLOCK, Scorecard
 
-__all__ = ["BLOCK", "Scores"]
+__all__ = ["BLOCK", "Scorecard"]

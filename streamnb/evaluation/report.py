@@ -8,7 +8,7 @@ import jinja2
 
 from streamnb.evaluation import charts
 from streamnb.evaluation.details import STEPS, Curve, Details
-from streamnb.evaluation.scores import Scores, ratio
+from streamnb.evaluation.scores import Scorecard, ratio
 from streamnb.files import SampleFile
 from streamnb.files.names import flattened, inside
 from streamnb.model import Model
@@ -31,7 +31,7 @@ class Card(NamedTuple):
     telling: Sequence[Any]
 
 
-def page(file: SampleFile, model: Model, scores: Scores, details: Details, notes: Sequence[str]) -> str:
+def page(file: SampleFile, model: Model, scores: Scorecard, details: Details, notes: Sequence[str]) -> str:
     summary, description = scores.summary(), model.describe()
     classes = dict(list(summary["classes"].items())[:MAX_CLASSES])
     confidence = details.confidence_curve()
@@ -78,7 +78,7 @@ def _card(name: str, scores: dict[str, float], details: Details, telling: Sequen
     return Card(name, scores, charts.precision_recall(curve), _at(curve, THRESHOLDS), telling)
 
 
-def _matrix(scores: Scores, classes: dict[str, dict[str, float]]) -> dict[str, list[tuple[str, float, float]]]:
+def _matrix(scores: Scorecard, classes: dict[str, dict[str, float]]) -> dict[str, list[tuple[str, float, float]]]:
     """For each true class: every answer with its weight and its share of the class."""
     return {
         truth: [
@@ -89,7 +89,7 @@ def _matrix(scores: Scores, classes: dict[str, dict[str, float]]) -> dict[str, l
     }
 
 
-def _confusions(scores: Scores) -> list[tuple[str, str | None, float]]:
+def _confusions(scores: Scorecard) -> list[tuple[str, str | None, float]]:
     wrong = [(truth, answer, weight) for (truth, answer), weight in scores.confusion.items() if truth != answer]
     return sorted(wrong, key=lambda entry: -entry[2])[:CONFUSIONS]
 

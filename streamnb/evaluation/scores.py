@@ -17,7 +17,7 @@ LEAST_CHANCE = 1e-15
 """What log loss charges for a class that the model has not met."""
 
 
-class Scores:
+class Scorecard:
     def __init__(self) -> None:
         self.scored = 0
         self.confusion: defaultdict[tuple[str, str | None], float] = defaultdict(float)

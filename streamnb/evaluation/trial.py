@@ -9,7 +9,7 @@ import numpy as np
 
 from streamnb.arrays.jit import Floats, Ints
 from streamnb.evaluation.order import mixed
-from streamnb.evaluation.scores import Scores
+from streamnb.evaluation.scores import Scorecard
 from streamnb.files import Block, Layout, SampleFile
 from streamnb.model import Answers, Model
 from streamnb.samples.batch import Samples
@@ -30,7 +30,7 @@ class Outcome(NamedTuple):
     probabilities: Floats
     """[rows, classes]"""
 
-    def add_to(self, scores: Scores) -> None:
+    def add_to(self, scores: Scorecard) -> None:
         scores.add(self.truths, self.answers, self.confidences, self.chances, self.weights)
 
 
@@ -48,7 +48,7 @@ def outcomes(model: Model, file: SampleFile, blocks: Iterable[Block]) -> Iterato
 
 def evaluate(path: Path, settings: Settings, layout: Layout | None = None) -> dict[str, Any]:
     """The scores that `streamnb evaluate` prints."""
-    scores = Scores()
+    scores = Scorecard()
     with SampleFile(path, settings, layout or Layout()) as file:
         for outcome in outcomes(Model(file.settings), file, mixed(file).blocks):
             outcome.add_to(scores)

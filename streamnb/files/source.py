@@ -20,7 +20,7 @@ from streamnb.files.rewriting import rewritten
 from streamnb.files.text_table import TextTable
 from streamnb.samples.batch import Samples
 from streamnb.samples.decoding import Decoder
-from streamnb.samples.packed import Problem, Tape
+from streamnb.samples.packed import PackedRows, Problem
 from streamnb.samples.paths import matcher
 from streamnb.settings import Settings
 from streamnb.text import printable
@@ -63,16 +63,16 @@ class SampleFile:
         with self._explained():
             yield from (block for block in self._blocks if block.size)
 
-    def decode(self, block: Block) -> Tape:
-        tape = self._decoder.decode(block.values)
-        for row, problem in tape.problems.items():
+    def decode(self, block: Block) -> PackedRows:
+        packed = self._decoder.decode(block.values)
+        for row, problem in packed.problems.items():
             if problem.reason == "malformed":
-                tape.problems[row] = problem._replace(message=why_malformed(block.values.item(row) or b""))
-        tape.problems |= block.problems()
-        return tape
+                packed.problems[row] = problem._replace(message=why_malformed(block.values.item(row) or b""))
+        packed.problems |= block.problems()
+        return packed
 
     def batches(
-        self, blocks: Iterable[Block], read: Callable[[Tape], Iterable[Samples]]
+        self, blocks: Iterable[Block], read: Callable[[PackedRows], Iterable[Samples]]
     ) -> Iterator[tuple[Block, Samples]]:
         """Each batch that `read` makes of the blocks, with its own rows."""
         for block in blocks:

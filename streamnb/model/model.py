@@ -14,16 +14,16 @@ from streamnb.errors import SettingsError, SnapshotError, StreamnbError
 from streamnb.model.answers.decisions import Answers
 from streamnb.model.answers.json import affordable_batches
 from streamnb.model.answers.predictor import Predictor
-from streamnb.model.learning.state import Knowledge, Lesson
+from streamnb.model.learning.state import LearnedState, LearnResult
 from streamnb.model.rows import State
 from streamnb.model.saved import Saved
 from streamnb.model.summary import Description, describe
 from streamnb.model.tuning.schedule import Tuner
 from streamnb.model.views.profiles import ProfileCache
 from streamnb.samples.batch import Positions, Samples
-from streamnb.samples.packed import Problem, Tape
+from streamnb.samples.packed import PackedRows, Problem
 from streamnb.samples.paths import matcher
-from streamnb.samples.reader import Reader
+from streamnb.samples.reader import SampleReader
 from streamnb.settings import Settings, settings_from
 from streamnb.settings.learning import teaching
 
@@ -47,7 +47,7 @@ class Model:
 
     def __init__(self, settings: Settings) -> None:
         self.settings = settings
-        self._reader, self._knowledge = Reader(settings), Knowledge(settings)
+        self._reader, self._knowledge = SampleReader(settings), LearnedState(settings)
         self._tuner = Tuner(self._knowledge)
         self._cache = ProfileCache(self._knowledge.budget.cache * 3 // 4)
         self._predictor: Predictor | None = None
@@ -79,17 +79,17 @@ class Model:
         fits = len({*self.classes, *names}) <= self.settings.model.max_classes
         return None if fits else self._knowledge.too_many_classes()
 
-    def read(self, tape: Tape, *, labeled: bool, is_tight: Callable[[], bool] = bool) -> Iterator[Samples]:
-        return self._reader.read(tape, labeled=labeled, is_tight=is_tight)
+    def read(self, packed: PackedRows, *, labeled: bool, is_tight: Callable[[], bool] = bool) -> Iterator[Samples]:
+        return self._reader.read(packed, labeled=labeled, is_tight=is_tight)
 
     def read_requests(
-        self, tape: Tape, max_rows: Callable[[], float] = lambda: math.inf, is_tight: Callable[[], bool] = bool
+        self, packed: PackedRows, max_rows: Callable[[], float] = lambda: math.inf, is_tight: Callable[[], bool] = bool
     ) -> Iterator[Samples]:
         """The tape's rows in order, in batches of up to `max_rows()` whose answers also take bounded memory."""
-        for samples in self.read(tape, labeled=False, is_tight=is_tight):
+        for samples in self.read(packed, labeled=False, is_tight=is_tight):
             yield from affordable_batches(samples, self.classes, max_rows)
 
-    def learn(self, samples: Samples, positions: Positions | None = None) -> Lesson:
+    def learn(self, samples: Samples, positions: Positions | None = None) -> LearnResult:
         lesson = self._knowledge.learn(samples, positions)
         self._tuner.changes += lesson.learned + lesson.keys.get("retracted", 0)
         self._changed()

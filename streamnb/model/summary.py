@@ -5,7 +5,7 @@ from typing import NamedTuple
 import numpy as np
 
 from streamnb.arrays.jit import Flags, Floats
-from streamnb.model.learning.state import Knowledge
+from streamnb.model.learning.state import LearnedState
 from streamnb.model.rows import NOWHERE
 from streamnb.model.statistics.eviction import evidence_of_pairs
 from streamnb.model.statistics.token_table import Entries
@@ -39,7 +39,7 @@ class Description(NamedTuple):
     telling: dict[str, list[TellingToken]]
 
 
-def describe(knowledge: Knowledge, tokens: int) -> Description:
+def describe(knowledge: LearnedState, tokens: int) -> Description:
     statistics, classes = knowledge.statistics, knowledge.class_weights()
     if not classes:
         return Description({}, [], {})
@@ -56,7 +56,7 @@ def _is_spelled(entries: Entries) -> Flags:
     return np.diff(entries.spelling_ends, prepend=0) > 0
 
 
-def _shown_columns(knowledge: Knowledge) -> Floats:
+def _shown_columns(knowledge: LearnedState) -> Floats:
     """[fields, CHANNELS] how many tokens each column holds, or 0 where another column says the same better."""
     counts = knowledge.statistics.counts
     entries, amounts = counts.entries(), counts.totals.tokens.sum(axis=1).reshape(-1, CHANNELS)
@@ -70,7 +70,7 @@ def _shown_columns(knowledge: Knowledge) -> Floats:
     return shown
 
 
-def _fields(knowledge: Knowledge, shown: Floats) -> list[FieldSummary]:
+def _fields(knowledge: LearnedState, shown: Floats) -> list[FieldSummary]:
     statistics = knowledge.statistics
     distinct = statistics.counts.totals.distinct.reshape(-1, CHANNELS)
     weights, worths = statistics.field_weights(), _worths(knowledge, shown)
@@ -85,7 +85,7 @@ def _fields(knowledge: Knowledge, shown: Floats) -> list[FieldSummary]:
     return summaries
 
 
-def _worths(knowledge: Knowledge, shown: Floats) -> Floats:
+def _worths(knowledge: LearnedState, shown: Floats) -> Floats:
     """Mutual information with the class, less what chance gives, as a share of the classes' entropy.
 
     A text's words are taken as independent, each leaving its share of what the others left unknown.
@@ -104,7 +104,7 @@ def _worths(knowledge: Knowledge, shown: Floats) -> Floats:
     return worths
 
 
-def _held_out_evidence(knowledge: Knowledge) -> Floats:
+def _held_out_evidence(knowledge: LearnedState) -> Floats:
     """Each pair's log likelihood ratio with one of its counts left out, so that an id is worth nothing."""
     counts, scale = knowledge.statistics.counts, knowledge.statistics.scale
     entries, totals = counts.entries(), scale * counts.totals.tokens + 1
@@ -115,7 +115,7 @@ def _held_out_evidence(knowledge: Knowledge) -> Floats:
     return evidence
 
 
-def _number_worths(knowledge: Knowledge) -> Floats:
+def _number_worths(knowledge: LearnedState) -> Floats:
     """For normal classes, the information is how much narrower they are than the whole."""
     statistics, worths = knowledge.statistics, np.zeros(len(knowledge.fields.names))
     if not knowledge.is_blended:
@@ -125,7 +125,7 @@ def _number_worths(knowledge: Knowledge) -> Floats:
     return worths
 
 
-def _telling(knowledge: Knowledge, evidence: Floats, shown: Floats, limit: int) -> dict[str, list[TellingToken]]:
+def _telling(knowledge: LearnedState, evidence: Floats, shown: Floats, limit: int) -> dict[str, list[TellingToken]]:
     entries, names = knowledge.statistics.counts.entries(), knowledge.fields.names
     is_spelled = _is_spelled(entries)
     pairs = ((evidence > 0) & (is_spelled & (shown.ravel()[entries.columns] > 0))[entries.tokens]).nonzero()[0]

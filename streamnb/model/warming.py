@@ -17,7 +17,7 @@ from streamnb.model.tuning.fit import fit
 from streamnb.model.views.profiles import ProfileCache
 from streamnb.samples.decoding import Decoder
 from streamnb.samples.evidence import Numbers, Tokens
-from streamnb.samples.packed import Tape
+from streamnb.samples.packed import PackedRows
 from streamnb.settings import ModelSettings, Settings
 
 _ROWS = 40
@@ -25,20 +25,20 @@ _ROWS = 40
 
 def compile_kernels() -> None:
     """Takes a scratch model through all that a worker does. Every setting uses the same kernels."""
-    model, tape = Model(Settings(model=ModelSettings(max_memory="1MB", half_life="1d"))), _tape()
+    model, packed = Model(Settings(model=ModelSettings(max_memory="1MB", half_life="1d"))), _packed()
     for _ in range(2):
-        model.learn(next(model.read(tape, labeled=True)))
+        model.learn(next(model.read(packed, labeled=True)))
     model = Model.restore(model.state(keep_samples=True))
     _compile_shedding()
     model.tune()
-    (requests,) = model.read(tape, labeled=False)
+    (requests,) = model.read(packed, labeled=False)
     encode_answers(requests, model.predict(requests))
 
 
 def compile_reading() -> None:
     """The part that needs no statistics."""
     model = Model(Settings())
-    (samples,) = model.read(_tape(), labeled=True)
+    (samples,) = model.read(_packed(), labeled=True)
     encode_answers(samples, model.predict(samples))
 
 
@@ -63,7 +63,7 @@ def _compile_shedding() -> None:
     RowLog().renumber_fields(np.zeros(0, np.int32))
 
 
-def _tape() -> Tape:
+def _packed() -> PackedRows:
     samples = (
         {"id": row, "_key": row, "label": row % 2, "_explain": 1, "text": "a b c", "x": row, "y": row % 3 or None}
         for row in range(_ROWS)

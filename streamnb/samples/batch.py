@@ -11,7 +11,7 @@ from streamnb.arrays.jit import Flags, Floats, Hashes, Int32s, Ints
 from streamnb.arrays.slices import NULL, Slices
 from streamnb.samples.evidence import Evidence
 from streamnb.samples.flatten import Leaves
-from streamnb.samples.packed import Problem, Tape
+from streamnb.samples.packed import PackedRows, Problem
 from streamnb.samples.paths import Plan
 from streamnb.samples.reserved import Capture
 from streamnb.settings import Settings
@@ -35,7 +35,7 @@ class Samples:
     skipped: Flags
     """Tombstones and the rows that a filter passes over: they are no fault, and get no answer."""
     settings: Settings
-    tape: Tape
+    packed: PackedRows
     leaves: Leaves
     plan: Plan
     labels: Int32s = field(init=False)
@@ -64,12 +64,12 @@ class Samples:
     def capture(self, name: str) -> Capture | None:
         """The values at a path that the settings name, if any row has it."""
         slot = self.plan.slots.get(name)
-        return None if slot is None else Capture(self.tape.data, self.leaves, self.evidence.captured[slot])
+        return None if slot is None else Capture(self.packed.data, self.leaves, self.evidence.captured[slot])
 
     def json(self, name: str) -> Slices:
         if capture := self.capture(name):
             return capture.json()
-        return Slices(self.tape.data[:0], np.zeros(self.size, np.int64), np.full(self.size, NULL))
+        return Slices(self.packed.data[:0], np.zeros(self.size, np.int64), np.full(self.size, NULL))
 
     def ids(self) -> Slices:
         return self.json(self.settings.samples.id)

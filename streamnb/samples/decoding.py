@@ -18,7 +18,7 @@ import numpy as np
 
 from streamnb.arrays.jit import Bytes, Flags, Ints, copy_bytes, kernel
 from streamnb.arrays.slices import NULL, Slices
-from streamnb.samples.packed import TOO_DEEP, Problem, Tape, TapeWriter
+from streamnb.samples.packed import TOO_DEEP, PackedRows, Problem, RowPacker
 from streamnb.samples.tokenizer.splitting import trimmed
 from streamnb.settings import SampleSettings
 
@@ -28,7 +28,7 @@ CHUNK = 64
 CHUNK_BYTES = 2**17
 """Large messages are decoded fewer to a call, since their objects can take 30 times their size."""
 
-TAPE_BYTES = 6 * 2**20
+PACKED_BYTES = 6 * 2**20
 """Avro leaves the names out of its messages, so nothing else bounds what they become."""
 
 CONFLUENT_HEADER = 5
@@ -48,9 +48,9 @@ class Decoder:
         self._decode_one = _single_decoder(settings)
         self._shape = Shape()
 
-    def decode(self, values: Slices, max_bytes: float = math.inf) -> Tape:
+    def decode(self, values: Slices, max_bytes: float = math.inf) -> PackedRows:
         """A tape of all the values, or of the first so many once it has `max_bytes`."""
-        writer = TapeWriter()
+        writer = RowPacker()
         if self._format == "json":
             self._decode_joined(values, writer, max_bytes)
         else:
@@ -64,12 +64,12 @@ class Decoder:
             raise ValueError(found.message)
         return found
 
-    def _decode_apart(self, values: Slices, writer: TapeWriter, max_bytes: float) -> None:
+    def _decode_apart(self, values: Slices, writer: RowPacker, max_bytes: float) -> None:
         for chunk in _chunks(values, CHUNK_BYTES // 8):
             if len(writer.buffer) < max_bytes:
                 writer.extend(self._each(values, chunk, writer))
 
-    def _decode_joined(self, values: Slices, writer: TapeWriter, max_bytes: float) -> None:
+    def _decode_joined(self, values: Slices, writer: RowPacker, max_bytes: float) -> None:
         text = np.empty(int(values.lengths.sum()) + 6 * values.size, np.uint8)
         starts, left_out = np.empty(values.size + 1, np.int64), np.empty(values.size, np.bool_)
         _join_objects(*values, self._max_bytes, text, starts, left_out)
@@ -80,7 +80,7 @@ class Decoder:
         for row in left_out[: writer.size].nonzero()[0].tolist():
             self._each(values, range(row, row + 1), writer)  # Only to learn what is wrong with it.
 
-    def _each(self, values: Slices, rows: range, writer: TapeWriter) -> list[Any]:
+    def _each(self, values: Slices, rows: range, writer: RowPacker) -> list[Any]:
         data, span = values.data.data, slice(rows.start, rows.stop)
         objects = []
         for row, start, size in zip(rows, values.starts[span].tolist(), values.lengths[span].tolist(), strict=True):

@@ -83,13 +83,13 @@ class Extractor:
 
     def extract(self, flat: Flat, routes: Routes, slots: int) -> Evidence:
         """Guesses how much room it needs, and starts again with more when that was too little."""
-        tape = flat.tape
-        size, longest = tape.data.size, flat.longest_row
+        packed = flat.packed
+        size, longest = packed.data.size, flat.longest_row
         tokens, text = int(self._tokens_per_byte * size), int(self._text_per_byte * size)
         while True:
             found = _empty_evidence(flat, routes, slots, tokens + 2 * longest + 80, text + GROWTH * longest + 640)
             seen, codes = empty_slots(max(512, longest)), np.empty(2 * longest, np.int32)
-            used = _extract(tape.data, flat.leaves, routes, *self._options, seen, codes, found, flat.faults)
+            used = _extract(packed.data, flat.leaves, routes, *self._options, seen, codes, found, flat.faults)
             if used != _OUT_OF_ROOM:
                 self._tokens_per_byte = 0.05 + 1.2 * int(found.tokens.starts[-1]) / size
                 self._text_per_byte = 0.2 + 1.2 * used / size
@@ -122,7 +122,7 @@ class _Field(NamedTuple):
 
 @kernel
 def _extract(
-    tape: Bytes,
+    packed: Bytes,
     leaves: Leaves,
     routes: Routes,
     letters: Alphabet,
@@ -150,7 +150,7 @@ def _extract(
                 continue
             start = end = wide(leaves.ends[leaf])
             if kind >= STRING:
-                start, end = trimmed(tape, end - value, end)
+                start, end = trimmed(packed, end - value, end)
                 if start == end:
                     continue
             size = max(end - start, LONGEST_NUMERAL)
@@ -163,7 +163,7 @@ def _extract(
                 continue
 
             field = _Field(wide(number) * CHANNELS, routes.seeds[number], first_token, seen)
-            amount = _as_number(tape, kind, value, start, end, role)
+            amount = _as_number(packed, kind, value, start, end, role)
             if not np.isnan(amount):
                 out.numbers.fields[U64(numbers)], out.numbers.values[U64(numbers)] = number, amount
                 numbers, tokens = numbers + 1, _add_histograms(out, tokens, field, amount) if blended else tokens
@@ -173,13 +173,13 @@ def _extract(
                 continue
             is_text = (kind == STRING and role != CATEGORY) or (kind == ITEM and role == TEXT)
             if is_text:
-                stop = spell_tokens(tape, start, end, letters, codes, text, to)
+                stop = spell_tokens(packed, start, end, letters, codes, text, to)
                 tokens, to = _add_words(out, tokens, field, distinct, to, stop), stop + 1
             if not is_text or (blended and role == UNDECLARED and size <= MAX_VALUE_BYTES):
                 is_word = role == TEXT or (role == UNDECLARED and kind == ITEM)
                 channel, stop = (
                     WORD if is_word else VALUE,
-                    _spell_whole(tape, kind, value, start, end, letters, codes, text, to),
+                    _spell_whole(packed, kind, value, start, end, letters, codes, text, to),
                 )
                 token = field.seed + hash_spelling(text, to, _SALTS[channel] + U64(0 if stop > to else value))
                 if kind != ITEM or (is_word and not distinct) or _is_new(out.tokens, tokens, field, token):
@@ -192,14 +192,14 @@ def _extract(
 
 
 @inlined
-def _as_number(tape: Bytes, kind: int, value: int, start: int, end: int, role: int) -> float:
+def _as_number(packed: Bytes, kind: int, value: int, start: int, end: int, role: int) -> float:
     """NaN unless the leaf is to be read as a number."""
     if role > NUMBER:
         return np.nan
     if kind <= FLOAT:
         return bits_float(U64(value)) if kind == FLOAT else float(value)
     if kind == STRING:
-        return parse_number(tape, start, end, role == NUMBER)
+        return parse_number(packed, start, end, role == NUMBER)
     return float(U64(value)) if kind == UNSIGNED else np.nan
 
 
@@ -251,13 +251,13 @@ def _add_words(out: Evidence, count: int, field: _Field, distinct: bool, start: 
 
 @inlined
 def _spell_whole(
-    tape: Bytes, kind: int, value: int, start: int, end: int, letters: Alphabet, codes: Int32s, text: Bytes, to: int
+    packed: Bytes, kind: int, value: int, start: int, end: int, letters: Alphabet, codes: Int32s, text: Bytes, to: int
 ) -> int:
     """Writes a value as text, so that 1, 1.0 and "1" agree. A float of many digits gets none."""
     if STRING <= kind <= ITEM:
-        stop = spell_value(tape, start, end, letters, codes, text, to)
+        stop = spell_value(packed, start, end, letters, codes, text, to)
     elif kind == BINARY:
-        stop = write_digits(text, to, hash_bytes(tape, start, end - start, GOLDEN), 1)
+        stop = write_digits(text, to, hash_bytes(packed, start, end - start, GOLDEN), 1)
     elif kind == BOOLEAN:
         stop = copy_bytes(text, to, _BOOLEANS, 5 * value, 5 - value)
     elif kind == FLOAT:

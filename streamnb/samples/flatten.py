@@ -25,7 +25,7 @@ from streamnb.arrays.jit import (
 )
 from streamnb.arrays.numerals import write_digits
 from streamnb.errors import BadSample
-from streamnb.samples.packed import Tape
+from streamnb.samples.packed import PackedRows
 
 # A leaf's kind, and what its value is.
 INTEGER = 0  # itself
@@ -83,8 +83,8 @@ class _Limits(NamedTuple):
 
 
 class Flat(NamedTuple):
-    tape: Tape  # the part that was flattened
-    rest: Tape | None
+    packed: PackedRows  # the part that was flattened
+    rest: PackedRows | None
     leaves: Leaves
     faults: Bytes  # [rows]
     names: bytes  # of the paths, each ended by NAME_END
@@ -99,15 +99,15 @@ class Flattener:
         self._limits = _Limits(values, values if may_ignore else 2 * max_fields + 32, (max_fields + 64) * MAX_NAME)
         self._leaves_per_row = 32
 
-    def flatten(self, tape: Tape, max_bytes: int = PART_BYTES) -> Flat:
+    def flatten(self, packed: PackedRows, max_bytes: int = PART_BYTES) -> Flat:
         """Flattens the tape's first part. Guesses how much room it needs, and starts again if that was too little."""
-        leaf_room = min(self._leaves_per_row * tape.size, PART_LEAVES + self._limits.values) + 32
+        leaf_room = min(self._leaves_per_row * packed.size, PART_LEAVES + self._limits.values) + 32
         path_room = self._leaves_per_row + 32
-        faults, stack = np.zeros(tape.size, np.uint8), np.empty((self._max_depth + 1, 4), np.int64)
+        faults, stack = np.zeros(packed.size, np.uint8), np.empty((self._max_depth + 1, 4), np.int64)
         while True:
-            leaves, paths = _empty_leaves(tape.size, min(leaf_room, tape.data.size)), _empty_paths(path_room)
+            leaves, paths = _empty_leaves(packed.size, min(leaf_room, packed.data.size)), _empty_paths(path_room)
             name_bytes, longest, rows, end, open_rows = _flatten(
-                tape.data, tape.open_rows, max_bytes, self._limits, stack, leaves, paths, faults
+                packed.data, packed.open_rows, max_bytes, self._limits, stack, leaves, paths, faults
             )
             if name_bytes >= 0:
                 break
@@ -120,7 +120,7 @@ class Flattener:
         self._leaves_per_row = int(leaves.row_starts[rows]) * 5 // (4 * rows + 1) + 4
         leaves = leaves._replace(row_starts=leaves.row_starts[: rows + 1])
         names = paths.names[:name_bytes].tobytes()
-        return Flat(*tape.split(rows, end, open_rows), leaves, faults[:rows], names, longest)
+        return Flat(*packed.split(rows, end, open_rows), leaves, faults[:rows], names, longest)
 
 
 def _empty_leaves(rows: int, room: int) -> Leaves:
@@ -143,60 +143,60 @@ _OUT_OF_LEAVES, _OUT_OF_PATHS = -1, -2
 
 
 @inlined
-def _big_endian(tape: Bytes, at: int, size: int) -> int:
-    return wide(swap_bytes(load_word(tape, at)) >> U64(64 - 8 * size))
+def _big_endian(packed: Bytes, at: int, size: int) -> int:
+    return wide(swap_bytes(load_word(packed, at)) >> U64(64 - 8 * size))
 
 
 @inlined
-def _read(tape: Bytes, at: int) -> tuple[int, int, int]:
+def _read(packed: Bytes, at: int) -> tuple[int, int, int]:
     """The kind and value of the msgpack item at `at`, and where it ends (a container's header only)."""
-    tag = wide(tape[at])
+    tag = wide(packed[at])
     if 0xA0 <= tag < 0xC0:
         return STRING, tag - 0xA0, at + 1 + tag - 0xA0
     if tag == 0xCB:
-        return FLOAT, _big_endian(tape, at + 1, 8), at + 9
+        return FLOAT, _big_endian(packed, at + 1, 8), at + 9
     if tag < 0x80 or tag >= 0xE0:
         return INTEGER, tag if tag < 0x80 else tag - 256, at + 1
     if tag < 0xA0:
         return MAP if tag < 0x90 else ARRAY, tag & 15, at + 1
-    return _read_sized(tape, at + 1, tag)
+    return _read_sized(packed, at + 1, tag)
 
 
 @inlined
-def _read_sized(tape: Bytes, at: int, tag: int) -> tuple[int, int, int]:
+def _read_sized(packed: Bytes, at: int, tag: int) -> tuple[int, int, int]:
     if 0xCC <= tag <= 0xD3:
         size = 1 << (tag & 3)
-        value, unused = _big_endian(tape, at, size), 64 - 8 * size
+        value, unused = _big_endian(packed, at, size), 64 - 8 * size
         if tag >= 0xD0:
             return INTEGER, (value << unused) >> unused, at + size
         return INTEGER if value >= 0 else UNSIGNED, value, at + size
     if 0xD9 <= tag <= 0xDB or 0xC4 <= tag <= 0xC6:
         size = 1 << (tag - (0xD9 if tag >= 0xD9 else 0xC4))
-        length = _big_endian(tape, at, size)
+        length = _big_endian(packed, at, size)
         return STRING if tag >= 0xD9 else BINARY, length, at + size + length
     if tag >= 0xDC:
         size = 2 << (tag & 1)
-        return ARRAY if tag < 0xDE else MAP, _big_endian(tape, at, size), at + size
+        return ARRAY if tag < 0xDE else MAP, _big_endian(packed, at, size), at + size
     if tag <= 0xC3:
         return NOTHING if tag == 0xC0 else BOOLEAN, tag & 1, at
-    return _read_extension(tape, at, tag)
+    return _read_extension(packed, at, tag)
 
 
 @inlined
-def _read_extension(tape: Bytes, at: int, tag: int) -> tuple[int, int, int]:
+def _read_extension(packed: Bytes, at: int, tag: int) -> tuple[int, int, int]:
     """A timestamp is its seconds. No other extension has a meaning here."""
     size = 0 if tag >= 0xD4 else 1 << (tag - 0xC7)
-    length = _big_endian(tape, at, size) if size else 1 << (tag - 0xD4)
+    length = _big_endian(packed, at, size) if size else 1 << (tag - 0xD4)
     body, end = at + size + 1, at + size + 1 + length
-    if tape[body - 1] != 0xFF or (length != 4 and length != 8):
+    if packed[body - 1] != 0xFF or (length != 4 and length != 8):
         return NOTHING, 0, end
-    stamp = _big_endian(tape, body, length)
+    stamp = _big_endian(packed, body, length)
     seconds = (stamp & (2**34 - 1)) + 1e-9 * ((stamp >> 34) & (2**30 - 1))
     return FLOAT, wide(float_bits(seconds)), end
 
 
 @inlined
-def _add_path(paths: _Paths, count: int, parent: int, tape: Bytes, key_end: int, key_size: int) -> bool:
+def _add_path(paths: _Paths, count: int, parent: int, packed: Bytes, key_end: int, key_size: int) -> bool:
     """Names path `count` after its parent and key, if that is short enough. With no `key_end`, the
     key is the number `key_size`."""
     first, start = paths.name_starts[count], paths.name_starts[parent]
@@ -208,7 +208,7 @@ def _add_path(paths: _Paths, count: int, parent: int, tape: Bytes, key_end: int,
         to = copy_bytes(paths.names, first, paths.names, start, size)
         paths.names[to - 1] = ord(".")
     if key_end:
-        to = copy_bytes(paths.names, to, tape, key_end - key_size, key_size)
+        to = copy_bytes(paths.names, to, packed, key_end - key_size, key_size)
     else:
         to = write_digits(paths.names, to, U64(key_size), 1)
     paths.names[to] = NAME_END
@@ -218,7 +218,7 @@ def _add_path(paths: _Paths, count: int, parent: int, tape: Bytes, key_end: int,
 
 @kernel
 def _flatten(
-    tape: Bytes,
+    packed: Bytes,
     open_rows: int,
     max_bytes: int,
     limits: _Limits,
@@ -229,7 +229,7 @@ def _flatten(
 ) -> tuple[int, int, int, int, int]:
     """Fills `leaves`, `paths` and `faults` with the tape's first part.
 
-    Returns the size of the names and of the longest row, and then the arguments of `Tape.split`.
+    Returns the size of the names and of the longest row, and then the arguments of `PackedRows.split`.
 
     The walk is inside one container at a time: the leaf `holder`, with `left` of its items to come.
     `stack` [depth, 4] holds the same for the containers around it.
@@ -239,7 +239,7 @@ def _flatten(
     path_count, rows_left = 1, open_rows
     while row < faults.size and at < max_bytes and not _is_full(count, path_count, paths):
         while rows_left == 0:
-            _, rows_left, at = _read(tape, at)
+            _, rows_left, at = _read(packed, at)
         rows_left -= 1
         leaves.row_starts[row], row_start = count, at
         holder, parent, left, in_map, depth, seen, fault = -1, 0, 1, False, 0, 0, 0
@@ -255,13 +255,13 @@ def _flatten(
             left -= 1
             key_end, key_size = 0, 0
             if in_map:
-                key_kind, key_size, key_end = _read(tape, at)
+                key_kind, key_size, key_end = _read(packed, at)
                 if key_kind != STRING:
                     fault, left = BAD_NAME, left + 1
                     break
                 at = key_end
             start = at
-            kind, value, at = _read(tape, at)
+            kind, value, at = _read(packed, at)
 
             path = parent
             if depth == 0:
@@ -270,7 +270,7 @@ def _flatten(
                 kind = ITEM
             else:
                 if in_map:
-                    wanted = hash_bytes(tape, key_end - key_size, key_size, paths.hashes[parent])
+                    wanted = hash_bytes(packed, key_end - key_size, key_size, paths.hashes[parent])
                 else:
                     key_size = leaves.values[holder] - left - 1
                     wanted = mix(paths.hashes[parent] - U64(key_size + 1))
@@ -278,7 +278,7 @@ def _flatten(
                 if paths.slots[slot] == EMPTY:
                     if path_count == paths.hashes.size or paths.name_starts[path_count] + MAX_NAME >= paths.names.size:
                         return _OUT_OF_PATHS, 0, 0, 0, 0
-                    if _add_path(paths, path_count, parent, tape, key_end, key_size):
+                    if _add_path(paths, path_count, parent, packed, key_end, key_size):
                         paths.slots[slot], paths.hashes[path_count] = path_count, wanted
                         path_count += 1
                 path, seen = paths.slots[slot], seen + 1
@@ -295,7 +295,7 @@ def _flatten(
                 fault = TOO_DEEP if depth == stack.shape[0] else fault
             count += 0 if fault else 1
         if fault:
-            at = _abandon(tape, at, stack[:depth], left * (2 if in_map else 1))
+            at = _abandon(packed, at, stack[:depth], left * (2 if in_map else 1))
             _drop_containers(leaves, leaves.row_starts[row], count)
         faults[row], longest = fault, max(longest, at - row_start)
         row += 1
@@ -310,12 +310,12 @@ def _is_full(leaf_count: int, path_count: int, paths: _Paths) -> bool:
 
 
 @inlined
-def _abandon(tape: Bytes, at: int, stack: Ints, items: int) -> int:
+def _abandon(packed: Bytes, at: int, stack: Ints, items: int) -> int:
     """Skips `items`, and the rest of each container on the stack."""
     for level in range(stack.shape[0]):
         items += stack[level, 2] * (2 if stack[level, 3] else 1)
     while items:
-        kind, value, at = _read(tape, at)
+        kind, value, at = _read(packed, at)
         items += (2 * value if kind == MAP else value if kind == ARRAY else 0) - 1
     return at
 

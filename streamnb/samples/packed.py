@@ -26,7 +26,7 @@ class Problem(NamedTuple):
 
 
 @dataclass(slots=True)
-class Tape:
+class PackedRows:
     data: Bytes
     """msgpack arrays, one after another, whose items are the rows. A refused row is nil."""
     size: int
@@ -35,12 +35,12 @@ class Tape:
     open_rows: int = 0
     """How many rows come before the first array's header, on a tape that was split inside an array."""
 
-    def split(self, rows: int, at: int, open_rows: int) -> tuple["Tape", "Tape | None"]:
+    def split(self, rows: int, at: int, open_rows: int) -> tuple["PackedRows", "PackedRows | None"]:
         """The first `rows`, which end at byte `at` with `open_rows` left in their array; and the rest, if any."""
         if rows == self.size:
             return self, None
-        head = Tape(self.data[: at + len(PADDING)], rows, {}, [], self.open_rows)
-        rest = Tape(self.data[at:], self.size - rows, {}, [], open_rows)
+        head = PackedRows(self.data[: at + len(PADDING)], rows, {}, [], self.open_rows)
+        rest = PackedRows(self.data[at:], self.size - rows, {}, [], open_rows)
         for part, first in ((head, 0), (rest, rows)):
             span = range(first, first + part.size)
             part.problems = {row - first: problem for row, problem in self.problems.items() if row in span}
@@ -70,7 +70,7 @@ as_msgpack = _encoder.encode
 """One sample as it would lie on a tape."""
 
 
-class TapeWriter:
+class RowPacker:
     def __init__(self) -> None:
         self.buffer = bytearray()
         self.size = 0
@@ -93,9 +93,9 @@ class TapeWriter:
             self.extend(rows[: len(rows) // 2])
             self.extend(rows[len(rows) // 2 :])
 
-    def finish(self, tombstones: list[int]) -> Tape:
+    def finish(self, tombstones: list[int]) -> PackedRows:
         self.buffer += PADDING
-        return Tape(as_bytes(self.buffer), self.size, self.problems, tombstones)
+        return PackedRows(as_bytes(self.buffer), self.size, self.problems, tombstones)
 
 
 TOO_DEEP = Problem("too_deep", "the sample is nested too deeply: flatten it, or raise samples.max_depth")
@@ -111,7 +111,7 @@ def _unencodable(error: Exception) -> Problem:
     return Problem("wrong_type", f"{error}: convert it, or leave it out")
 
 
-def tape_of(objects: Sequence[Any]) -> Tape:
-    writer = TapeWriter()
+def pack_rows(objects: Sequence[Any]) -> PackedRows:
+    writer = RowPacker()
     writer.extend(objects if isinstance(objects, list) else list(objects))
     return writer.finish([])

@@ -14,7 +14,7 @@ from streamnb.samples.batch import Samples
 from streamnb.samples.evidence import CHANNELS, VALUE
 from streamnb.samples.extraction import Extractor
 from streamnb.samples.flatten import PART_BYTES, SMALL_PART_BYTES, Flat, Flattener
-from streamnb.samples.packed import TOO_DEEP, Problem, Tape, tape_of
+from streamnb.samples.packed import TOO_DEEP, PackedRows, Problem, pack_rows
 from streamnb.samples.paths import EXPLAIN, WEIGHT, Router
 from streamnb.samples.reserved import ABSENT, as_text
 from streamnb.samples.steering import read_explain, read_label, read_milliseconds, read_scalar_text, read_weight
@@ -22,7 +22,7 @@ from streamnb.settings import Settings
 from streamnb.settings.learning import Filter
 
 
-class Reader:
+class SampleReader:
     def __init__(self, settings: Settings) -> None:
         self._settings, self._samples = settings, settings.samples
         blended = settings.model.scoring == "auto"
@@ -40,12 +40,12 @@ class Reader:
             if isinstance(kind, list)
         }
 
-    def read(self, tape: Tape, *, labeled: bool, is_tight: Callable[[], bool] = bool) -> Iterator[Samples]:
+    def read(self, packed: PackedRows, *, labeled: bool, is_tight: Callable[[], bool] = bool) -> Iterator[Samples]:
         """The tape's rows in order, in as many batches as it takes to bound the memory of each.
 
         A batch can take 30 times its bytes, so batches are small while memory `is_tight`.
         """
-        rest: Tape | None = tape
+        rest: PackedRows | None = packed
         while rest:
             must_be_small = rest.data.size > SMALL_PART_BYTES and is_tight()
             flat = self._flattener.flatten(rest, SMALL_PART_BYTES if must_be_small else PART_BYTES)
@@ -67,13 +67,13 @@ class Reader:
         return self._router.is_field(name)
 
     def _extract(self, flat: Flat) -> Samples:
-        tape = flat.tape
+        packed = flat.packed
         plan = self._router.plan(flat.names)
         evidence = self._extractor.extract(flat, plan.routes, len(plan.slots))
-        skipped = np.zeros(tape.size, np.bool_)
-        if tape.tombstones:
-            skipped[tape.tombstones] = True
-        return Samples(tape.size, evidence, dict(tape.problems), skipped, self._settings, tape, flat.leaves, plan)
+        skipped = np.zeros(packed.size, np.bool_)
+        if packed.tombstones:
+            skipped[packed.tombstones] = True
+        return Samples(packed.size, evidence, dict(packed.problems), skipped, self._settings, packed, flat.leaves, plan)
 
     def _apply_filters(self, samples: Samples, labeled: bool) -> Flags | None:
         """Skips what is not for this topic's job, and returns the rows that retract their key."""
@@ -93,7 +93,7 @@ class Reader:
 
     def _hash_categories(self, name: str, values: list[Any]) -> Hashes:
         prefix = f"{self._samples.root}." if self._samples.root else ""
-        tokens = self._extract(self._flattener.flatten(tape_of([{prefix + name: _as_texts(values)}]))).evidence.tokens
+        tokens = self._extract(self._flattener.flatten(pack_rows([{prefix + name: _as_texts(values)}]))).evidence.tokens
         return tokens.hashes[: tokens.starts[-1]]
 
     def _refuse_unlisted_categories(self, samples: Samples) -> None:

@@ -24,7 +24,7 @@ _encode_lines = msgspec.json.Encoder().encode_lines
 class Capture(NamedTuple):
     """What each row holds at one path."""
 
-    tape: Bytes
+    packed: Bytes
     leaves: Leaves
     found: Int32s  # [rows] a leaf, or -1
 
@@ -49,8 +49,8 @@ class Capture(NamedTuple):
         return values
 
     def _values(self, leaves: Int32s) -> list[Any]:
-        array = np.empty(_ARRAY_HEADER + leaves.size + self.tape.size, np.uint8)
-        values: list[Any] = _decode(array.data[: _gather(self.tape, self.leaves, leaves, array)])
+        array = np.empty(_ARRAY_HEADER + leaves.size + self.packed.size, np.uint8)
+        values: list[Any] = _decode(array.data[: _gather(self.packed, self.leaves, leaves, array)])
         return values
 
 
@@ -64,20 +64,20 @@ def as_text(value: str | bool | int | float) -> str:
 
 
 @inlined
-def _whole_number(tape: Bytes, start: int, end: int) -> int:
+def _whole_number(packed: Bytes, start: int, end: int) -> int:
     """The number that plain digits spell, or else -1."""
-    if not 0 < end - start <= 18 or (tape[start] == ord("0") and end - start > 1):
+    if not 0 < end - start <= 18 or (packed[start] == ord("0") and end - start > 1):
         return -1
     number = 0
     for at in range(start, end):
-        if not is_digit(tape[at]):
+        if not is_digit(packed[at]):
             return -1
-        number = 10 * number + tape[at] - ord("0")
+        number = 10 * number + packed[at] - ord("0")
     return number
 
 
 @kernel
-def _hash_values(tape: Bytes, leaves: Leaves, found: Int32s, hashes: Hashes) -> None:
+def _hash_values(packed: Bytes, leaves: Leaves, found: Int32s, hashes: Hashes) -> None:
     for row in range(found.size):
         leaf = found[row]
         hashes[row] = ABSENT
@@ -94,14 +94,14 @@ def _hash_values(tape: Bytes, leaves: Leaves, found: Int32s, hashes: Hashes) -> 
         elif kind == STRING:
             if whole == 0:
                 continue
-            whole = _whole_number(tape, end - whole, end)
+            whole = _whole_number(packed, end - whole, end)
             is_whole = whole >= 0
-        value = mix(U64(whole) + GOLDEN) if is_whole else hash_bytes(tape, start, end - start, GOLDEN)
+        value = mix(U64(whole) + GOLDEN) if is_whole else hash_bytes(packed, start, end - start, GOLDEN)
         hashes[row] = max(value, ONE)
 
 
 @kernel
-def _gather(tape: Bytes, leaves: Leaves, wanted: Int32s, array: Bytes) -> int:
+def _gather(packed: Bytes, leaves: Leaves, wanted: Int32s, array: Bytes) -> int:
     """Writes the wanted leaves as one msgpack array, and returns its size."""
     array[0] = 0xDD
     for byte in range(4):
@@ -111,5 +111,5 @@ def _gather(tape: Bytes, leaves: Leaves, wanted: Int32s, array: Bytes) -> int:
         if leaf < 0:
             array[to], to = _NIL, to + 1
         else:
-            to = copy_bytes(array, to, tape, leaves.starts[leaf], leaves.ends[leaf] - leaves.starts[leaf])
+            to = copy_bytes(array, to, packed, leaves.starts[leaf], leaves.ends[leaf] - leaves.starts[leaf])
     return to

@@ -20,7 +20,7 @@ from streamnb.snapshots.format import VERSION, Snapshot, decode, require_version
 from streamnb.snapshots.progress import Progress
 from streamnb.snapshots.spool import Encoded, scratch_file
 from streamnb.snapshots.store import HOUR, Entry
-from streamnb.transport import Cluster, Messages, NewTopic, Reader, Refused, Topic, Writer
+from streamnb.transport import Cluster, Messages, NewTopic, Refused, Topic, TopicReader, Writer
 
 logger = logging.getLogger(__name__)
 
@@ -51,7 +51,7 @@ class _Versioned(msgspec.Struct):
     record: msgspec.Raw
 
 
-class Archive:
+class SnapshotTopic:
     kind = "topic"
 
     def __init__(self, settings: Settings, cluster: Cluster) -> None:
@@ -107,7 +107,7 @@ class Archive:
         if start >= end:
             return
         start = max(start, self._cluster.first_offsets(topic)[partition])
-        with Reader(self._kafka, topic, {partition: start}) as reader:
+        with TopicReader(self._kafka, topic, {partition: start}) as reader:
             for records in reader.read_to({partition: end}):
                 for row, offset in enumerate(records.offsets.tolist()):
                     yield offset, records.keys.item(row) or b"", records.values.item(row)

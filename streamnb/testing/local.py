@@ -13,11 +13,11 @@ from streamnb.admin.send import encoder
 from streamnb.arrays.slices import Slices
 from streamnb.errors import StreamnbError
 from streamnb.samples.decoding import Decoder
-from streamnb.samples.reader import Reader as SampleReader
+from streamnb.samples.reader import SampleReader
 from streamnb.settings import Settings
 from streamnb.settings.service import KafkaSettings, TopicSettings
 from streamnb.testing.broker import Broker, Record
-from streamnb.transport import Cluster, Messages, Reader, Writer
+from streamnb.transport import Cluster, Messages, TopicReader, Writer
 from streamnb.worker import Worker
 from streamnb.worker.checkpoints.saver import in_background
 
@@ -47,7 +47,7 @@ class LocalWorker:
             cluster = stack.enter_context(Cluster(self.settings.kafka))
             predictions = cluster.require(TOPICS.predictions, "topics.predictions")
             self._writer = stack.enter_context(Writer(cluster))
-            self._answers = stack.enter_context(Reader(self.settings.kafka, predictions, {0: 0}))
+            self._answers = stack.enter_context(TopicReader(self.settings.kafka, predictions, {0: 0}))
             self._stack = stack.pop_all()
         return self
 
@@ -85,8 +85,8 @@ class LocalWorker:
     def predict(self, samples: Sequence[Sample] | Slices) -> list[dict[str, Any] | None]:
         """Each sample's prediction, or None if the settings' filters pass it over."""
         values, first = self._encode(samples), self._requests_sent
-        tape = Decoder(self.settings.samples).decode(values)
-        skipped = [skip for part in SampleReader(self.settings).read(tape, labeled=False) for skip in part.skipped]
+        packed = Decoder(self.settings.samples).decode(values)
+        skipped = [skip for part in SampleReader(self.settings).read(packed, labeled=False) for skip in part.skipped]
         refs = [f"0:{first + row}" for row in range(values.size)]
         awaited = {ref for ref, skip in zip(refs, skipped, strict=True) if not skip}
         answers: dict[str, dict[str, Any]] = {}

@@ -7,16 +7,16 @@ from typing import Any
 import numpy as np
 from msgspec.structs import replace
 
-from streamnb.evaluation import Scores
+from streamnb.evaluation import Scorecard
 from streamnb.files import Block, SampleFile
-from streamnb.samples.reader import Reader
+from streamnb.samples.reader import SampleReader
 from streamnb.settings import Settings
 from streamnb.testing.local import LocalWorker
 
 
 def replay(file: SampleFile, blocks: Iterable[Block], progress: Callable[[int], None]) -> dict[str, Any]:
     """Asks for each block's answers before teaching it, and scores all but the first block."""
-    scores, reader = Scores(), Reader(file.settings)
+    scores, reader = Scorecard(), SampleReader(file.settings)
     with LocalWorker(_for_scoring(file.settings)) as worker:
         for number, (block, samples) in enumerate(file.batches(blocks, partial(reader.read, labeled=True))):
             rows = np.flatnonzero(samples.labels >= 0)
@@ -40,7 +40,7 @@ def _for_scoring(settings: Settings) -> Settings:
     )
 
 
-def _score(scores: Scores, truths: list[str], answers: list[dict[str, Any]], weights: list[float]) -> None:
+def _score(scores: Scorecard, truths: list[str], answers: list[dict[str, Any]], weights: list[float]) -> None:
     chances = [answer.get("probabilities", {}).get(truth, 0) for truth, answer in zip(truths, answers, strict=True)]
     confidences = [answer.get("confidence") or 0 for answer in answers]
     scores.add(truths, [answer.get("label") for answer in answers], confidences, chances, weights)

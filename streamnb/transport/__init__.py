@@ -1,17 +1,16 @@
 """Whole record batches in and out of Kafka: the only user of kafka-python's clients."""
 
 from streamnb.transport.batches.headers import Header, HeaderFilter, encode_headers
-from streamnb.transport.batches.unpacking import Fetched, Unreadable
+from streamnb.transport.batches.unpacking import Fetched, UnreadableBatch
 from streamnb.transport.cluster import Cluster, NewTopic
 from streamnb.transport.faults import LogChanged, OutOfRange, Refused
 from streamnb.transport.options import client_options
-from streamnb.transport.reader import Commit, GroupReader, Member, Reader
+from streamnb.transport.reader import Commit, GroupReader, Member, TopicReader
 from streamnb.transport.records import Messages, Offsets, Records, Topic
 from streamnb.transport.warming import compile_kernels
-from streamnb.transport.writer import Aborted, Send, TransactionalWriter, Writer
+from streamnb.transport.writer import Send, TransactionAborted, TransactionalWriter, Writer
 
 __all__ = [
-    "Aborted",
     "Cluster",
     "Commit",
     "Fetched",
@@ -24,13 +23,14 @@ __all__ = [
     "NewTopic",
     "Offsets",
     "OutOfRange",
-    "Reader",
     "Records",
     "Refused",
     "Send",
     "Topic",
+    "TopicReader",
+    "TransactionAborted",
     "TransactionalWriter",
-    "Unreadable",
+    "UnreadableBatch",
     "Writer",
     "client_options",
     "compile_kernels",

@@ -12,7 +12,7 @@ from streamnb.errors import Unavailable
 from streamnb.settings.service import KafkaSettings
 from streamnb.topic_ids import may_be_same_topic
 from streamnb.transport.batches.compression import Decompressor
-from streamnb.transport.batches.unpacking import Damaged, Fetch, Fetched, Unpacking
+from streamnb.transport.batches.unpacking import DamagedBatch, Fetch, Fetched, Unpacking
 from streamnb.transport.faults import LogChanged, OutOfRange, translate, translated
 from streamnb.transport.kafka_internals import BatchConsumer
 from streamnb.transport.options import client_options
@@ -22,7 +22,7 @@ _PATIENCE = 30
 _CALL_SECONDS = 3
 
 
-class Reader(AbstractContextManager["Reader"]):
+class TopicReader(AbstractContextManager["TopicReader"]):
     """Reads committed records from given offsets. One thread at a time may use it, and any may wake it."""
 
     def __init__(self, settings: KafkaSettings, topic: Topic, offsets: Offsets, group: str | None = None) -> None:
@@ -121,10 +121,10 @@ class Reader(AbstractContextManager["Reader"]):
             if fetches:
                 self._unpacking = Unpacking(fetches, self._decompressor)
             return self._unpacking.take()
-        except Damaged as error:
+        except DamagedBatch as error:
             starts = [(fetch.partition, fetch.offset) for fetch in fetches] or list(self.positions.items())
             places = " or ".join(f"{partition}:{offset}" for partition, offset in sorted(starts))
-            raise Damaged(
+            raise DamagedBatch(
                 f"in the topic {self.topic.name!r}, soon after {places}, {error}: "
                 "if a restart fails too, check the broker's log segments"
             ) from None
@@ -137,7 +137,7 @@ class Member(NamedTuple):
     identity: Any
 
 
-class GroupReader(Reader):
+class GroupReader(TopicReader):
     """Reads the partitions that its group gives it. After each join the caller must `seek` in them all."""
 
     def __init__(self, settings: KafkaSettings, topic: Topic, group: str) -> None:

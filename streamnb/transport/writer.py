@@ -146,7 +146,7 @@ class Writer(AbstractContextManager["Writer"]):
         return isinstance(error, _LOST_SEQUENCE) and not self._closed
 
 
-class Aborted(StreamnbError):
+class TransactionAborted(StreamnbError):
     """A transaction failed or its outcome is unknown. Its writer must be replaced."""
 
 
@@ -178,11 +178,11 @@ class TransactionalWriter(Writer):
                 self.send_all(sends).result(_TRANSACTION_SECONDS)  # The client would commit a failed send.
                 self._producer.commit_transaction(member.topic, offsets, member.identity, _TRANSACTION_SECONDS)
         except TimeoutError:
-            raise Aborted("the answers were not acknowledged in time") from None
+            raise TransactionAborted("the answers were not acknowledged in time") from None
         except (Refused, Unavailable) as error:
             if is_lasting(error):
                 raise
-            raise Aborted(str(error)) from error
+            raise TransactionAborted(str(error)) from error
 
     def _may_resend(self, error: Exception) -> bool:
         return False

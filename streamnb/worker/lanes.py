@@ -7,8 +7,8 @@ from concurrent.futures import Future
 
 from streamnb.process import Heap
 from streamnb.samples.batch import Samples
-from streamnb.samples.packed import Tape
-from streamnb.worker.inputs.batches import Unit, is_window_full
+from streamnb.samples.packed import PackedRows
+from streamnb.worker.inputs.batches import InputBatch, is_window_full
 
 
 class Lane:
@@ -20,8 +20,8 @@ class Lane:
 
     def __init__(
         self,
-        read: Callable[[Tape], Iterator[Samples]],
-        work: Callable[[Unit, Samples], None],
+        read: Callable[[PackedRows], Iterator[Samples]],
+        work: Callable[[InputBatch, Samples], None],
         wake: Callable[[], None],
         heap: Heap,
         may_work: Callable[[], bool] = lambda: True,
@@ -31,8 +31,8 @@ class Lane:
         self._tasks: deque[_Task] = deque()
         self._unacknowledged: list[Future[None]] = []
 
-    def add(self, unit: Unit, tape: Tape) -> None:
-        self._tasks.append(_Task(unit, self._read(tape)))
+    def add(self, unit: InputBatch, packed: PackedRows) -> None:
+        self._tasks.append(_Task(unit, self._read(packed)))
 
     def is_ready(self) -> bool:
         self._unacknowledged = [done for done in self._unacknowledged if not done.done()]
@@ -58,10 +58,10 @@ class Lane:
 class _Task:
     """A unit with the batches that it is read into. The unit is done when all of its parts are."""
 
-    def __init__(self, unit: Unit, batches: Iterator[Samples]) -> None:
+    def __init__(self, unit: InputBatch, batches: Iterator[Samples]) -> None:
         self.unit, self._batches = unit, batches
         self._rows_read = 0
-        self._open_parts: deque[Unit] = deque()
+        self._open_parts: deque[InputBatch] = deque()
         self._failure: Future[None] | None = None
         self._lock = threading.Lock()
 
@@ -69,7 +69,7 @@ class _Task:
     def is_read(self) -> bool:
         return self._rows_read == self.unit.records.size
 
-    def next_part(self) -> tuple[Unit, Samples]:
+    def next_part(self) -> tuple[InputBatch, Samples]:
         samples = next(self._batches)
         with self._lock:
             first, self._rows_read = self._rows_read, self._rows_read + samples.size

@@ -12,15 +12,15 @@ from functools import partial
 from streamnb.model import Model
 from streamnb.process import Heap
 from streamnb.samples.batch import Samples
-from streamnb.samples.packed import Tape
+from streamnb.samples.packed import PackedRows
 from streamnb.transport import Offsets
 from streamnb.worker.checkpoints.checkpoints import Checkpoints
-from streamnb.worker.inputs.batches import Job, Unit
+from streamnb.worker.inputs.batches import InputBatch, Job
 from streamnb.worker.lanes import Lane
 from streamnb.worker.monitoring.metrics import Metrics
 from streamnb.worker.steps.answering import Answering
 from streamnb.worker.steps.learning import Learning
-from streamnb.worker.threads import TICK, Crew, Line
+from streamnb.worker.threads import TICK, ThreadGroup, WorkQueue
 
 logger = logging.getLogger(__name__)
 
@@ -45,14 +45,14 @@ class Loop:
     answering: Answering
     checkpoints: Checkpoints
     metrics: Metrics
-    crew: Crew
+    crew: ThreadGroup
     heap: Heap
     fits: Executor | None
     """Without one, fits run in the loop and only before an answer, so that a replay repeats exactly."""
     backlog: Offsets
     """Where the labeled topic ended at the start."""
     is_publisher: Callable[[], bool]
-    line: Line[tuple[Unit, Tape] | tuple[()]] = field(default_factory=Line)
+    line: WorkQueue[tuple[InputBatch, PackedRows] | tuple[()]] = field(default_factory=WorkQueue)
     """Units to work on. An empty item only wakes the loop."""
     caught_up: threading.Event = field(default_factory=threading.Event)
     trained: threading.Event = field(default_factory=threading.Event)
@@ -75,10 +75,10 @@ class Loop:
                 self.heap.adapt()
         self._save()
 
-    def hand_on(self, unit: Unit, tape: Tape) -> None:
+    def hand_on(self, unit: InputBatch, packed: PackedRows) -> None:
         """For an intake's thread. One that has caught up is held back, so that what arrives meanwhile
         becomes one batch instead of a queue of small ones, each with its own fixed costs."""
-        self.line.put((unit, tape))
+        self.line.put((unit, packed))
         if not unit.behind:
             unit.worked.wait(TICK)
             if unit.job == "labeled" and time.monotonic() - self._answered_at < _LABEL_PAUSE:
@@ -105,12 +105,12 @@ class Loop:
             self._wake()
         self.metrics.busy.inc(time.monotonic() - started)
 
-    def _learn(self, unit: Unit, samples: Samples) -> None:
+    def _learn(self, unit: InputBatch, samples: Samples) -> None:
         self.checkpoints.mark(unit.records)
         self.learning.learn(unit, samples)
         self._open_gates()
 
-    def _answer(self, unit: Unit, samples: Samples) -> None:
+    def _answer(self, unit: InputBatch, samples: Samples) -> None:
         self._answered_at = time.monotonic()
         self._tune()
         self.answering.answer(unit, samples)

@@ -13,16 +13,16 @@ from functools import partial
 
 from streamnb.model import Model
 from streamnb.process import Heap, tuned_for_streaming
-from streamnb.samples.decoding import TAPE_BYTES, Decoder
+from streamnb.samples.decoding import PACKED_BYTES, Decoder
 from streamnb.settings import Settings
-from streamnb.transport import Cluster, GroupReader, Offsets, Reader, Topic, Writer
+from streamnb.transport import Cluster, GroupReader, Offsets, Topic, TopicReader, Writer
 from streamnb.worker.checkpoints.checkpoints import Checkpoints
 from streamnb.worker.feedback.feedback import Feedback
 from streamnb.worker.feedback.lookup import Lookup
-from streamnb.worker.inputs.batches import Job, Unit
+from streamnb.worker.inputs.batches import InputBatch, Job
 from streamnb.worker.inputs.group import GroupIntake
 from streamnb.worker.inputs.intake import HandOn, Intake
-from streamnb.worker.inputs.topics import Bookmarks, establish_groups, find_inputs, make_outputs
+from streamnb.worker.inputs.topics import StartOffsets, establish_groups, find_inputs, make_outputs
 from streamnb.worker.loop import Loop
 from streamnb.worker.monitoring.metrics import Metrics
 from streamnb.worker.monitoring.watch import Watch
@@ -30,11 +30,11 @@ from streamnb.worker.steps.answering import Answering, AtLeastOnce, Delivery
 from streamnb.worker.steps.dead_letters import DeadLetters
 from streamnb.worker.steps.learning import Learning
 from streamnb.worker.steps.transactions import Transactions
-from streamnb.worker.threads import TICK, Background, Crew
+from streamnb.worker.threads import TICK, Background, ThreadGroup
 from streamnb.worker.warming import compile_kernels
 
 
-class Shift:
+class Session:
     """`run` starts the parts in order, and stops them in reverse: intakes first, the last snapshot last."""
 
     _cluster: Cluster
@@ -44,7 +44,7 @@ class Shift:
     _loop: Loop
 
     def __init__(
-        self, settings: Settings, checkpoints: Checkpoints, crew: Crew, metrics: Metrics, *, repeatable: bool
+        self, settings: Settings, checkpoints: Checkpoints, crew: ThreadGroup, metrics: Metrics, *, repeatable: bool
     ) -> None:
         self._settings, self._checkpoints, self._crew, self._metrics = settings, checkpoints, crew, metrics
         self._repeatable, self._patiently = repeatable, crew.patiently
@@ -87,7 +87,7 @@ class Shift:
         self._inputs = self._patiently(find_inputs, self._cluster, self._settings.topics)
         return self._patiently(make_outputs, self._cluster, self._settings.topics, self._inputs["unlabeled"])
 
-    def _establish_groups(self, model: Model) -> dict[Job, Bookmarks]:
+    def _establish_groups(self, model: Model) -> dict[Job, StartOffsets]:
         has_run = model.learned > self._checkpoints.lineage.inherited
         return self._patiently(establish_groups, self._cluster, self._settings, self._inputs, has_run=has_run)
 
@@ -132,38 +132,38 @@ class Shift:
     def _to_loop(self) -> HandOn:
         decoder = Decoder(self._settings.samples)
 
-        def hand_on(unit: Unit) -> list[Unit]:
-            tape = decoder.decode(unit.records.values, TAPE_BYTES)
-            parts = unit.split(tape.size)
-            tape.problems |= parts[0].problems()
-            self._loop.hand_on(parts[0], tape)
+        def hand_on(unit: InputBatch) -> list[InputBatch]:
+            packed = decoder.decode(unit.records.values, PACKED_BYTES)
+            parts = unit.split(packed.size)
+            packed.problems |= parts[0].problems()
+            self._loop.hand_on(parts[0], packed)
             return parts
 
         return hand_on
 
     def _start_labels(self, offsets: Offsets) -> None:
-        reader = self._patiently(Reader, self._settings.kafka, self._inputs["labeled"], offsets)
+        reader = self._patiently(TopicReader, self._settings.kafka, self._inputs["labeled"], offsets)
         reader.trust_positions()
         to_loop = self._to_loop()
         intake = Intake("labeled", reader, lambda unit: to_loop(self._without_undone(unit)), self._crew, self._heap)
         self._intakes["labeled"] = intake
         self._start("labeled", intake.run)
 
-    def _without_undone(self, unit: Unit) -> Unit:
+    def _without_undone(self, unit: InputBatch) -> InputBatch:
         undone = self._checkpoints.skipped(unit.records.partitions, unit.records.offsets)
         if undone is not None:
             unit.records = unit.records.take(~undone)
             self._metrics.skipped.labels("labeled").inc(int(undone.sum()))
         return unit
 
-    def _start_feedback(self, group: Bookmarks) -> None:
+    def _start_feedback(self, group: StartOffsets) -> None:
         self._room(self._settings.topics.labeled)
         lookup = self._patiently(Lookup, self._cluster, self._inputs["unlabeled"], "topics.unlabeled")
         feedback = Feedback(self._settings, lookup, self._letters, self._writer, self._crew, self._metrics)
         self._start("lookup", feedback.run, feedback.line.close)
         self._start_group("feedback", group, feedback.hand_on, self._loop.caught_up)
 
-    def _start_group(self, job: Job, group: Bookmarks, hand_on: HandOn, gate: threading.Event) -> None:
+    def _start_group(self, job: Job, group: StartOffsets, hand_on: HandOn, gate: threading.Event) -> None:
         reader = self._patiently(GroupReader, self._settings.kafka, group.topic, group.group)
         intake = self._intakes[job] = GroupIntake(
             job, reader, hand_on, self._crew, self._heap, group, gate, self._metrics

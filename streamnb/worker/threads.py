@@ -23,7 +23,7 @@ class Stopping(Exception):
     """Ends a thread that was waiting for something when the worker began to stop."""
 
 
-class Crew:
+class ThreadGroup:
     """The threads are daemons, so that one that hangs cannot keep the process alive."""
 
     def __init__(self) -> None:
@@ -76,7 +76,7 @@ class Crew:
 class Background(Executor):
     """Runs each job in a watched thread of low priority. Unlike a pool's, none is waited for at the exit."""
 
-    def __init__(self, name: str, crew: Crew) -> None:
+    def __init__(self, name: str, crew: ThreadGroup) -> None:
         self._name, self._crew = name, crew
 
     def submit(
@@ -96,7 +96,7 @@ class Background(Executor):
         return future
 
 
-class Line(Generic[Item]):
+class WorkQueue(Generic[Item]):
     """A queue that one thread works through."""
 
     def __init__(self) -> None:

@@ -12,8 +12,8 @@ from streamnb.transport import LogChanged, Offsets, client_options
 from streamnb.worker.checkpoints.checkpoints import Checkpoints
 from streamnb.worker.http.endpoints import serving
 from streamnb.worker.monitoring.metrics import Metrics
-from streamnb.worker.session import Shift
-from streamnb.worker.threads import TICK, Crew
+from streamnb.worker.session import Session
+from streamnb.worker.threads import TICK, ThreadGroup
 
 logger = logging.getLogger(__name__)
 
@@ -34,7 +34,7 @@ class Worker:
         """Set once it listens."""
         self._repeatable = repeatable
         self._watchdog = seconds(settings.metrics.watchdog, "metrics.watchdog")
-        self._shift: Shift | None = None
+        self._shift: Session | None = None
         self._stopped, self._silence = False, (0.0, "")
         self.metrics.ready.set_function(lambda: self.ready)
         self.metrics.model_limit.set(settings.model.max_bytes)
@@ -68,8 +68,8 @@ class Worker:
 
     def _work_shift(self, checkpoints: Checkpoints) -> None:
         """Returns or raises only when every thread has ended, unless one hangs."""
-        crew = Crew()
-        self._shift = Shift(self.settings, checkpoints, crew, self.metrics, repeatable=self._repeatable)
+        crew = ThreadGroup()
+        self._shift = Session(self.settings, checkpoints, crew, self.metrics, repeatable=self._repeatable)
         gc.collect()  # The last shift's model is held by cycles.
         thread = crew.start("shift", self._shift.run)
         try:
@@ -83,7 +83,7 @@ class Worker:
         if crew.failures:
             raise min(crew.failures, key=lambda error: isinstance(error, LogChanged))  # That is the mildest.
 
-    def _watch(self, crew: Crew) -> None:
+    def _watch(self, crew: ThreadGroup) -> None:
         silence, name = self._silence = crew.age(_GLANCE)
         if silence > self._watchdog:
             raise Hung(

@@ -1,4 +1,4 @@
-from streamnb.demo.scenario import Story
+from streamnb.demo.scenario import Scenario
 from streamnb.settings import settings_from
 from streamnb.testing.local import LocalWorker
 from tests.clusters import eventually
@@ -6,7 +6,7 @@ from tests.clusters import eventually
 
 def test_the_correction_takes_effect_and_accuracy_recovers_from_the_drift():
     with LocalWorker(settings_from({"metrics": {"listen": ""}})) as worker:
-        story = Story(worker, seconds=12)
+        story = Scenario(worker, seconds=12)
         for step in range(1, 49):  # The story's clock waits for the worker, however slow the machine.
             story.advance(step / 4)
             worker.learn([])

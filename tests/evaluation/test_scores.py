@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 from sklearn import metrics
 
-from streamnb.evaluation import Scores
+from streamnb.evaluation import Scorecard
 
 
 def test_scores_agree_with_scikit_learn():
@@ -11,7 +11,7 @@ def test_scores_agree_with_scikit_learn():
     true, weights = chance.choice(3, 500, p=[0.6, 0.3, 0.1]), chance.uniform(0.5, 3, 500)
     truths, answers = names[true].tolist(), names[probabilities.argmax(axis=1)].tolist()
     columns = truths, answers, probabilities.max(axis=1), probabilities[np.arange(500), true], weights
-    scores = Scores()
+    scores = Scorecard()
     for start in range(0, 500, 100):
         scores.add(*(column[start : start + 100] for column in columns))
     summary, weighted = scores.summary(), {"sample_weight": weights}
@@ -24,13 +24,13 @@ def test_scores_agree_with_scikit_learn():
 
 
 def test_calibration_error_by_hand():
-    scores = Scores()
+    scores = Scorecard()
     scores.add(["a", "b", "a", "a"], ["a"] * 4, [1.0, 0.9, 0.62, 0.68], [1.0, 0.1, 0.62, 0.68])
     assert scores.summary()["ece"] == pytest.approx(0.5 * abs(0.95 - 0.5) + 0.5 * abs(0.65 - 1))
 
 
 def test_an_abstention_is_not_right_and_an_unmet_class_costs_a_finite_loss():
-    scores = Scores()
+    scores = Scorecard()
     scores.add(["a", "new"], ["a", None], [1.0, 0.0], [1.0, 0.0])
     summary = scores.summary()
     assert (summary["accuracy"], summary["coverage"], summary["ece"]) == (0.5, 0.5, 0)

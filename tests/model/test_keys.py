@@ -10,7 +10,7 @@ from hypothesis import strategies as st
 from streamnb import Classifier
 from streamnb.model import Model
 from streamnb.samples.batch import Positions
-from streamnb.samples.packed import tape_of
+from streamnb.samples.packed import pack_rows
 from streamnb.settings import settings_from
 from tests.batches import one
 from tests.model.support import learned, shares, statistics_of, table, tickets
@@ -21,7 +21,7 @@ RETRACTION = {"_key": 7, "_weight": 0}
 
 def teach(model, samples, stamps=None):
     positions = stamps and Positions(*np.array(stamps, np.int64).T[[1, 2, 0]])
-    return model.learn(one(model.read(tape_of(samples), labeled=True)), positions)
+    return model.learn(one(model.read(pack_rows(samples), labeled=True)), positions)
 
 
 @pytest.mark.parametrize("scoring", ["auto", "textbook"])

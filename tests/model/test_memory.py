@@ -6,7 +6,7 @@ import pytest
 from streamnb import Classifier
 from streamnb.model import Model
 from streamnb.model.statistics.welford import DIAGONAL, PER_CLASS, SHARED
-from streamnb.samples.packed import tape_of
+from streamnb.samples.packed import pack_rows
 from streamnb.settings import settings_from
 from tests.batches import one
 from tests.model.support import accuracy, learned, table, tickets
@@ -19,7 +19,7 @@ def test_500_000_tokens_by_150_classes_fit_the_default():
             {"label": (row + shift) % 150, "text": " ".join(f"token{n}" for n in range(50 * row, 50 * row + 50))}
             for row in range(10_000)
         ]
-        evicted += sum(model.learn(part).evicted for part in model.read(tape_of(samples), labeled=True))
+        evicted += sum(model.learn(part).evicted for part in model.read(pack_rows(samples), labeled=True))
     assert (evicted, model.gauges().tokens) == (0, 500_000)
     assert model.gauges().bytes < 256 * 2**20
 
@@ -27,7 +27,7 @@ def test_500_000_tokens_by_150_classes_fit_the_default():
 def test_evictions_are_counted():
     model = Model(settings_from({"model": {"max_memory": "100KB", "scoring": "textbook"}}))
     lesson = model.learn(
-        one(model.read(tape_of([{"label": n % 2, "text": f"w{n}"} for n in range(5000)]), labeled=True))
+        one(model.read(pack_rows([{"label": n % 2, "text": f"w{n}"} for n in range(5000)]), labeled=True))
     )
     assert 0 < lesson.evicted == 5000 - model.gauges().tokens
 
@@ -82,7 +82,7 @@ def test_a_fit_outlives_the_eviction_of_fields():
     model, executor = Model(settings_from({"model": {"max_memory": "2MB"}})), HeldExecutor()
 
     def teach(samples):
-        model.learn(one(model.read(tape_of(samples), labeled=True)))
+        model.learn(one(model.read(pack_rows(samples), labeled=True)))
         model.tune(executor, review=False)
 
     teach([{"label": 0, "early": "gone soon"}, *tickets(2000)])

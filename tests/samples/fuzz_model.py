@@ -89,13 +89,13 @@ def run(seed):
     )
     model, decoder, encode = Model(settings), Decoder(settings.samples), getattr(msgspec, format).encode
     for _ in range(6):
-        tape = decoder.decode(Slices.of([message(dice, encode) for _ in range(dice.choice([0, 1, 20, 200]))]))
-        requests = one(model.read(tape, labeled=False))
+        packed = decoder.decode(Slices.of([message(dice, encode) for _ in range(dice.choice([0, 1, 20, 200]))]))
+        requests = one(model.read(packed, labeled=False))
         model.tune()
         answers = model.predict(requests)
         assert np.isfinite(answers.shares).all(), seed
         assert all("label" in json.loads(line) for line in encode_answers(requests, answers).items()), seed
-        model.learn(one(model.read(tape, labeled=True)))
+        model.learn(one(model.read(packed, labeled=True)))
         model = Model.restore(model.state(keep_samples=dice.random() < 0.8)) if dice.random() < 0.3 else model
     model.describe()
 

@@ -1,8 +1,8 @@
 from streamnb.arrays.slices import Slices
 from streamnb.samples.decoding import Decoder
 from streamnb.samples.evidence import CHANNELS, VALUE, WORD
-from streamnb.samples.packed import tape_of
-from streamnb.samples.reader import Reader
+from streamnb.samples.packed import pack_rows
+from streamnb.samples.reader import SampleReader
 from streamnb.settings import settings_from
 from tests.batches import one
 
@@ -11,8 +11,8 @@ def read(rows, labeled=True, scoring="textbook", **settings):
     """`rows` are message values if they are bytes, and else Python objects."""
     settings = settings_from({"samples": settings, "model": {"scoring": scoring}})
     is_encoded = any(isinstance(row, bytes) for row in rows)
-    tape = Decoder(settings.samples).decode(Slices.of(rows)) if is_encoded else tape_of(rows)
-    return one(Reader(settings).read(tape, labeled=labeled))
+    packed = Decoder(settings.samples).decode(Slices.of(rows)) if is_encoded else pack_rows(rows)
+    return one(SampleReader(settings).read(packed, labeled=labeled))
 
 
 def spelled(samples, token):

@@ -51,9 +51,9 @@ def test_msgpack():
     assert (evidence(samples), sorted(samples.problems)) == ({"n": 0.5}, [1, 2, 3, 4])
 
 
-def rows_of(tape):
+def rows_of(packed):
     unpacker = msgpack.Unpacker()
-    unpacker.feed(tape.data.tobytes())
+    unpacker.feed(packed.data.tobytes())
     rows = [row for array in unpacker if isinstance(array, list) for row in array]
     return [row if isinstance(row, dict) else None for row in rows]
 

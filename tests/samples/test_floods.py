@@ -13,14 +13,14 @@ from streamnb.arrays.hashing import EMPTY, slots_for
 from streamnb.arrays.slices import Slices
 from streamnb.samples import flatten
 from streamnb.samples.decoding import Decoder
-from streamnb.samples.reader import Reader
+from streamnb.samples.reader import SampleReader
 from streamnb.settings import settings_from
 from tests.worker.rig import encoded
 
 
 def batches(samples, **given):
     chosen = settings_from({"samples": given})
-    return Reader(chosen).read(Decoder(chosen.samples).decode(Slices.of(encoded(samples))), labeled=True)
+    return SampleReader(chosen).read(Decoder(chosen.samples).decode(Slices.of(encoded(samples))), labeled=True)
 
 
 @pytest.mark.parametrize("ignore", [[], ["other"]])
@@ -70,10 +70,10 @@ def test_a_tape_read_in_parts_gives_the_rows_that_each_gives_alone(kinds):
 def test_batches_are_small_while_memory_is_tight():
     chosen = settings_from({})
     values = Slices.of(encoded([{"label": "a", "text": "word " * 20_000}] * 20))
-    tape = Decoder(chosen.samples).decode(values)
+    packed = Decoder(chosen.samples).decode(values)
 
     def sizes(is_tight):
-        return [samples.size for samples in Reader(chosen).read(tape, labeled=True, is_tight=lambda: is_tight)]
+        return [samples.size for samples in SampleReader(chosen).read(packed, labeled=True, is_tight=lambda: is_tight)]
 
     assert sizes(is_tight=False) == [20]
     assert sizes(is_tight=True) == [6, 6, 6, 2]

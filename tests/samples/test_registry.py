@@ -280,7 +280,7 @@ def test_only_the_intakes_ask_the_registry(registry, monkeypatch):
 
 
 def test_records_that_grow_when_decoded_are_all_learned_and_answered(registry, monkeypatch):
-    monkeypatch.setattr(session, "TAPE_BYTES", 1000)
+    monkeypatch.setattr(session, "PACKED_BYTES", 1000)
     messages = [registry.avro(SCHEMA, TICKET | {"label": label}) for label in ("a", "b")] * 200
     with LocalWorker(registry.settings()) as worker:
         worker.learn(messages)

@@ -12,7 +12,7 @@ from crc32c import crc32c
 from streamnb.errors import SnapshotError
 from streamnb.model import Model
 from streamnb.model.answers.json import encode_answers
-from streamnb.samples.packed import tape_of
+from streamnb.samples.packed import pack_rows
 from streamnb.settings import settings_from
 from streamnb.snapshots.format import Snapshot, decode, encode
 from tests.batches import one
@@ -23,7 +23,7 @@ SAMPLES = [sample | {"_key": number % 30, "_explain": 2} for number, sample in e
 
 def snapshot_pieces(**settings):
     model = Model(settings_from({"model": settings}))
-    model.learn(one(model.read(tape_of(SAMPLES), labeled=True)))
+    model.learn(one(model.read(pack_rows(SAMPLES), labeled=True)))
     model.tune()
     return list(map(bytes, encode(Snapshot(model.state(keep_samples=True)))))[:-1]
 
@@ -32,9 +32,9 @@ def use(data):
     model = Model.restore(decode(io.BytesIO(data + struct.pack("<I", crc32c(data))), "it").state)
     model.describe()
     for _ in range(2):
-        requests = one(model.read(tape_of(SAMPLES[:5]), labeled=False))
+        requests = one(model.read(pack_rows(SAMPLES[:5]), labeled=False))
         assert all("label" in json.loads(line) for line in encode_answers(requests, model.predict(requests)).items())
-        model.learn(one(model.read(tape_of(SAMPLES[:3]), labeled=True)))
+        model.learn(one(model.read(pack_rows(SAMPLES[:3]), labeled=True)))
 
 
 def fuzz(rounds):

@@ -8,7 +8,7 @@ from streamnb.snapshots import Damaged, Lineage, Progress, Snapshot
 from streamnb.snapshots import topic as archive_module
 from streamnb.snapshots.format import encode
 from streamnb.snapshots.spool import Encoded
-from streamnb.snapshots.topic import ABANDONED_AFTER, Archive
+from streamnb.snapshots.topic import ABANDONED_AFTER, SnapshotTopic
 from streamnb.transport import Cluster
 from tests.replicas import any_fleet, fleet
 
@@ -23,7 +23,7 @@ def open_archive():
 
     def opened(fleet):
         clusters.append(Cluster(fleet.settings().kafka))
-        return Archive(fleet.settings(), clusters[-1])
+        return SnapshotTopic(fleet.settings(), clusters[-1])
 
     yield opened
     for cluster in clusters:

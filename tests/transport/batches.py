@@ -10,7 +10,7 @@ from kafka.record.default_records import DefaultRecordBatchBuilder
 from streamnb.transport import HeaderFilter, Messages
 from streamnb.transport.batches.compression import Decompressor
 from streamnb.transport.batches.packing import pack, partitions_of
-from streamnb.transport.batches.unpacking import Damaged, Fetch, Unpacking
+from streamnb.transport.batches.unpacking import DamagedBatch, Fetch, Unpacking
 
 
 def batch(records, base=0, codec=0, producer=-1, flags=0):
@@ -63,7 +63,7 @@ def fuzz(rounds, seed):
             Fetch(index, chance.randrange(2), data[: chance.choice([None, chance.randrange(200)])], [(7, 1)])
             for index, data in enumerate(joined)
         ]
-        with suppress(Damaged):
+        with suppress(DamagedBatch):
             records = Unpacking(fetches, decompressor).take().records
             for part in records[:3]:
                 assert ((part.starts >= 0) & (part.starts + part.lengths <= part.data.size)).all()

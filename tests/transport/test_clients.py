@@ -10,15 +10,15 @@ from kafka import errors
 from streamnb.errors import Unavailable
 from streamnb.settings.service import KafkaSettings
 from streamnb.transport import (
-    Aborted,
     Cluster,
     GroupReader,
     Messages,
     NewTopic,
     OutOfRange,
-    Reader,
     Refused,
     Send,
+    TopicReader,
+    TransactionAborted,
     TransactionalWriter,
     Writer,
 )
@@ -33,7 +33,7 @@ def admin(cluster):
 
 
 def everything(admin, topic):
-    with Reader(admin.settings, topic, admin.first_offsets(topic)) as reader:
+    with TopicReader(admin.settings, topic, admin.first_offsets(topic)) as reader:
         return [value for records in reader.read_to(admin.end_offsets(topic)) for value in records.values.items()]
 
 
@@ -68,7 +68,7 @@ def test_the_reader_reads_what_librdkafka_sends(cluster, admin, codec):
 
 def test_a_position_outside_the_log_is_an_error(admin):
     topic = admin.ensure(NewTopic(unique("topic")))
-    with Reader(admin.settings, topic, {0: 5}) as reader, pytest.raises(OutOfRange) as error:
+    with TopicReader(admin.settings, topic, {0: 5}) as reader, pytest.raises(OutOfRange) as error:
         eventually(lambda: reader.poll().records.size)
     assert (error.value.partition, error.value.offset) == (0, 5)
 
@@ -102,7 +102,7 @@ def test_a_transaction_of_a_member_that_has_left_writes_and_commits_nothing(admi
         member = reader.member()
         writer.transact([Send(topic.name, Messages.of([b"kept"]))], member, {0: 1})
         reader.close()
-        with pytest.raises(Aborted):
+        with pytest.raises(TransactionAborted):
             writer.transact([Send(topic.name, Messages.of([b"fenced"]))], member, {0: 2})
     with TransactionalWriter(admin, group):
         eventually(lambda: admin.end_offsets(topic) == {0: 4})
@@ -149,7 +149,7 @@ def test_partitions_take_turns_without_fetch_sessions(broker, embedded):
             embedded.send(name, [bytes(3000)], partition=partition)
     with Cluster(KafkaSettings(broker.address, client={"fetch_max_bytes": 4000})) as admin:
         topic = admin.topic(name)
-        with Reader(admin.settings, topic, admin.first_offsets(topic)) as reader:
+        with TopicReader(admin.settings, topic, admin.first_offsets(topic)) as reader:
             assert sorted(int(eventually(lambda: reader.poll().records.partitions.tolist())[0]) for _ in range(4)) == [
                 0,
                 1,

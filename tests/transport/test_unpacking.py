@@ -13,7 +13,7 @@ from kafka.record import MemoryRecords, MemoryRecordsBuilder
 from streamnb.transport.batches import compression, unpacking
 from streamnb.transport.batches.compression import Decompressor
 from streamnb.transport.batches.scanning import APPEND_TIME, CONTROL
-from streamnb.transport.batches.unpacking import Damaged, Fetch, Unpacking
+from streamnb.transport.batches.unpacking import DamagedBatch, Fetch, Unpacking
 from tests.transport.batches import batch, plain, resealed
 
 CODECS = pytest.mark.parametrize("codec", [1, 2, 3, 4], ids=["gzip", "snappy", "lz4", "zstd"])
@@ -65,7 +65,7 @@ def test_any_flipped_bit_under_any_batchs_crc_is_caught():
         data = bytearray(first + second)
         data[at] ^= 1 << at % 8
         for order in (1, -1):
-            with pytest.raises(Damaged, match="checksum"):
+            with pytest.raises(DamagedBatch, match="checksum"):
                 unpack(*[Fetch(0, 0, bytes(data)), Fetch(1, 0, first + second[:30])][::order])
 
 
@@ -126,7 +126,7 @@ def test_the_old_message_format_is_named():
     builder = MemoryRecordsBuilder(magic=1, compression_type=0, batch_size=1000)
     builder.append(1, None, b"x" * 100)
     builder.close()
-    with pytest.raises(Damaged, match=r"before Kafka 0\.11"):
+    with pytest.raises(DamagedBatch, match=r"before Kafka 0\.11"):
         unpack(Fetch(0, 0, builder.buffer()))
 
 

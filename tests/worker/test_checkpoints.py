@@ -7,7 +7,7 @@ import pytest
 from crc32c import crc32c
 
 from streamnb.model import Model
-from streamnb.samples.packed import tape_of
+from streamnb.samples.packed import pack_rows
 from streamnb.snapshots import read_snapshot, save_model
 from streamnb.testing import Broker
 from streamnb.transport import Cluster
@@ -28,7 +28,7 @@ def flip(path, at):
 
 def seed(fleet, samples):
     model, path = Model(fleet.settings()), fleet.folder / "seed.snb"
-    model.learn(one(model.read(tape_of([{"label": "c", "text": "old"}] * samples), labeled=True)))
+    model.learn(one(model.read(pack_rows([{"label": "c", "text": "old"}] * samples), labeled=True)))
     save_model(model, path)
     return f"snapshots.seed={path}"
 

@@ -129,14 +129,14 @@ def test_labels_wait_while_a_snapshot_reads_the_model_and_answers_do_not(rig, mo
 
 
 def test_a_publish_that_outlives_its_wait_shares_no_archive_with_the_next_start(rig, broker, monkeypatch):
-    users, may_end, entries = {}, threading.Event(), archive.Archive.entries
+    users, may_end, entries = {}, threading.Event(), archive.SnapshotTopic.entries
 
     def noted(store):
         users.setdefault(store, []).append(threading.current_thread().name)
         return entries(store)
 
-    monkeypatch.setattr(archive.Archive, "entries", noted)
-    monkeypatch.setattr(archive.Archive, "remove_abandoned", lambda *_: may_end.wait())
+    monkeypatch.setattr(archive.SnapshotTopic, "entries", noted)
+    monkeypatch.setattr(archive.SnapshotTopic, "remove_abandoned", lambda *_: may_end.wait())
     monkeypatch.setattr(checkpoints, "_LAST_PUBLISH_TIMEOUT", 0.1)
     worker = rig.trained("topics.snapshots=NAME-snapshots")
     worker.reaches("assigned_partitions", 2, topic="unlabeled")

@@ -8,7 +8,7 @@ from streamnb.arrays.hashing import GOLDEN, HashIndex
 from streamnb.arrays.jit import Floats, Int32s, Ints
 from streamnb.model.rows import NOWHERE, Rows
 from streamnb.model.scoring.judge import Judge
-from streamnb.model.scoring.scorer import Lens, Scorer
+from streamnb.model.scoring.scorer import Scorer, ViewWeights
 from streamnb.samples.evidence import CHANNELS, WORD, Spellings
 
 TOGETHER = "(the numbers together)"
@@ -44,7 +44,7 @@ def explain(
     return found
 
 
-def _all_effects(scorer: Scorer, lens: Lens, rows: Rows, rivals: Int32s) -> _Effects:
+def _all_effects(scorer: Scorer, lens: ViewWeights, rows: Rows, rivals: Int32s) -> _Effects:
     parts = [_token_effects(scorer, lens, rows, rivals)]
     if rows.numbers.starts[-1] and (size := scorer.densities.fields.size):
         weights = lens.numbers._replace(views=np.maximum(scorer.densities.dims, 0), joint_view=size)
@@ -60,7 +60,7 @@ def _all_effects(scorer: Scorer, lens: Lens, rows: Rows, rivals: Int32s) -> _Eff
     return _Effects(*map(np.concatenate, zip(*parts, strict=True)))
 
 
-def _token_effects(scorer: Scorer, lens: Lens, rows: Rows, rivals: Int32s) -> _Effects:
+def _token_effects(scorer: Scorer, lens: ViewWeights, rows: Rows, rivals: Int32s) -> _Effects:
     """A word is a cause of its own, unless it is its field's only word."""
     amounts, (starts, columns, hashes) = scorer.token_effects(rows, lens, rivals), rows.tokens
     columns, hashes = columns[: amounts.size], hashes[: amounts.size]

@@ -8,7 +8,7 @@ import numpy as np
 from streamnb.arrays.jit import Flags, Floats, Int32s, Ints
 from streamnb.model.answers.decisions import INVALID, UNTRAINED, Answers, Policy, decide, empty_answers
 from streamnb.model.answers.explanations import explain
-from streamnb.model.learning.state import Knowledge
+from streamnb.model.learning.state import LearnedState
 from streamnb.model.rows import NOWHERE, Rows
 from streamnb.model.scoring.judge import Judge
 from streamnb.model.scoring.priors import log_prior
@@ -16,7 +16,7 @@ from streamnb.model.scoring.scorer import Scorer
 from streamnb.model.tuning.drift import EXPERTS, LIFETIME
 from streamnb.model.tuning.schedule import Tuner
 from streamnb.model.views.profiles import ProfileCache
-from streamnb.model.views.tokens import Tally
+from streamnb.model.views.tokens import Scores
 from streamnb.samples.batch import Samples
 from streamnb.samples.evidence import CHANNELS, VALUE
 
@@ -28,7 +28,7 @@ class _Expert(NamedTuple):
 
 
 class Predictor:
-    def __init__(self, knowledge: Knowledge, tuner: Tuner, cache: ProfileCache) -> None:
+    def __init__(self, knowledge: LearnedState, tuner: Tuner, cache: ProfileCache) -> None:
         self._knowledge, self._mix, self._recent_judges = knowledge, tuner.mix, tuner.recent_judges
         self._judge = Judge(Scorer(knowledge.statistics, cache, values=self._declared_values()), tuner.fit)
 
@@ -66,7 +66,7 @@ class Predictor:
             self._knowledge.ranges.hide_unusable(rows, self._counters)
         return rows
 
-    def _probabilities(self, rows: Rows) -> tuple[Floats, Tally]:
+    def _probabilities(self, rows: Rows) -> tuple[Floats, Scores]:
         verdicts = {LIFETIME: self._judge.weigh(rows)}
         probabilities = np.zeros((rows.size, len(self._knowledge.classes)))
         for model, prior, weight in self._experts:

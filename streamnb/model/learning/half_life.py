@@ -18,7 +18,7 @@ CONFIRMATIONS = 3
 NOW, SUPPORT, LEAPS, LEAP_TO = range(4)
 
 
-class Clock:
+class HalfLife:
     """Tells time in *epochs*, which are half-lives, by the samples' timestamps or by their count."""
 
     def __init__(self, half_life: str | int) -> None:
@@ -46,7 +46,7 @@ class Clock:
         self.origin += _follow(self._hands, epochs)
         return epochs
 
-    def align(self, other: "Clock") -> None:
+    def align(self, other: "HalfLife") -> None:
         """For a merge: both move on to the later time. Counts of samples cannot be compared, and age neither."""
         now = max(self.now, other.now)
         for clock in (self, other):

@@ -9,7 +9,7 @@ from streamnb.model.saved import Saved
 ROOM = 1300
 
 
-class Window:
+class RecentSamples:
     def __init__(self, max_bytes: int) -> None:
         self._max_bytes = max_bytes
         self.log = RowLog(keys=np.uint64)

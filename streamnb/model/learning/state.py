@@ -8,12 +8,12 @@ from streamnb.arrays.growing import padded
 from streamnb.arrays.jit import Flags, Floats, Hashes, Int32s, Ints
 from streamnb.model.budget import Budget
 from streamnb.model.learning.fields import FieldNames, field_weights
-from streamnb.model.learning.half_life import Clock
+from streamnb.model.learning.half_life import HalfLife
 from streamnb.model.learning.keys import OUTCOMES, KeyedSamples, Stamps, Withdrawn
 from streamnb.model.learning.pool import Pool, fingerprints
 from streamnb.model.learning.provenance import origins_of, stamps_of, times_of
 from streamnb.model.learning.ranges import Ranges
-from streamnb.model.learning.recent import Window
+from streamnb.model.learning.recent import RecentSamples
 from streamnb.model.rows import NOWHERE, RowLog, Rows, State, numbers_after, translate
 from streamnb.model.saved import Saved
 from streamnb.model.statistics.eviction import evict
@@ -30,7 +30,7 @@ CANCELLATION = 1e-6
 
 
 @dataclass
-class Lesson:
+class LearnResult:
     """What came of learning a batch."""
 
     learned: int
@@ -39,7 +39,7 @@ class Lesson:
     evicted: int = 0
 
 
-class Knowledge:
+class LearnedState:
     def __init__(self, settings: Settings) -> None:
         self.settings, self.budget = settings, Budget.of(settings.model.max_bytes)
         self.is_blended = settings.model.scoring == "auto"
@@ -50,10 +50,10 @@ class Knowledge:
         self.evictions: list[Ints] = []
         """The fields that each eviction has kept since this was last emptied, for those who keep weights by field."""
         self.statistics, self.ranges = Statistics(settings.model), Ranges()
-        self.pool, self.window = Pool(self.budget.pool), Window(self.budget.window)
+        self.pool, self.window = Pool(self.budget.pool), RecentSamples(self.budget.window)
         self.keyed = KeyedSamples(self.budget.keys)
         self.unsaved_keys = False
-        self.clock = Clock(settings.model.half_life) if settings.model.half_life else None
+        self.clock = HalfLife(settings.model.half_life) if settings.model.half_life else None
         self._settled: Moments | None = None
         """Once there are keys: the moments of the samples that can no longer be withdrawn."""
         self._peaks = np.zeros((0, 0))
@@ -81,9 +81,9 @@ class Knowledge:
             Tokens(starts, columns, hashes), Numbers(numbers.starts, numeric, numbers.values), labels, samples.weights
         )
 
-    def learn(self, samples: Samples, positions: Positions | None) -> Lesson:
+    def learn(self, samples: Samples, positions: Positions | None) -> LearnResult:
         labels, keys, problems = self._number_classes(samples)
-        lesson = Lesson(int(np.count_nonzero(labels != NOWHERE)), problems)
+        lesson = LearnResult(int(np.count_nonzero(labels != NOWHERE)), problems)
         self._admit_fields(samples, labels)
         rows = self.rows_of(samples, labels, share_columns=True)
         self.ranges.screen(rows, guard=self.is_blended)
@@ -193,7 +193,7 @@ class Knowledge:
         self._follow(self.clock)
         return rows._replace(weights=rows.weights * np.exp2(epochs - self.clock.origin)), epochs
 
-    def _follow(self, clock: Clock) -> None:
+    def _follow(self, clock: HalfLife) -> None:
         if (factor := clock.rebase()) != 1:
             self.statistics.multiply(factor)
             self._peaks *= factor
@@ -222,7 +222,7 @@ class Knowledge:
         if counts.nbytes > self.budget.tokens:
             self._evicted += evict(counts, self.budget.tokens, self.statistics.scale)
 
-    def number_like(self, other: "Knowledge") -> tuple[Int32s, Int32s]:
+    def number_like(self, other: "LearnedState") -> tuple[Int32s, Int32s]:
         """Admits the other's fields and classes, and returns their numbers here."""
         self._admit_classes(other.classes)
         names = tuple(other.fields.names)
@@ -231,7 +231,7 @@ class Knowledge:
         classes = np.array([self._class_numbers[name] for name in other.classes], np.int32)
         return self.fields.find(names).numbers, classes
 
-    def merge(self, other: "Knowledge", fields: Int32s, classes: Int32s) -> None:
+    def merge(self, other: "LearnedState", fields: Int32s, classes: Int32s) -> None:
         """Uses up `other`. Of a key that both remember, the later sample counts; among equals, the other's."""
         if self.clock and other.clock:
             self.clock.align(other.clock)
@@ -244,7 +244,7 @@ class Knowledge:
         self.statistics.merge(other.statistics, fields, classes)
         self.ranges.merge(other.ranges, fields)
         self.pool.merge(other.pool, fields, classes, factor)
-        self.window = Window(self.budget.window)
+        self.window = RecentSamples(self.budget.window)
         self.learned += other.learned
         self.unsaved_keys |= other.unsaved_keys
         if other.keyed.size:

@@ -8,9 +8,9 @@ import numpy as np
 
 from streamnb.arrays.jit import Flags, Floats, Ints, kernel
 from streamnb.model.rows import NOWHERE, Rows
-from streamnb.model.scoring.scorer import Lens, Scorer
+from streamnb.model.scoring.scorer import Scorer, ViewWeights
 from streamnb.model.scoring.weights import Blend, Fit
-from streamnb.model.views.tokens import Tally
+from streamnb.model.views.tokens import Scores
 from streamnb.samples.evidence import CHANNELS, Tokens
 
 USUAL = 0.95
@@ -20,7 +20,7 @@ USUAL = 0.95
 class Verdict(NamedTuple):
     """The evidence for each class, with the bias and without the prior."""
 
-    tally: Tally
+    tally: Scores
     noise: Floats  # [rows]
 
     def add_shares(self, prior: Floats, weight: float, shares: Floats) -> None:
@@ -33,11 +33,11 @@ class Judge:
         self.scorer, self._fit = scorer, fit
 
     @cached_property
-    def whole(self) -> Lens:
+    def whole(self) -> ViewWeights:
         return self._fit.whole.lens(self.scorer, self._fit.margins)
 
     @cached_property
-    def partial(self) -> Lens:
+    def partial(self) -> ViewWeights:
         return self._fit.partial.lens(self.scorer, self._fit.margins)
 
     @cached_property
@@ -63,7 +63,7 @@ class Judge:
             verdict.tally.scores[partial], verdict.noise[partial] = other.tally.scores, other.noise
         return verdict
 
-    def _weigh(self, rows: Rows, lens: Lens, blend: Blend) -> Verdict:
+    def _weigh(self, rows: Rows, lens: ViewWeights, blend: Blend) -> Verdict:
         verdict = Verdict(self.scorer.score(rows, lens), np.empty(rows.size))
         _add_bias(verdict.tally, blend.bias, blend.noise, verdict.noise)
         return verdict
@@ -86,7 +86,7 @@ def _find_partial(tokens: Tokens, usual: Flags, found: Ints) -> int:
 
 
 @kernel
-def _add_bias(tally: Tally, bias: Floats, noise: float, noises: Floats) -> None:
+def _add_bias(tally: Scores, bias: Floats, noise: float, noises: Floats) -> None:
     """The bias corrects the evidence, so a row with none gets the prior alone."""
     for row in range(tally.known.size):
         noises[row] = noise

@@ -23,7 +23,7 @@ from streamnb.model.views.profiles import (
     bernoulli_absence,
     lanes,
 )
-from streamnb.model.views.tokens import Known, Tally, add_absences, add_profiles, find_known
+from streamnb.model.views.tokens import Known, Scores, add_absences, add_profiles, find_known
 from streamnb.samples.evidence import CHANNELS, COARSE
 
 HISTOGRAMS_FROM = 20
@@ -36,7 +36,7 @@ _KINDS = {"multinomial": MULTINOMIAL, "binary": MULTINOMIAL, "bernoulli": BERNOU
 _NO_ABSENCE = np.empty((0, 0))
 
 
-class Lens(NamedTuple):
+class ViewWeights(NamedTuple):
     """One way to read the statistics: each likelihood's weight, and the view that it adds to."""
 
     formula: Formula
@@ -60,7 +60,9 @@ class Scorer:
     def densities(self) -> Densities:
         return densities_of(self.statistics.moments, self.units, self.statistics.scale, self._blended)
 
-    def lens(self, token_weights: Floats, margins: Margins, numbers: NumberWeights, column_views: Int32s) -> Lens:
+    def lens(
+        self, token_weights: Floats, margins: Margins, numbers: NumberWeights, column_views: Int32s
+    ) -> ViewWeights:
         statistics, settings = self.statistics, self.statistics.settings
         kind, distinct = (BLENDED if self._blended else _KINDS[settings.text], statistics.counts.totals.distinct)
         formula = Formula(
@@ -77,7 +79,7 @@ class Scorer:
         )
         if statistics.scale * statistics.classes.sum() < HISTOGRAMS_FROM:
             column_views = np.where(np.arange(column_views.size) % CHANNELS < COARSE, column_views, np.int32(NOWHERE))
-        return Lens(formula, column_views, numbers)
+        return ViewWeights(formula, column_views, numbers)
 
     def chunks(self, rows: Rows, views: int = 1) -> Iterator[tuple[slice, Rows]]:
         step = max(MAX_SCORES // (views * lanes(self.statistics.classes.size)), 1)
@@ -87,29 +89,29 @@ class Scorer:
         for first in range(0, rows.size, step):
             yield slice(first, first + step), rows.between(first, first + step)
 
-    def empty_tally(self, rows: int, views: int = 1) -> Tally:
+    def empty_tally(self, rows: int, views: int = 1) -> Scores:
         scores = np.zeros((rows, views, lanes(self.statistics.classes.size)))
-        return Tally(scores, np.zeros(rows, np.int32), np.zeros(2, np.int64))
+        return Scores(scores, np.zeros(rows, np.int32), np.zeros(2, np.int64))
 
-    def score(self, rows: Rows, lens: Lens) -> Tally:
+    def score(self, rows: Rows, lens: ViewWeights) -> Scores:
         tally = self.empty_tally(rows.size)
         self.add_tokens(rows, lens, tally)
         self.add_numbers(rows, lens.numbers, tally)
         return tally
 
-    def add_tokens(self, rows: Rows, lens: Lens, tally: Tally) -> None:
+    def add_tokens(self, rows: Rows, lens: ViewWeights, tally: Scores) -> None:
         known = find_known(self.statistics.counts, rows.tokens, lens.column_views, lens.formula, tally)
         self._add_profiles(known, lens, tally.scores)
         if lens.formula.kind == BERNOULLI:
             add_absences(rows.tokens, lens.formula, tally)
 
-    def add_numbers(self, rows: Rows, weights: NumberWeights, tally: Tally) -> None:
+    def add_numbers(self, rows: Rows, weights: NumberWeights, tally: Scores) -> None:
         if rows.numbers.starts[-1] > rows.numbers.starts[0] and (size := self.densities.fields.size):
             blocks = blocks_of(rows.numbers, self.densities.dims, size, np.zeros(rows.size, np.int32))
             scratch = np.zeros((size + 1, blocks.values.shape[1])), np.empty(self.densities.factors.shape[1:])
             score_numbers(self.densities, weights, blocks, rows.numbers, tally, *scratch)
 
-    def token_effects(self, rows: Rows, lens: Lens, rivals: Int32s) -> Floats:
+    def token_effects(self, rows: Rows, lens: ViewWeights, rivals: Int32s) -> Floats:
         """How much each token adds to the first of its row's `rivals` [rows, 2] over the second."""
         known = find_known(
             self.statistics.counts, rows.tokens, lens.column_views, lens.formula, self.empty_tally(rows.size)
@@ -124,7 +126,7 @@ class Scorer:
                 effects[known.cells[tokens]] += sign * scores[tokens - first, 0, pairs[tokens, rival]]
         return effects
 
-    def _add_profiles(self, known: Known, lens: Lens, scores: Floats) -> None:
+    def _add_profiles(self, known: Known, lens: ViewWeights, scores: Floats) -> None:
         counts, scratch = self.statistics.counts, np.empty(known.tokens.size, np.int32)
         profiles = self._cache.profiles(counts, lens.formula)
         add_profiles(

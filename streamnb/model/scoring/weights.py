@@ -9,7 +9,7 @@ from streamnb.arrays.growing import padded
 from streamnb.arrays.jit import Floats, Int32s, Ints
 from streamnb.model.rows import NOWHERE, State
 from streamnb.model.saved import Saved
-from streamnb.model.scoring.scorer import Lens, Scorer
+from streamnb.model.scoring.scorer import Scorer, ViewWeights
 from streamnb.model.views.linear import NO_MARGINS, Margins
 from streamnb.model.views.numbers import NumberWeights
 from streamnb.model.views.profiles import SOFT, WORD_VIEWS
@@ -54,7 +54,7 @@ class Blend:
     def keep_fields(self, kept: Ints) -> None:
         self.fields = self.fields[kept[kept < len(self.fields)]]
 
-    def lens(self, scorer: Scorer, margins: Margins) -> Lens:
+    def lens(self, scorer: Scorer, margins: Margins) -> ViewWeights:
         """Everything adds to one view, which is the answer."""
         tokens = np.ascontiguousarray(self.fields[:, :CHANNELS]).reshape(-1, WORD_VIEWS)
         numbers = NumberWeights(self.fields[:, NUMBER, 0].copy(), np.zeros(len(self.fields), np.int32), self.joint, 0)

@@ -12,7 +12,7 @@ import numpy as np
 
 from streamnb.arrays.growing import padded
 from streamnb.arrays.jit import Floats, Int32s, Ints
-from streamnb.model.learning.recent import ROOM, Window
+from streamnb.model.learning.recent import ROOM, RecentSamples
 from streamnb.model.rows import Rows, State
 from streamnb.model.saved import Saved
 from streamnb.model.scoring.judge import Judge
@@ -21,7 +21,7 @@ from streamnb.model.scoring.scorer import Scorer
 from streamnb.model.scoring.weights import Fit
 from streamnb.model.statistics.statistics import Statistics
 from streamnb.model.tuning.fit import SCRATCH_CACHE_BYTES
-from streamnb.model.tuning.layout import Layout
+from streamnb.model.tuning.layout import WeightLayout
 from streamnb.model.views.densities import Units, units_of
 from streamnb.model.views.profiles import ProfileCache
 from streamnb.settings import ModelSettings
@@ -51,13 +51,13 @@ MAX_DENSE_BYTES = 8 * 2**20
 """A review holds six copies of the statistics' dense part, so past this size there is none."""
 
 
-class Mix(NamedTuple):
+class DriftMixture(NamedTuple):
     weights: Floats  # [experts]
     class_weights: Floats  # [experts, classes] for their priors
     recent: Statistics
     fresh: Statistics
 
-    def resized(self, classes: int, fields: int) -> "Mix":
+    def resized(self, classes: int, fields: int) -> "DriftMixture":
         self.recent.resize(classes, fields)
         self.fresh.resize(classes, fields)
         return self._replace(class_weights=padded(self.class_weights, (len(EXPERTS), classes)))
@@ -75,7 +75,7 @@ class Mix(NamedTuple):
         return self._asdict() | {name: model.state() for name, model in models.items()}
 
     @classmethod
-    def load(cls, saved: Saved, settings: ModelSettings, shape: tuple[int, int]) -> "Mix":
+    def load(cls, saved: Saved, settings: ModelSettings, shape: tuple[int, int]) -> "DriftMixture":
         weights, class_weights = (
             saved.amounts("weights", len(EXPERTS)),
             saved.amounts("class_weights", len(EXPERTS), shape[0]),
@@ -89,17 +89,17 @@ class Mix(NamedTuple):
 
 class Review(NamedTuple):
     chances: Floats  # [labels, experts] the probability that each expert gave each label
-    mix: Mix | None
+    mix: DriftMixture | None
 
 
 def _judge(model: int, statistics: Statistics, fit: Fit, cache: ProfileCache, units: Units | None = None) -> Judge:
     """Weights that were fitted on the whole past trust it too far for a few hundred samples."""
-    weights = Layout.of(statistics).unfitted(statistics.classes.size) if model == FRESH else fit
+    weights = WeightLayout.of(statistics).unfitted(statistics.classes.size) if model == FRESH else fit
     return Judge(Scorer(statistics, cache, units), weights)
 
 
 def begin_review(
-    window: Window, lifetime: Statistics, fit: Fit, classes: list[str], chances: Floats
+    window: RecentSamples, lifetime: Statistics, fit: Fit, classes: list[str], chances: Floats
 ) -> Callable[[], Review]:
     """Copies what a review needs, so that it can run while learning goes on."""
     if window.untested > 2 * RECENT:
@@ -136,7 +136,8 @@ class _Backtest:
         for span in (RECENT, FRESH):
             self._models[span].counts.drop_withdrawn()
         return Review(
-            chances, Mix(weights, self._class_weights(self._rows.size), self._models[RECENT], self._models[FRESH])
+            chances,
+            DriftMixture(weights, self._class_weights(self._rows.size), self._models[RECENT], self._models[FRESH]),
         )
 
     def _test(self, start: int, stop: int) -> Floats:

@@ -14,7 +14,7 @@ from streamnb.model.scoring.scorer import Scorer
 from streamnb.model.scoring.weights import NUMBER, Blend, Fit
 from streamnb.model.statistics.statistics import Statistics
 from streamnb.model.tuning.folds import deal, importance, shuffled, with_fields_hidden
-from streamnb.model.tuning.layout import Layout
+from streamnb.model.tuning.layout import WeightLayout
 from streamnb.model.tuning.newton import Examples, allow_for_noise, minimise
 from streamnb.model.views.densities import units_of
 from streamnb.model.views.linear import Margins, Regression
@@ -48,7 +48,7 @@ _blas = cache(ThreadpoolController)
 
 def fit(statistics: Statistics, draw: Draw, field_hashes: Hashes, margin_bytes: int) -> Fit:
     """`statistics` is a copy, and needs to know only the pool's tokens."""
-    layout, classes = Layout.of(statistics), statistics.classes.copy()
+    layout, classes = WeightLayout.of(statistics), statistics.classes.copy()
     folds = deal(draw, classes)
     limit = MAX_CELLS // max(min(classes.size, CANDIDATES) * layout.start.size, classes.size)
     weights = importance(draw, folds, classes, min(limit, MAX_ROWS))
@@ -76,7 +76,7 @@ def fit(statistics: Statistics, draw: Draw, field_hashes: Hashes, margin_bytes: 
     return Fit(whole, others[0] if others else whole, regression.train(all_weights, statistics), draw.rows.size).copy()
 
 
-def _solve(parts: list[Examples], layout: Layout, classes: Floats) -> Blend:
+def _solve(parts: list[Examples], layout: WeightLayout, classes: Floats) -> Blend:
     examples = _joined(parts)
     start, rows = np.append(layout.start, np.zeros(classes.size)), examples.weights.size
     floor = np.full(start.size, -np.inf)
@@ -99,14 +99,14 @@ def _joined(parts: list[Examples]) -> Examples:
     return Examples(*whole)
 
 
-def _examples(fold: _Fold, layout: Layout, asked: Rows, weights: Floats, absent: Floats) -> Iterator[Examples]:
+def _examples(fold: _Fold, layout: WeightLayout, asked: Rows, weights: Floats, absent: Floats) -> Iterator[Examples]:
     rest = fold.scorer.statistics
     prior = np.log1p(rest.scale * rest.classes) + absent
     for span, chunk in fold.scorer.chunks(asked.take(fold.rows), max(layout.start.size // 2, 1)):
         yield _narrowed(_views(fold, layout, chunk), prior, layout, chunk, weights[fold.rows][span])
 
 
-def _views(fold: _Fold, layout: Layout, rows: Rows) -> Floats:
+def _views(fold: _Fold, layout: WeightLayout, rows: Rows) -> Floats:
     """Every view's own score, [rows, classes, views], from the code that answers requests."""
     scorer, size, columns = fold.scorer, layout.start.size, layout.views[:, :CHANNELS].reshape(-1, WORD_VIEWS)
     number_views = np.maximum(layout.views[:, NUMBER, 0], 0)
@@ -121,7 +121,7 @@ def _views(fold: _Fold, layout: Layout, rows: Rows) -> Floats:
     return tally.scores[:, :, : scorer.statistics.classes.size].swapaxes(1, 2)
 
 
-def _narrowed(views: Floats, prior: Floats, layout: Layout, rows: Rows, weights: Floats) -> Examples:
+def _narrowed(views: Floats, prior: Floats, layout: WeightLayout, rows: Rows, weights: Floats) -> Examples:
     """Keeps the right class of each row, and then its likeliest others."""
     scores, everyone = prior + views @ layout.start, np.arange(rows.size)
     scores[everyone, rows.labels] = np.inf

@@ -16,7 +16,7 @@ LONG_TEXT = 3
 """A field that averages this many words has views of its own. Shorter ones share theirs."""
 
 
-class Layout(NamedTuple):
+class WeightLayout(NamedTuple):
     views: Int32s  # in the shape of Blend.fields: the view that each weight belongs to, or NOWHERE
     start: Floats  # [views] the last is that of the numbers together
     newcomer: Floats

@@ -11,12 +11,12 @@ from streamnb.arrays.growing import padded
 from streamnb.arrays.hashing import hash_names
 from streamnb.arrays.jit import Floats, Int32s, Ints
 from streamnb.model.learning.pool import POOL_ROWS
-from streamnb.model.learning.state import Knowledge
+from streamnb.model.learning.state import LearnedState
 from streamnb.model.rows import State
 from streamnb.model.saved import Saved
 from streamnb.model.scoring.judge import Judge
 from streamnb.model.scoring.weights import Blend, Fit
-from streamnb.model.tuning.drift import BLOCK, EXPERTS, MAX_TESTED, NO_CHANCES, Mix, Review, begin_review
+from streamnb.model.tuning.drift import BLOCK, EXPERTS, MAX_TESTED, NO_CHANCES, DriftMixture, Review, begin_review
 from streamnb.model.tuning.fit import fit
 
 YOUNG = 100
@@ -35,10 +35,10 @@ class _Job(NamedTuple):
 
 
 class Tuner:
-    def __init__(self, knowledge: Knowledge) -> None:
+    def __init__(self, knowledge: LearnedState) -> None:
         self._knowledge = knowledge
         self.fit = Fit.of(Blend.unfitted(blended=knowledge.is_blended))
-        self.mix: Mix | None = None
+        self.mix: DriftMixture | None = None
         self.recent_judges: dict[int, Judge] = {}
         """Of the mix's other models, which change only with a review."""
         self._chances = NO_CHANCES
@@ -119,7 +119,7 @@ class Tuner:
         self._fitted_size, self._fitted_classes = saved.number("size"), saved.amounts("classes", None)
         saved.require("classes", self._fitted_classes.size <= shape[0], "it has too many classes")
         if saved.has("mix"):
-            self.mix = Mix.load(saved.part("mix"), self._knowledge.settings.model, shape)
+            self.mix = DriftMixture.load(saved.part("mix"), self._knowledge.settings.model, shape)
         self._reshape()
 
     def _fit_is_due(self) -> bool:
@@ -184,7 +184,7 @@ class Tuner:
         return self.changes + (self._fitted_size if self._job else 0)
 
 
-def _keep_fields(tuning: Fit | Mix | None, evictions: list[Ints]) -> None:
+def _keep_fields(tuning: Fit | DriftMixture | None, evictions: list[Ints]) -> None:
     for part in (tuning.whole, tuning.partial) if isinstance(tuning, Fit) else filter(None, [tuning]):
         for kept in evictions:
             part.keep_fields(kept)

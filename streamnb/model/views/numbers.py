@@ -10,7 +10,7 @@ from streamnb.arrays.logarithm import fast_log
 from streamnb.model.learning.ranges import LARGEST
 from streamnb.model.statistics.blocks import Blocks, load_block
 from streamnb.model.views.densities import Densities
-from streamnb.model.views.tokens import Tally
+from streamnb.model.views.tokens import Scores
 from streamnb.samples.evidence import Numbers
 
 FREEDOM = 5
@@ -32,7 +32,7 @@ def score_numbers(
     weights: NumberWeights,
     blocks: Blocks,
     numbers: Numbers,
-    out: Tally,
+    out: Scores,
     scratch: Floats,
     factor: Floats,
 ) -> None:

@@ -14,7 +14,7 @@ from streamnb.model.views.profiles import BLENDED, FIRST, LANES, NEXT, Formula, 
 from streamnb.samples.evidence import CHANNELS, WORD, Tokens
 
 
-class Tally(NamedTuple):
+class Scores(NamedTuple):
     """What scoring a batch of rows yields."""
 
     scores: Floats  # [rows, views, padded classes]
@@ -31,7 +31,7 @@ class Known(NamedTuple):
     factors: Floats  # how much each counts
 
 
-def find_known(counts: Counts, tokens: Tokens, views: Int32s, formula: Formula, tally: Tally) -> Known:
+def find_known(counts: Counts, tokens: Tokens, views: Int32s, formula: Formula, tally: Scores) -> Known:
     """Also counts them in `tally`."""
     room = tokens.starts[-1] - tokens.starts[0] + 1
     known = Known(np.empty_like(tokens.starts), np.empty(room, np.int32), np.empty(room, np.int32), np.empty(room))
@@ -50,7 +50,7 @@ def _find_known(
     tokens: Tokens,
     views: Int32s,
     out: Known,
-    tally: Tally,
+    tally: Scores,
 ) -> None:
     count = all_words = known_words = U64(0)
     for row in range(tally.known.size):
@@ -125,7 +125,7 @@ def _accumulate(scores: Floats, profiles: Floats, rows: Int32s, factors: Floats,
         scores[first], scores[second], scores[third], scores[fourth] = a, b, c, d
 
 
-def add_absences(tokens: Tokens, formula: Formula, tally: Tally) -> None:
+def add_absences(tokens: Tokens, formula: Formula, tally: Scores) -> None:
     """Under Bernoulli, each text also tells by the words that it lacks."""
     columns = tokens.columns[tokens.starts[0] : tokens.starts[-1]]
     rows = np.arange(tally.known.size).repeat(np.diff(tokens.starts))

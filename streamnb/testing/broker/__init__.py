@@ -9,7 +9,7 @@ from kafka import errors
 from streamnb.errors import StreamnbError
 from streamnb.testing.broker.api import APIS, release
 from streamnb.testing.broker.batches import now_ms
-from streamnb.testing.broker.cluster import HOST, Cluster
+from streamnb.testing.broker.cluster import HOST, BrokerState
 from streamnb.testing.broker.faults import Fault
 from streamnb.testing.broker.server import Server
 
@@ -37,7 +37,7 @@ class Broker:
     """
 
     def __init__(self, port: int = 0, *, auto_create: bool = True, version: str | None = None) -> None:
-        self._cluster = Cluster(port, auto_create=auto_create, version=release(version) if version else None)
+        self._cluster = BrokerState(port, auto_create=auto_create, version=release(version) if version else None)
         self._server: Server | None = None
 
     def __enter__(self) -> Self:
@@ -114,7 +114,7 @@ class Broker:
     def recreate_topic(self, name: str) -> None:
         """The same name, partitions and settings, but empty and under a new id."""
 
-        def recreate(cluster: Cluster) -> None:
+        def recreate(cluster: BrokerState) -> None:
             old = cluster.topic(name)
             cluster.delete_topic(name)
             cluster.create_topic(name, len(old.logs), old.overrides)
@@ -168,7 +168,7 @@ class Broker:
         self._call(lambda cluster: cluster.faults.append(fault))
         return fault
 
-    def _call(self, action: Callable[[Cluster], T]) -> T:
+    def _call(self, action: Callable[[BrokerState], T]) -> T:
         try:
             return self._server.call(lambda: action(self._cluster)) if self._server else action(self._cluster)
         except errors.BrokerResponseError as error:

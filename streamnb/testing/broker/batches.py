@@ -13,7 +13,7 @@ from streamnb.transport.batches.compression import Decompressor
 
 HEADER: struct.Struct = DefaultRecordBatch.HEADER_STRUCT
 APPEND_TIME, TRANSACTIONAL, CONTROL = 0x08, 0x10, 0x20
-OBJECT_OVERHEAD = 500  # bytes: Python needs somewhat less to hold a Batch
+OBJECT_OVERHEAD = 500  # bytes: Python needs somewhat less to hold a StoredBatch
 MAX_PLAIN_SIZE = 2**30
 
 
@@ -21,7 +21,7 @@ def now_ms() -> int:
     return time.time_ns() // 1_000_000
 
 
-class Batch(NamedTuple):
+class StoredBatch(NamedTuple):
     """The header's fields in their order on the wire, then the records, perhaps compressed."""
 
     base_offset: int
@@ -105,11 +105,11 @@ class Batch(NamedTuple):
         ).sealed()
 
 
-def checked_batch(data: bytes | None) -> Batch:
+def checked_batch(data: bytes | None) -> StoredBatch:
     """The one batch that a producer may send to a partition in a request."""
     if data is None or len(data) < HEADER.size:
         raise errors.InvalidRecordError
-    batch = Batch.parse(data)
+    batch = StoredBatch.parse(data)
     if batch.magic != 2 or batch.is_marker or not 0 < batch.record_count == batch.last_offset_delta + 1:
         raise errors.InvalidRecordError
     if batch != batch.sealed():
@@ -117,11 +117,11 @@ def checked_batch(data: bytes | None) -> Batch:
     return batch
 
 
-def marker(producer_id: int, epoch: int, *, committed: bool) -> Batch:
+def marker(producer_id: int, epoch: int, *, committed: bool) -> StoredBatch:
     """The control batch that ends a transaction in one partition."""
     builder = _builder()
     builder.append(0, now_ms(), struct.pack(">hh", 0, committed), struct.pack(">hi", 0, 0), [])
-    batch = Batch.parse(builder.build())
+    batch = StoredBatch.parse(builder.build())
     return batch._replace(attributes=TRANSACTIONAL | CONTROL, producer_id=producer_id, producer_epoch=epoch).sealed()
 
 

@@ -11,7 +11,7 @@ from kafka import errors
 from streamnb.testing.broker.faults import Faults
 from streamnb.testing.broker.groups import Group
 from streamnb.testing.broker.log import Log
-from streamnb.testing.broker.topics import Topic
+from streamnb.testing.broker.topics import StoredTopic
 from streamnb.testing.broker.transactions import Transaction
 
 HOST = "127.0.0.1"
@@ -19,7 +19,7 @@ NODE_ID = 1
 CLEANING_INTERVAL = 300  # seconds, as log.retention.check.interval.ms
 
 
-class Cluster:
+class BrokerState:
     def __init__(self, port: int, *, auto_create: bool, version: tuple[int, ...] | None) -> None:
         self.version = version
         """The release of Kafka whose protocol it speaks, or None for the newest that it can."""
@@ -27,14 +27,14 @@ class Cluster:
         self.id = secrets.token_urlsafe(16)
         self.port = port
         self.auto_create = auto_create
-        self.topics: dict[str, Topic] = {}
+        self.topics: dict[str, StoredTopic] = {}
         self.groups: defaultdict[str, Group] = defaultdict(Group)
         self.transactions: dict[str, Transaction] = {}
         self.producer_ids = itertools.count()
         self.faults = Faults()
         self._cleaned = time.monotonic()
 
-    def topic(self, name: str) -> Topic:
+    def topic(self, name: str) -> StoredTopic:
         if name not in self.topics:
             raise errors.UnknownTopicOrPartitionError(f"There is no topic {name!r}.")
         return self.topics[name]
@@ -49,12 +49,12 @@ class Cluster:
 
     def create_topic(
         self, name: str, partitions: int, config: Mapping[str, str], *, validate_only: bool = False
-    ) -> Topic:
+    ) -> StoredTopic:
         if name in self.topics:
-            raise errors.TopicAlreadyExistsError(f"Topic {name!r} already exists.")
+            raise errors.TopicAlreadyExistsError(f"StoredTopic {name!r} already exists.")
         if forbidden := self.forbidden_settings.intersection(config):
             raise errors.PolicyViolationError(f"A topic may not set {min(forbidden)}.")
-        topic = Topic(name, partitions, config)
+        topic = StoredTopic(name, partitions, config)
         if not validate_only:
             self.topics[name] = topic
         return topic

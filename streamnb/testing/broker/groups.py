@@ -23,14 +23,14 @@ class Phase(StrEnum):
     STABLE = "Stable"
 
 
-class Commit(NamedTuple):
+class CommittedOffset(NamedTuple):
     offset: int
     leader_epoch: int = -1
     metadata: str | None = ""
 
 
 @dataclass
-class Member:
+class GroupMember:
     id: str
     client_id: str
     protocols: dict[str, bytes]  # assignor -> subscription, in order of preference
@@ -47,9 +47,9 @@ class Group:
         self.generation = 0
         self.protocol_type = ""
         self.protocol = ""
-        self.members: dict[str, Member] = {}
-        self.offsets: dict[Partition, Commit] = {}
-        self.pending: dict[int, dict[Partition, Commit]] = {}  # by producer id, until its transaction ends
+        self.members: dict[str, GroupMember] = {}
+        self.offsets: dict[Partition, CommittedOffset] = {}
+        self.pending: dict[int, dict[Partition, CommittedOffset]] = {}  # by producer id, until its transaction ends
         self._invited: set[str] = set()
         self._phase_began = time.monotonic()
         self._phase_over = asyncio.Event()
@@ -58,11 +58,11 @@ class Group:
     def leader(self) -> str:
         return next(iter(self.members))
 
-    def invite(self, member: Member, protocol_type: str) -> None:
+    def invite(self, member: GroupMember, protocol_type: str) -> None:
         self._check_protocols(member, protocol_type)
         self._invited.add(member.id)
 
-    async def join(self, member: Member, protocol_type: str) -> None:
+    async def join(self, member: GroupMember, protocol_type: str) -> None:
         self._admit(member, protocol_type)
         self._rebalance()
         member.waiting = True
@@ -90,7 +90,7 @@ class Group:
     def leave(self, member_id: str) -> None:
         self._expel([self._member(member_id)])
 
-    def hear(self, member_id: str, generation: int) -> Member:
+    def hear(self, member_id: str, generation: int) -> GroupMember:
         member = self._member(member_id)
         if generation != self.generation:
             raise errors.IllegalGenerationError
@@ -128,24 +128,24 @@ class Group:
         for member in self.members.values():
             member.heard = time.monotonic()
 
-    def _member(self, member_id: str) -> Member:
+    def _member(self, member_id: str) -> GroupMember:
         if member_id not in self.members:
             raise errors.UnknownMemberIdError
         return self.members[member_id]
 
-    def _admit(self, member: Member, protocol_type: str) -> None:
+    def _admit(self, member: GroupMember, protocol_type: str) -> None:
         if member.id not in self._invited and member.id not in self.members:
             raise errors.UnknownMemberIdError
         self._check_protocols(member, protocol_type)
         self._invited.discard(member.id)
         self.members[member.id], self.protocol_type = member, protocol_type
 
-    def _check_protocols(self, member: Member, protocol_type: str) -> None:
+    def _check_protocols(self, member: GroupMember, protocol_type: str) -> None:
         shared = _common_protocols(self.members | {member.id: member})
         if not shared or (self.members and protocol_type != self.protocol_type):
             raise errors.InconsistentGroupProtocolError
 
-    def _expel(self, members: list[Member]) -> None:
+    def _expel(self, members: list[GroupMember]) -> None:
         for member in members:
             del self.members[member.id]
         self._rebalance()
@@ -175,6 +175,6 @@ class Group:
         self._phase_over = asyncio.Event()
 
 
-def _common_protocols(members: dict[str, Member]) -> list[str]:
+def _common_protocols(members: dict[str, GroupMember]) -> list[str]:
     first, *others = members.values()
     return [name for name in first.protocols if all(name in other.protocols for other in others)]

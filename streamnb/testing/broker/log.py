@@ -8,11 +8,11 @@ from typing import Any, NamedTuple
 
 from kafka import errors
 
-from streamnb.testing.broker.batches import Batch, marker
+from streamnb.testing.broker.batches import StoredBatch, marker
 from streamnb.testing.broker.sequences import Sequence
 
 
-class Aborted(NamedTuple):
+class AbortedRange(NamedTuple):
     producer_id: int
     first_offset: int
     marker_offset: int
@@ -25,10 +25,10 @@ class Log:
         self.size = 0
         self._epoch_starts = [0]  # Each truncation stands for the election of a new leader.
         self.readers: set[asyncio.Event] = set()
-        self._batches: list[Batch] = []
+        self._batches: list[StoredBatch] = []
         self._sequences: dict[int, Sequence] = {}
         self._open: dict[int, int] = {}  # producer id -> its open transaction's first offset
-        self._aborted: list[Aborted] = []
+        self._aborted: list[AbortedRange] = []
 
     @property
     def stable_end(self) -> int:
@@ -45,7 +45,7 @@ class Log:
     def visible_end(self, *, committed: bool) -> int:
         return self.stable_end if committed else self.end
 
-    def append(self, batch: Batch) -> Batch:
+    def append(self, batch: StoredBatch) -> StoredBatch:
         """The batch as it lies in the log, where a retry finds its original."""
         if batch.producer_id < 0:
             return self._store(batch)
@@ -62,7 +62,7 @@ class Log:
     def end_transaction(self, producer_id: int, epoch: int, *, committed: bool) -> None:
         first_offset = self._open.pop(producer_id, None)
         if first_offset is not None and not committed:
-            self._aborted.append(Aborted(producer_id, first_offset, self.end))
+            self._aborted.append(AbortedRange(producer_id, first_offset, self.end))
         self._store(marker(producer_id, epoch, committed=committed))
 
     def read(self, offset: int, limit: int, *, committed: bool, at_least_one: bool) -> bytes:
@@ -78,7 +78,7 @@ class Log:
                 break
         return bytes(data[:limit])
 
-    def aborted_from(self, offset: int) -> list[Aborted]:
+    def aborted_from(self, offset: int) -> list[AbortedRange]:
         return [aborted for aborted in self._aborted if aborted.marker_offset >= offset]
 
     def records(self) -> list[Any]:
@@ -133,7 +133,7 @@ class Log:
         for reader in self.readers:
             reader.set()
 
-    def _store(self, batch: Batch) -> Batch:
+    def _store(self, batch: StoredBatch) -> StoredBatch:
         stored = batch._replace(base_offset=self.end, leader_epoch=self.epoch)
         self._batches.append(stored)
         self.end = stored.next_offset
@@ -141,20 +141,20 @@ class Log:
         self.wake_readers()
         return stored
 
-    def _hold(self, batches: list[Batch]) -> None:
+    def _hold(self, batches: list[StoredBatch]) -> None:
         self._batches = batches
         self.size = sum(batch.footprint for batch in batches)
 
     def _index_of(self, offset: int) -> int:
         return bisect_right(self._batches, offset, key=attrgetter("next_offset"))
 
-    def _between(self, start: int, end: int) -> Iterator[Batch]:
+    def _between(self, start: int, end: int) -> Iterator[StoredBatch]:
         return (self._batches[index] for index in range(self._index_of(start), self._index_of(end)))
 
-    def _stable_batches(self) -> Iterator[Batch]:
+    def _stable_batches(self) -> Iterator[StoredBatch]:
         return self._between(self.start, self.stable_end)
 
-    def _readable(self, batch: Batch) -> list[Any]:
+    def _readable(self, batch: StoredBatch) -> list[Any]:
         hidden = batch.is_marker or any(
             producer_id == batch.producer_id and first <= batch.base_offset < last
             for producer_id, first, last in self._aborted
@@ -162,7 +162,7 @@ class Log:
         return [] if hidden else [record for record in batch.records() if record.offset >= self.start]
 
 
-def _keeping(batch: Batch, offsets: set[int]) -> Batch:
+def _keeping(batch: StoredBatch, offsets: set[int]) -> StoredBatch:
     if batch.is_marker:
         return batch
     return batch.keeping([record for record in batch.records() if record.offset in offsets])

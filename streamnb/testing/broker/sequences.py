@@ -5,7 +5,7 @@ from dataclasses import dataclass, field
 
 from kafka import errors
 
-from streamnb.testing.broker.batches import Batch, now_ms
+from streamnb.testing.broker.batches import StoredBatch, now_ms
 
 REMEMBERED_BATCHES = 5
 
@@ -14,10 +14,10 @@ REMEMBERED_BATCHES = 5
 class Sequence:
     epoch: int
     expected: int
-    recent: deque[Batch] = field(default_factory=lambda: deque(maxlen=REMEMBERED_BATCHES))
+    recent: deque[StoredBatch] = field(default_factory=lambda: deque(maxlen=REMEMBERED_BATCHES))
     written_ms: int = field(default_factory=now_ms)
 
-    def original_of(self, batch: Batch) -> Batch | None:
+    def original_of(self, batch: StoredBatch) -> StoredBatch | None:
         """The batch that this one repeats, if any. Raises unless it is a repeat or the next in line."""
         if batch.producer_epoch < self.epoch:
             raise errors.InvalidProducerEpochError
@@ -28,11 +28,11 @@ class Sequence:
             raise errors.OutOfOrderSequenceNumberError
         return None
 
-    def note(self, batch: Batch) -> None:
+    def note(self, batch: StoredBatch) -> None:
         self.epoch, self.expected = batch.producer_epoch, (batch.base_sequence + batch.record_count) % 2**31
         self.recent.append(batch._replace(body=b""))
         self.written_ms = now_ms()
 
 
-def _identity(batch: Batch) -> tuple[int, int, int]:
+def _identity(batch: StoredBatch) -> tuple[int, int, int]:
     return batch.producer_epoch, batch.base_sequence, batch.record_count

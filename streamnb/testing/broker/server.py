@@ -11,7 +11,7 @@ from typing import TypeVar
 
 from streamnb.errors import StreamnbError
 from streamnb.testing.broker.api import respond
-from streamnb.testing.broker.cluster import HOST, Cluster
+from streamnb.testing.broker.cluster import HOST, BrokerState
 
 T = TypeVar("T")
 log = logging.getLogger(__name__)
@@ -24,7 +24,7 @@ TICK = 0.1  # seconds between looks at the session and transaction timeouts
 class Server:
     """Serves from its creation until `close`. Only its thread may touch the cluster meanwhile."""
 
-    def __init__(self, cluster: Cluster) -> None:
+    def __init__(self, cluster: BrokerState) -> None:
         listener = _listen(cluster.port)
         cluster.port = listener.getsockname()[1]
         self._cluster = cluster

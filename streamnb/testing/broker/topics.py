@@ -6,7 +6,7 @@ from collections.abc import Mapping
 
 from kafka import errors
 
-from streamnb.testing.broker.batches import Batch, now_ms
+from streamnb.testing.broker.batches import StoredBatch, now_ms
 from streamnb.testing.broker.log import Log
 
 DAY_MS = 86_400_000
@@ -24,7 +24,7 @@ DEFAULTS = {
 _NUMBERS = ("delete.retention.ms", "max.message.bytes", "retention.bytes", "retention.ms")
 
 
-class Topic:
+class StoredTopic:
     def __init__(self, name: str, partitions: int, overrides: Mapping[str, str]) -> None:
         if not re.fullmatch(r"[A-Za-z0-9._-]{1,249}", name) or name in (".", ".."):
             raise errors.InvalidTopicError("A topic's name is 1 to 249 letters, digits, '.', '_' and '-'.")
@@ -51,7 +51,7 @@ class Topic:
     def has_policy(self, policy: str) -> bool:
         return policy in self.config["cleanup.policy"]
 
-    def append(self, partition: int, batch: Batch) -> Batch:
+    def append(self, partition: int, batch: StoredBatch) -> StoredBatch:
         log = self.log(partition)
         self._check(batch)
         if self.config["message.timestamp.type"] == "LogAppendTime":
@@ -76,7 +76,7 @@ class Topic:
         for log in self.logs:
             log.compact(tombstones_before=tombstones_before)
 
-    def _check(self, batch: Batch) -> None:
+    def _check(self, batch: StoredBatch) -> None:
         if batch.size > int(self.config["max.message.bytes"]):
             raise errors.MessageSizeTooLargeError
         if self.has_policy("compact") and any(record.key is None for record in batch.records()):

@@ -34,7 +34,7 @@ class Fetch(NamedTuple):
     """The producer and first offset of each aborted transaction."""
 
 
-class Unreadable(NamedTuple):
+class UnreadableBatch(NamedTuple):
     """A batch that cannot be decompressed. One empty record stands for it."""
 
     last_offset: int
@@ -46,11 +46,11 @@ class Fetched(NamedTuple):
     next_offsets: Offsets
     """For the partitions that moved on, which they also do over markers and aborted records."""
     epochs: dict[int, int]
-    unreadable: dict[tuple[int, int], Unreadable]
+    unreadable: dict[tuple[int, int], UnreadableBatch]
     """By the partition and offset of the record that stands for each."""
 
 
-class Damaged(StreamnbError):
+class DamagedBatch(StreamnbError):
     """Fetched bytes are not valid record batches."""
 
 
@@ -72,7 +72,7 @@ class Unpacking:
     def take(self) -> Fetched:
         sizes = self._batches["end"] - self._batches["start"] + _ROW_SIZE * self._batches["count"]
         data, batches = self._data, self._batches[: sizes.cumsum().searchsorted(PORTION) + 1]
-        unreadable: dict[tuple[int, int], Unreadable] = {}
+        unreadable: dict[tuple[int, int], UnreadableBatch] = {}
         if (batches["attributes"] & CODEC).any():
             data, batches = self._decompressed(batches.copy(), unreadable)
         before = self._positions["offset"].copy()
@@ -82,7 +82,7 @@ class Unpacking:
         moved = self._positions[self._positions["offset"] > before].tolist()
         return Fetched(records, {row[0]: row[1] for row in moved}, {row[0]: row[2] for row in moved}, unreadable)
 
-    def _decompressed(self, batches: Table, unreadable: dict[tuple[int, int], Unreadable]) -> tuple[Bytes, Table]:
+    def _decompressed(self, batches: Table, unreadable: dict[tuple[int, int], UnreadableBatch]) -> tuple[Bytes, Table]:
         """As many of the batches as make a portion, with their records in a new buffer."""
         source, plain, bounds, rows = self._data.data, bytearray(), [0], 0
         columns = batches[["start", "end", "count", "attributes"]].tolist()
@@ -100,7 +100,9 @@ class Unpacking:
         batches["start"], batches["end"] = bounds[:-1], bounds[1:]
         return as_bytes(plain), batches
 
-    def _part_of(self, batch: Table, payload: memoryview, unreadable: dict[tuple[int, int], Unreadable]) -> memoryview:
+    def _part_of(
+        self, batch: Table, payload: memoryview, unreadable: dict[tuple[int, int], UnreadableBatch]
+    ) -> memoryview:
         """Narrows a large batch to its next records, or else to a stand-in. It is decompressed again for the rest."""
         position, codec = self._positions[batch["fetch"]], int(batch["attributes"]) & CODEC
         offset, last_offset = max(int(batch["base_offset"]), int(position["offset"])), int(batch["last_offset"])
@@ -109,7 +111,7 @@ class Unpacking:
         if part is not None:
             return part
         count = min(int(batch["count"]), last_offset + 1 - offset)
-        unreadable[int(position["partition"]), offset] = Unreadable(last_offset, count)
+        unreadable[int(position["partition"]), offset] = UnreadableBatch(last_offset, count)
         batch["base_offset"], batch["count"] = offset, offset <= last_offset
         return memoryview(_EMPTY_RECORD)
 
@@ -138,9 +140,9 @@ def _checked_batches(data: Bytes, positions: Table) -> Table:
     batches = np.empty(data.size // scanning.HEADER_SIZE, BATCH)
     count, end, crc = scanning.scan_batches(data, positions, batches)
     if count == MALFORMED:
-        raise Damaged("a batch is malformed, or in a format from before Kafka 0.11")
+        raise DamagedBatch("a batch is malformed, or in a format from before Kafka 0.11")
     if crc32c(data.data[:end]) != crc:
-        raise Damaged("a batch fails its checksum")
+        raise DamagedBatch("a batch fails its checksum")
     return batches[:count]
 
 
@@ -156,11 +158,11 @@ def _drop_transaction(batches: Table, fetch: int, producer: int, first_offset: i
 def _records(data: Bytes, batches: Table, positions: Table) -> Records:
     claimed = int(batches["count"].sum())
     if claimed * scanning.MIN_RECORD_SIZE > data.size:
-        raise Damaged("a batch claims more records than it can hold")
+        raise DamagedBatch("a batch claims more records than it can hold")
     columns = list(np.empty((_COLUMNS, claimed), np.int64))
     keys, values, headers = (Slices(data, columns[at], columns[at + 1]) for at in (0, 2, 4))
     records = Records(keys, values, headers, *columns[6:])
     size = scanning.scan_records(batches, positions, records)
     if size == MALFORMED:
-        raise Damaged("a record is malformed")
+        raise DamagedBatch("a record is malformed")
     return records if size == claimed else records.take(slice(size))

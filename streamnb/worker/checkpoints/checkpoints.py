@@ -25,11 +25,11 @@ from streamnb.snapshots.format import encode
 from streamnb.snapshots.spool import Encoded, spooled
 from streamnb.snapshots.start import choose_start
 from streamnb.snapshots.store import Store, prune
-from streamnb.snapshots.topic import Archive
+from streamnb.snapshots.topic import SnapshotTopic
 from streamnb.topic_ids import may_be_same_topic
 from streamnb.transport import Cluster, Records
 from streamnb.worker.checkpoints.labeled_log import labeled_log, marks_after
-from streamnb.worker.checkpoints.saver import Saver, Standing, in_background
+from streamnb.worker.checkpoints.saver import Saver, SaveStatus, in_background
 
 logger = logging.getLogger(__name__)
 
@@ -41,7 +41,7 @@ _CLOSE_TIMEOUT = 5.0
 class Checkpoints:
     _start: Progress
     _cluster: Cluster | None = None
-    _archive: Archive | None = None
+    _archive: SnapshotTopic | None = None
     """After a restore, only the publishing thread uses it."""
 
     def __init__(self, settings: Settings) -> None:
@@ -79,7 +79,7 @@ class Checkpoints:
         if self._cluster is None:
             self._cluster = self._held.enter_context(closing(Cluster(self._settings.kafka)))
         if self._settings.topics.snapshots:
-            self._archive = Archive(self._settings, self._cluster)
+            self._archive = SnapshotTopic(self._settings, self._cluster)
             self._archive.prepare()
         return self._cluster
 
@@ -133,7 +133,7 @@ class Checkpoints:
         for saver in begun:
             self._wait(saver)
 
-    def standings(self) -> dict[str, Standing]:
+    def standings(self) -> dict[str, SaveStatus]:
         savers = [self._disk, self._topic] if self._settings.topics.snapshots else [self._disk]
         return {saver.kind: saver.standing() for saver in savers}
 
@@ -187,7 +187,7 @@ class Checkpoints:
             if not borrower.done():
                 borrower.set_result(None)
 
-    def _publish(self, archive: Archive, progress: Progress, encoded: Encoded) -> int | None:
+    def _publish(self, archive: SnapshotTopic, progress: Progress, encoded: Encoded) -> int | None:
         """A publish can outlive its wait, so it keeps to its own `archive` while the next restore has another."""
         archive.remove_abandoned(time.time())
         others = [entry.progress for entry in archive.entries() if entry.progress]

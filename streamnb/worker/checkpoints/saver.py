@@ -17,7 +17,7 @@ Result = TypeVar("Result")
 _RETRY_WITHIN = 30.0
 
 
-class Standing(NamedTuple):
+class SaveStatus(NamedTuple):
     age: float
     """For how many seconds learned labels have gone unsaved."""
     size: int
@@ -83,10 +83,10 @@ class Saver:
         self._job.result()
         return True
 
-    def standing(self) -> Standing:
+    def standing(self) -> SaveStatus:
         since, saved = self._unsaved_since, self._saved
         age = 0.0 if since is None else time.monotonic() - since
-        return Standing(age, self._size, self._written, self._failures, saved.next if saved else {})
+        return SaveStatus(age, self._size, self._written, self._failures, saved.next if saved else {})
 
 
 def in_background(name: str, work: Callable[[], Result]) -> Future[Result]:

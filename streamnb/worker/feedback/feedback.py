@@ -12,10 +12,10 @@ from streamnb.settings import SampleSettings, Settings
 from streamnb.transport import Messages, Records, Send, Writer
 from streamnb.worker.feedback.lookup import Lookup, Place
 from streamnb.worker.feedback.relabeling import Relabeler
-from streamnb.worker.inputs.batches import MAX_BYTES, Unit
+from streamnb.worker.inputs.batches import MAX_BYTES, InputBatch
 from streamnb.worker.monitoring.metrics import Metrics
 from streamnb.worker.steps.dead_letters import DeadLetters
-from streamnb.worker.threads import TICK, Crew, Line, Stopping
+from streamnb.worker.threads import TICK, Stopping, ThreadGroup, WorkQueue
 
 _REF = re.compile(r"([0-9]{1,5}):([0-9]{1,18})")
 
@@ -41,16 +41,22 @@ class Feedback:
     """A thread of its own that never touches the model, so that reading requests back holds up no answer."""
 
     def __init__(
-        self, settings: Settings, lookup: Lookup, letters: DeadLetters, writer: Writer, crew: Crew, metrics: Metrics
+        self,
+        settings: Settings,
+        lookup: Lookup,
+        letters: DeadLetters,
+        writer: Writer,
+        crew: ThreadGroup,
+        metrics: Metrics,
     ) -> None:
-        self.line: Line[Unit] = Line()
+        self.line: WorkQueue[InputBatch] = WorkQueue()
         self._lookup, self._letters, self._writer, self._crew, self._metrics = (lookup, letters, writer, crew, metrics)
         self._topic, self._label = settings.topics.labeled, settings.samples.label
         self._room = writer.room(self._topic)
         self._json, self._requests = Decoder(SampleSettings()), Decoder(settings.samples)
         self._relabeler = Relabeler(settings.samples)
 
-    def hand_on(self, unit: Unit) -> list[Unit]:
+    def hand_on(self, unit: InputBatch) -> list[InputBatch]:
         self.line.put(unit)
         return [unit]
 
@@ -61,7 +67,7 @@ class Feedback:
                 if unit:
                     self._crew.patiently(self._teach, unit)
 
-    def _teach(self, unit: Unit) -> None:
+    def _teach(self, unit: InputBatch) -> None:
         verdicts, problems = self._verdicts(unit.records)
         problems |= unit.problems() | dict.fromkeys(verdicts, _GONE)
         pending: dict[int, bytes] = {}

@@ -10,7 +10,7 @@ import numpy as np
 from msgspec.structs import replace
 
 from streamnb.errors import Unavailable
-from streamnb.transport import Cluster, Offsets, OutOfRange, Reader, Records, Topic
+from streamnb.transport import Cluster, Offsets, OutOfRange, Records, Topic, TopicReader
 
 _SHORT_FETCHES = {"fetch_max_wait_ms": 10, "fetch_min_bytes": 1, "max_partition_fetch_bytes": 2**17}
 _PATIENCE = 5.0
@@ -29,7 +29,9 @@ class Lookup(AbstractContextManager["Lookup"]):
     def __init__(self, cluster: Cluster, topic: Topic, setting: str) -> None:
         """`setting` names the topic."""
         self._cluster, self._setting = cluster, setting
-        self._reader = Reader(replace(cluster.settings, client=cluster.settings.client | _SHORT_FETCHES), topic, {})
+        self._reader = TopicReader(
+            replace(cluster.settings, client=cluster.settings.client | _SHORT_FETCHES), topic, {}
+        )
         self._first: Offsets = {}
         self._ends: Offsets = {}
 

@@ -12,7 +12,7 @@ import numpy as np
 from streamnb.process import Heap
 from streamnb.samples.batch import Positions
 from streamnb.samples.packed import Problem
-from streamnb.transport import Fetched, Member, Offsets, Records, Unreadable
+from streamnb.transport import Fetched, Member, Offsets, Records, UnreadableBatch
 
 Job = Literal["labeled", "unlabeled", "feedback"]
 """What an input topic is for, by its key in [topics]."""
@@ -33,7 +33,7 @@ def is_window_full(under_way: int, heap: Heap) -> bool:
 
 
 @dataclass(slots=True)
-class Share:
+class Assignment:
     """A group member's right to its partitions, from one positioning until it lapses."""
 
     member: Member
@@ -41,32 +41,32 @@ class Share:
 
 
 @dataclass(slots=True)
-class Unit:
+class InputBatch:
     job: Job
     records: Records
     next_offsets: Offsets
-    unreadable: dict[tuple[int, int], Unreadable]
+    unreadable: dict[tuple[int, int], UnreadableBatch]
     behind: bool
     """More records were already waiting."""
-    share: Share | None = None
+    share: Assignment | None = None
     worked: threading.Event = field(default_factory=threading.Event)
     done: Future[None] = field(default_factory=Future)
     """Set once all that it gave rise to is acknowledged, and cancelled if it must be read again."""
     partly_done: Offsets = field(default_factory=dict)
     """Where its unfinished records start, while it goes through the loop in parts."""
 
-    def part(self, first: int, stop: int) -> "Unit":
+    def part(self, first: int, stop: int) -> "InputBatch":
         """Some of its records as a unit of their own. The last part's offsets are the whole's."""
         records = self.records.take(slice(first, stop))
         if stop < self.records.size:
-            return Unit(self.job, records, records.next_offsets(), self.unreadable, True, self.share)
-        return Unit(self.job, records, self.next_offsets, self.unreadable, self.behind, self.share)
+            return InputBatch(self.job, records, records.next_offsets(), self.unreadable, True, self.share)
+        return InputBatch(self.job, records, self.next_offsets, self.unreadable, self.behind, self.share)
 
-    def split(self, size: int) -> list["Unit"]:
+    def split(self, size: int) -> list["InputBatch"]:
         """Its first `size` records, and then the rest if there are any."""
         return [self] if size >= self.records.size else [self.part(0, size), self.part(size, self.records.size)]
 
-    def unreadable_rows(self) -> dict[int, Unreadable]:
+    def unreadable_rows(self) -> dict[int, UnreadableBatch]:
         rows = np.flatnonzero(self.records.values.lengths == 0).tolist() if self.unreadable else []
         return {row: self.unreadable[at] for row in rows if (at := self.records.position(row)) in self.unreadable}
 
@@ -96,9 +96,9 @@ class Unit:
         delivery.add_done_callback(finish)
 
 
-def units_of(job: Job, fetched: Fetched, behind: bool, share: Share | None) -> Iterator[Unit]:
+def units_of(job: Job, fetched: Fetched, behind: bool, share: Assignment | None) -> Iterator[InputBatch]:
     """A poll that moved only over markers or aborted records is still a unit, with no record."""
-    rest = [Unit(job, fetched.records, fetched.next_offsets, fetched.unreadable, behind, share)]
+    rest = [InputBatch(job, fetched.records, fetched.next_offsets, fetched.unreadable, behind, share)]
     while rest and fetched.next_offsets:
         first, *rest = rest[0].split(_first_unit(job, rest[0].records))
         yield first
@@ -111,19 +111,19 @@ def _first_unit(job: Job, records: Records) -> int:
     return min(int(np.cumsum(records.values.lengths[:most]).searchsorted(MAX_BYTES)) + 1, most)
 
 
-class Window:
+class InFlight:
     """The units handed on and not yet done. One thread uses it; `wake` rouses that thread."""
 
     def __init__(self, wake: Callable[[], None]) -> None:
         self.finished: Offsets = {}
         """Everything before these offsets is done."""
-        self._units: deque[Unit] = deque()
+        self._units: deque[InputBatch] = deque()
         self._wake, self._awaited = wake, False
 
     def __len__(self) -> int:
         return len(self._units)
 
-    def add(self, unit: Unit) -> None:
+    def add(self, unit: InputBatch) -> None:
         self._units.append(unit)
         unit.done.add_done_callback(self._notify)
 

@@ -6,11 +6,11 @@ import time
 
 from streamnb.process import Heap
 from streamnb.transport import Commit, GroupReader, Offsets, OutOfRange
-from streamnb.worker.inputs.batches import Job, Share, units_of
+from streamnb.worker.inputs.batches import Assignment, Job, units_of
 from streamnb.worker.inputs.intake import HandOn, Intake
-from streamnb.worker.inputs.topics import Bookmarks
+from streamnb.worker.inputs.topics import StartOffsets
 from streamnb.worker.monitoring.metrics import Metrics
-from streamnb.worker.threads import TICK, Crew
+from streamnb.worker.threads import TICK, ThreadGroup
 
 logger = logging.getLogger(__name__)
 
@@ -29,9 +29,9 @@ class GroupIntake(Intake):
         job: Job,
         reader: GroupReader,
         hand_on: HandOn,
-        crew: Crew,
+        crew: ThreadGroup,
         heap: Heap,
-        bookmarks: Bookmarks,
+        bookmarks: StartOffsets,
         gate: threading.Event,
         metrics: Metrics,
     ) -> None:
@@ -72,7 +72,7 @@ class GroupIntake(Intake):
         self._fetched.clear()
         self._reader.seek(starts)
         self._window.finished, self._committed, self._commit = starts, committed, None
-        self._share = Share(self._reader.member())
+        self._share = Assignment(self._reader.member())
 
     def _find_place(self, error: OutOfRange) -> None:
         start = self._crew.patiently(self._bookmarks.earliest, error)

@@ -7,30 +7,30 @@ from collections.abc import Callable
 
 from streamnb.errors import Unavailable
 from streamnb.process import Heap
-from streamnb.transport import Offsets, OutOfRange, Reader
-from streamnb.worker.inputs.batches import Job, Share, Unit, Window, is_window_full, units_of
-from streamnb.worker.threads import TICK, Crew
+from streamnb.transport import Offsets, OutOfRange, TopicReader
+from streamnb.worker.inputs.batches import Assignment, InFlight, InputBatch, Job, is_window_full, units_of
+from streamnb.worker.threads import TICK, ThreadGroup
 
 logger = logging.getLogger(__name__)
 
 DRAIN_SECONDS = 5.0
 _RETRY_SECONDS = 1.0
 
-HandOn = Callable[[Unit], list[Unit]]
+HandOn = Callable[[InputBatch], list[InputBatch]]
 """Hands on a unit or its first part, and returns that and then any rest. After `Unavailable` it is tried again."""
 
 
 class Intake:
     """Reads every partition, outside any group."""
 
-    def __init__(self, job: Job, reader: Reader, hand_on: HandOn, crew: Crew, heap: Heap) -> None:
+    def __init__(self, job: Job, reader: TopicReader, hand_on: HandOn, crew: ThreadGroup, heap: Heap) -> None:
         self.job, self.topic = job, reader.topic
         self._reader, self._hand_on, self._crew = reader, hand_on, crew
         self._heap = heap
-        self._window = Window(reader.wake)
+        self._window = InFlight(reader.wake)
         self._window.finished = reader.positions
-        self._fetched: deque[Unit] = deque()
-        self._share: Share | None = None
+        self._fetched: deque[InputBatch] = deque()
+        self._share: Assignment | None = None
 
     def finished(self) -> Offsets:
         """Where the unfinished records start, in each partition that it reads. For any thread."""

@@ -12,7 +12,7 @@ from streamnb.worker.inputs.batches import JOBS, Job
 logger = logging.getLogger(__name__)
 
 
-class Bookmarks:
+class StartOffsets:
     """Decides where a group reads when its committed offsets do not say."""
 
     def __init__(self, cluster: Cluster, group: str, topic: Topic, *, exactly_once: bool) -> None:
@@ -84,13 +84,13 @@ def make_outputs(cluster: Cluster, names: TopicSettings, requests: Topic) -> lis
 
 def establish_groups(
     cluster: Cluster, settings: Settings, inputs: dict[Job, Topic], *, has_run: bool
-) -> dict[Job, Bookmarks]:
+) -> dict[Job, StartOffsets]:
     """Feedback has a group of its own, so that its rebalances never stop the answers."""
     exactly_once = settings.kafka.delivery == "exactly-once"
-    requests = Bookmarks(cluster, settings.name, inputs["unlabeled"], exactly_once=exactly_once)
+    requests = StartOffsets(cluster, settings.name, inputs["unlabeled"], exactly_once=exactly_once)
     requests.establish(from_latest=settings.topics.start == "latest", has_run=has_run)
     if "feedback" not in inputs:
         return {"unlabeled": requests}
-    feedback = Bookmarks(cluster, f"{settings.name}-feedback", inputs["feedback"], exactly_once=False)
+    feedback = StartOffsets(cluster, f"{settings.name}-feedback", inputs["feedback"], exactly_once=False)
     feedback.establish(from_latest=False, has_run=False)
     return {"unlabeled": requests, "feedback": feedback}

@@ -10,7 +10,7 @@ from prometheus_client import CollectorRegistry, Counter, Gauge, ProcessCollecto
 
 from streamnb.model import REASONS
 from streamnb.model.learning.keys import OUTCOMES
-from streamnb.worker.checkpoints.saver import Standing
+from streamnb.worker.checkpoints.saver import SaveStatus
 from streamnb.worker.inputs.batches import JOBS
 from streamnb.worker.monitoring.collectors import BatchHistogram, ClassCounter, ClassNames, Readings
 
@@ -23,7 +23,7 @@ class Metrics:
     def __init__(self) -> None:
         disable_created_metrics()  # type: ignore[no-untyped-call]
         self.registry = CollectorRegistry()
-        self.standings: Callable[[], dict[str, Standing]] = dict
+        self.standings: Callable[[], dict[str, SaveStatus]] = dict
         self._classes = ClassNames()
         self._lost_labels = 0
         ProcessCollector(registry=self.registry)

@@ -15,7 +15,7 @@ from streamnb.model.answers.json import encode_answers
 from streamnb.samples.batch import Samples
 from streamnb.samples.packed import Problem
 from streamnb.transport import HeaderFilter, Messages, Send, Writer
-from streamnb.worker.inputs.batches import Unit
+from streamnb.worker.inputs.batches import InputBatch
 from streamnb.worker.monitoring.metrics import Metrics
 from streamnb.worker.steps.dead_letters import DeadLetters
 
@@ -29,7 +29,7 @@ WORKER_HEADER = "__streamnb.worker"
 
 
 class Delivery(Protocol):
-    def deliver(self, unit: Unit, sends: list[Send]) -> None:
+    def deliver(self, unit: InputBatch, sends: list[Send]) -> None:
         """Writes what a unit gave rise to, and sees to it that the unit is then done."""
 
     def max_rows(self) -> float:
@@ -40,7 +40,7 @@ class AtLeastOnce:
     def __init__(self, writer: Writer) -> None:
         self._writer = writer
 
-    def deliver(self, unit: Unit, sends: list[Send]) -> None:
+    def deliver(self, unit: InputBatch, sends: list[Send]) -> None:
         unit.finish_with(self._writer.send_all(sends))
 
     def max_rows(self) -> float:
@@ -69,7 +69,7 @@ class Answering:
         self._topic = model.settings.topics.predictions
         self._headers = HeaderFilter([*TRACE_HEADERS, *model.settings.predictions.headers], self._signature)
 
-    def answer(self, unit: Unit, samples: Samples) -> None:
+    def answer(self, unit: InputBatch, samples: Samples) -> None:
         records = unit.records
         answers = self._model.predict(samples)
         values = encode_answers(samples, answers, unit.positions())
@@ -82,7 +82,7 @@ class Answering:
         self._delivery.deliver(unit, sends + self._letters.sends(unit, samples.problems | problems))
         self._count(answers, samples.skipped)
 
-    def _sends(self, unit: Unit, messages: Messages, skipped: Flags) -> tuple[list[Send], dict[int, Problem]]:
+    def _sends(self, unit: InputBatch, messages: Messages, skipped: Flags) -> tuple[list[Send], dict[int, Problem]]:
         """An answer that the topic would refuse is replaced by a bare one, or it would stop every replica."""
         too_large = messages.sizes() > self._room
         if not too_large.any():

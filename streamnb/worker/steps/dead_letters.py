@@ -9,7 +9,7 @@ from streamnb.arrays.slices import NULL, Slices
 from streamnb.samples.packed import Problem
 from streamnb.settings.service import TopicSettings
 from streamnb.transport import Header, Messages, Send, encode_headers
-from streamnb.worker.inputs.batches import JOBS, Job, Unit
+from streamnb.worker.inputs.batches import JOBS, InputBatch, Job
 from streamnb.worker.monitoring.metrics import Metrics
 
 logger = logging.getLogger(__name__)
@@ -24,14 +24,14 @@ class DeadLetters:
         self._topic, self._room, self._metrics = topics.dead_letters, room, metrics
         self._sources: dict[Job, str] = {job: getattr(topics, job) for job in JOBS}
 
-    def sends(self, unit: Unit, problems: dict[int, Problem]) -> list[Send]:
+    def sends(self, unit: InputBatch, problems: dict[int, Problem]) -> list[Send]:
         if not problems:
             return []
         problems = dict(sorted(problems.items()))
         self._report(unit, problems)
         return [Send(self._topic, self._letters(unit, problems))]
 
-    def _letters(self, unit: Unit, problems: dict[int, Problem]) -> Messages:
+    def _letters(self, unit: InputBatch, problems: dict[int, Problem]) -> Messages:
         records = unit.records.take(np.fromiter(problems, np.int64))
         notes = [self._note(unit, row, problem) for row, problem in problems.items()]
         headers = [encode_headers(records.header_list(index) + note) for index, note in enumerate(notes)]
@@ -41,7 +41,7 @@ class DeadLetters:
             headers[index] = encode_headers([*notes[index], (PREFIX + "omitted", b"true")])
         return Messages(records.values, records.keys, Slices.of(headers))
 
-    def _note(self, unit: Unit, row: int, problem: Problem) -> list[Header]:
+    def _note(self, unit: InputBatch, row: int, problem: Problem) -> list[Header]:
         partition, offset = unit.records.position(row)
         facts = {
             "topic": self._sources[unit.job],
@@ -52,7 +52,7 @@ class DeadLetters:
         }
         return [(PREFIX + name, str(fact).encode(errors="backslashreplace")) for name, fact in facts.items()]
 
-    def _report(self, unit: Unit, problems: dict[int, Problem]) -> None:
+    def _report(self, unit: InputBatch, problems: dict[int, Problem]) -> None:
         counts = Counter(problem.reason for problem in problems.values())
         for row, batch in unit.unreadable_rows().items():
             counts[problems[row].reason] += batch.records - 1

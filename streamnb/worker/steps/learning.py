@@ -5,11 +5,11 @@ from concurrent.futures import Future, wait
 
 import numpy as np
 
-from streamnb.model import Lesson, Model
+from streamnb.model import LearnResult, Model
 from streamnb.samples.batch import Samples
 from streamnb.samples.packed import Problem
 from streamnb.transport import Offsets, Writer
-from streamnb.worker.inputs.batches import Unit
+from streamnb.worker.inputs.batches import InputBatch
 from streamnb.worker.monitoring.metrics import Metrics
 from streamnb.worker.monitoring.quality import Quality
 from streamnb.worker.steps.dead_letters import DeadLetters
@@ -26,7 +26,7 @@ class Learning:
         topics, samples = model.settings.topics, model.settings.samples
         self._shares_topic = topics.labeled == topics.unlabeled and not samples.labeled_when
 
-    def learn(self, unit: Unit, samples: Samples) -> None:
+    def learn(self, unit: InputBatch, samples: Samples) -> None:
         self._quality.score(samples)
         lesson = self._model.learn(samples, unit.positions())
         self.offsets, self.behind = self.offsets | unit.next_offsets, unit.behind
@@ -46,7 +46,7 @@ class Learning:
             return problems
         return {row: problem for row, problem in problems.items() if problem.reason != "no_label"}
 
-    def _send_letters(self, unit: Unit, problems: dict[int, Problem]) -> None:
+    def _send_letters(self, unit: InputBatch, problems: dict[int, Problem]) -> None:
         delivery = self._writer.send_all(self._letters.sends(unit, problems))
         self._unsent.append(delivery)
         self._forget_sent()
@@ -56,7 +56,7 @@ class Learning:
         while self._unsent and self._unsent[0].done() and not self._unsent[0].exception():
             self._unsent.popleft()
 
-    def _count(self, lesson: Lesson, skipped: int) -> None:
+    def _count(self, lesson: LearnResult, skipped: int) -> None:
         metrics = self._metrics
         metrics.model_samples.set(self._model.learned)
         if lesson.learned:

@@ -6,10 +6,10 @@ import uuid
 from collections import deque
 from typing import NamedTuple
 
-from streamnb.transport import Aborted, Cluster, Offsets, Send, TransactionalWriter
-from streamnb.worker.inputs.batches import MAX_RECORDS, WINDOW, Share, Unit
+from streamnb.transport import Cluster, Offsets, Send, TransactionAborted, TransactionalWriter
+from streamnb.worker.inputs.batches import MAX_RECORDS, WINDOW, Assignment, InputBatch
 from streamnb.worker.monitoring.metrics import Metrics
-from streamnb.worker.threads import Crew, Line
+from streamnb.worker.threads import ThreadGroup, WorkQueue
 
 logger = logging.getLogger(__name__)
 
@@ -33,23 +33,23 @@ class Allowance:
 
 
 class Parcel(NamedTuple):
-    unit: Unit
+    unit: InputBatch
     sends: list[Send]
 
 
 class Transactions:
     """A thread that commits what has been answered since its last transaction, as far as the allowance goes."""
 
-    def __init__(self, name: str, cluster: Cluster, crew: Crew, metrics: Metrics) -> None:
+    def __init__(self, name: str, cluster: Cluster, crew: ThreadGroup, metrics: Metrics) -> None:
         self._id, self._cluster, self._crew, self._metrics = f"{name}-{uuid.uuid4()}", cluster, crew, metrics
         self._writer = self._new_writer()
         self._allowance = Allowance()
-        self.line: Line[Parcel] = Line()
+        self.line: WorkQueue[Parcel] = WorkQueue()
 
     def max_rows(self) -> float:
         return self._allowance.rows
 
-    def deliver(self, unit: Unit, sends: list[Send]) -> None:
+    def deliver(self, unit: InputBatch, sends: list[Send]) -> None:
         self.line.put(Parcel(unit, sends))
 
     def run(self) -> None:
@@ -79,14 +79,14 @@ class Transactions:
             else:
                 unit.done.cancel()
 
-    def _commit(self, share: Share, parcels: list[Parcel]) -> bool:
+    def _commit(self, share: Assignment, parcels: list[Parcel]) -> bool:
         offsets: Offsets = {}
         for unit, _ in parcels:
             offsets |= unit.next_offsets
         started = time.monotonic()
         try:
             self._writer.transact([send for _, sends in parcels for send in sends], share.member, offsets)
-        except Aborted as error:
+        except TransactionAborted as error:
             logger.warning("%s; going back to the group's committed offsets", error)
             self._metrics.aborted.inc()
             self._allowance.adapt(_rows(parcels), max(time.monotonic() - started, QUICK_SECONDS))

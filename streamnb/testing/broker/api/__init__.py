@@ -13,7 +13,7 @@ from kafka.protocol.broker_version_data import BROKER_API_VERSIONS
 from streamnb.errors import StreamnbError
 from streamnb.testing.broker.api import groups, records, topics, transactions
 from streamnb.testing.broker.api.wire import Reply, Request, encode
-from streamnb.testing.broker.cluster import Cluster
+from streamnb.testing.broker.cluster import BrokerState
 
 _HEADER = struct.Struct(">hhi")  # API key, version, correlation id
 _OLDEST_RELEASE = (2, 4)
@@ -23,7 +23,7 @@ class Api(NamedTuple):
     package: Any
     name: str
     max_version: int
-    handle: Callable[[Cluster, Request], Reply | Awaitable[Reply]]
+    handle: Callable[[BrokerState, Request], Reply | Awaitable[Reply]]
 
     @property
     def request_class(self) -> Any:
@@ -33,7 +33,7 @@ class Api(NamedTuple):
     def response_class(self) -> Any:
         return getattr(self.package, f"{self.name}Response")
 
-    def newest_in(self, cluster: Cluster) -> int:
+    def newest_in(self, cluster: BrokerState) -> int:
         """The newest version that the cluster offers."""
         if cluster.version is None:
             return self.max_version
@@ -47,7 +47,7 @@ def release(version: str) -> tuple[int, ...]:
     return tuple(known[version])
 
 
-def api_versions(cluster: Cluster, request: Request) -> Reply:
+def api_versions(cluster: BrokerState, request: Request) -> Reply:
     return {"api_keys": [{"api_key": key, "max_version": api.newest_in(cluster)} for key, api in APIS.items()]}
 
 
@@ -83,7 +83,7 @@ APIS: dict[int, Api] = {
 }
 
 
-async def respond(cluster: Cluster, frame: bytes) -> bytes:
+async def respond(cluster: BrokerState, frame: bytes) -> bytes:
     """Raises ConnectionError where the broker hangs up instead."""
     api, version, correlation_id = _parse_header(cluster, frame)
     if version > api.newest_in(cluster):  # Clients read this refusal as version 0, and ask again.
@@ -94,7 +94,7 @@ async def respond(cluster: Cluster, frame: bytes) -> bytes:
     return encode(api.response_class, reply, version, correlation_id) if request.expect_response() else b""
 
 
-def _parse_header(cluster: Cluster, frame: bytes) -> tuple[Api, int, int]:
+def _parse_header(cluster: BrokerState, frame: bytes) -> tuple[Api, int, int]:
     key, version, correlation_id = _HEADER.unpack_from(frame)
     api = APIS.get(key)
     if api is None or (version > api.newest_in(cluster) and api.handle is not api_versions):
@@ -102,7 +102,7 @@ def _parse_header(cluster: Cluster, frame: bytes) -> tuple[Api, int, int]:
     return api, version, correlation_id
 
 
-async def _handle(cluster: Cluster, api: Api, request: Request) -> Reply:
+async def _handle(cluster: BrokerState, api: Api, request: Request) -> Reply:
     names = _topics_of(api, request)
     if delay := cluster.faults.strike("delay", api.name, names):
         await asyncio.sleep(delay.seconds)

@@ -7,15 +7,15 @@ from collections.abc import Callable
 from kafka import errors
 
 from streamnb.testing.broker.api.wire import Reply, Request, reply_with
-from streamnb.testing.broker.cluster import HOST, NODE_ID, Cluster
-from streamnb.testing.broker.groups import Commit, Group, Member, Partition
+from streamnb.testing.broker.cluster import HOST, NODE_ID, BrokerState
+from streamnb.testing.broker.groups import CommittedOffset, Group, GroupMember, Partition
 
 
-def find_coordinator(cluster: Cluster, request: Request) -> Reply:
+def find_coordinator(cluster: BrokerState, request: Request) -> Reply:
     return {"node_id": NODE_ID, "host": HOST, "port": cluster.port}
 
 
-async def join_group(cluster: Cluster, request: Request) -> Reply:
+async def join_group(cluster: BrokerState, request: Request) -> Reply:
     group, member = cluster.groups[request.group_id], _applicant(request)
     with reply_with(member_id=member.id) as reply:
         if not request.member_id:
@@ -27,9 +27,9 @@ async def join_group(cluster: Cluster, request: Request) -> Reply:
     return reply
 
 
-def _applicant(request: Request) -> Member:
+def _applicant(request: Request) -> GroupMember:
     client_id = request.header.client_id or ""
-    return Member(
+    return GroupMember(
         id=request.member_id or f"{client_id}-{uuid.uuid4()}",
         client_id=client_id,
         protocols={protocol.name: bytes(protocol.metadata) for protocol in request.protocols},
@@ -50,7 +50,7 @@ def _subscriptions(group: Group) -> list[Reply]:
     return [{"member_id": m.id, "metadata": m.protocols[group.protocol]} for m in group.members.values()]
 
 
-async def sync_group(cluster: Cluster, request: Request) -> Reply:
+async def sync_group(cluster: BrokerState, request: Request) -> Reply:
     group = cluster.groups[request.group_id]
     assignments = {entry.member_id: bytes(entry.assignment) for entry in request.assignments}
     with reply_with() as reply:
@@ -59,13 +59,13 @@ async def sync_group(cluster: Cluster, request: Request) -> Reply:
     return reply
 
 
-def heartbeat(cluster: Cluster, request: Request) -> Reply:
+def heartbeat(cluster: BrokerState, request: Request) -> Reply:
     with reply_with() as reply:
         cluster.groups[request.group_id].heartbeat(request.member_id, request.generation_id)
     return reply
 
 
-def leave_group(cluster: Cluster, request: Request) -> Reply:
+def leave_group(cluster: BrokerState, request: Request) -> Reply:
     def leave(member_id: str) -> Reply:
         with reply_with() as reply:
             cluster.groups[request.group_id].leave(member_id)
@@ -76,23 +76,25 @@ def leave_group(cluster: Cluster, request: Request) -> Reply:
     return {"members": [leave(m.member_id) | {"member_id": m.member_id} for m in request.members]}
 
 
-def offset_commit(cluster: Cluster, request: Request) -> Reply:
+def offset_commit(cluster: BrokerState, request: Request) -> Reply:
     group = cluster.groups[request.group_id]
 
-    def offsets() -> dict[Partition, Commit]:
+    def offsets() -> dict[Partition, CommittedOffset]:
         group.check_committer(request.member_id, request.generation_id_or_member_epoch)
         return group.offsets
 
     return store_offsets(cluster, request, offsets)
 
 
-def store_offsets(cluster: Cluster, request: Request, target: Callable[[], dict[Partition, Commit]]) -> Reply:
+def store_offsets(
+    cluster: BrokerState, request: Request, target: Callable[[], dict[Partition, CommittedOffset]]
+) -> Reply:
     """`target` gives the place for the request's offsets, or raises the reason to refuse them."""
 
     def store(topic: str, entry: Request) -> Reply:
         with reply_with(partition_index=entry.partition_index) as reply:
             cluster.log(topic, entry.partition_index)
-            commit = Commit(entry.committed_offset, entry.committed_leader_epoch, entry.committed_metadata)
+            commit = CommittedOffset(entry.committed_offset, entry.committed_leader_epoch, entry.committed_metadata)
             target()[topic, entry.partition_index] = commit
         return reply
 
@@ -101,14 +103,14 @@ def store_offsets(cluster: Cluster, request: Request, target: Callable[[], dict[
     }
 
 
-def offset_fetch(cluster: Cluster, request: Request) -> Reply:
+def offset_fetch(cluster: BrokerState, request: Request) -> Reply:
     group = cluster.groups.get(request.group_id, Group())
 
     def find(topic: str, partition: int) -> Reply:
         with reply_with(partition_index=partition, committed_offset=-1) as reply:
             if request.require_stable and group.is_pending((topic, partition)):
                 raise errors.UnstableOffsetCommitError
-            offset, epoch, metadata = group.offsets.get((topic, partition), Commit(-1))
+            offset, epoch, metadata = group.offsets.get((topic, partition), CommittedOffset(-1))
             reply.update(committed_offset=offset, committed_leader_epoch=epoch, metadata=metadata)
         return reply
 
@@ -125,7 +127,7 @@ def _wanted_partitions(group: Group, request: Request) -> dict[str, list[int]]:
     return committed
 
 
-def list_groups(cluster: Cluster, request: Request) -> Reply:
+def list_groups(cluster: BrokerState, request: Request) -> Reply:
     return {
         "groups": [
             _summary(name, group)
@@ -135,7 +137,7 @@ def list_groups(cluster: Cluster, request: Request) -> Reply:
     }
 
 
-def describe_groups(cluster: Cluster, request: Request) -> Reply:
+def describe_groups(cluster: BrokerState, request: Request) -> Reply:
     def describe(name: str) -> Reply:
         if (group := cluster.groups.get(name)) is None:
             return {"group_id": name, "group_state": "Dead"}
@@ -149,7 +151,7 @@ def _summary(name: str, group: Group) -> Reply:
     return {"group_id": name, "group_state": group.phase.value, "protocol_type": group.protocol_type}
 
 
-def _described(member: Member, protocol: str) -> Reply:
+def _described(member: GroupMember, protocol: str) -> Reply:
     return {
         "member_id": member.id,
         "client_id": member.client_id,

@@ -7,13 +7,13 @@ from kafka import errors
 
 from streamnb.testing.broker.api.wire import Reply, Request, reply_with
 from streamnb.testing.broker.batches import APPEND_TIME, checked_batch
-from streamnb.testing.broker.cluster import Cluster
+from streamnb.testing.broker.cluster import BrokerState
 from streamnb.testing.broker.log import Log
 
 LATEST, EARLIEST = -1, -2
 
 
-def produce(cluster: Cluster, request: Request) -> Reply:
+def produce(cluster: BrokerState, request: Request) -> Reply:
     def write(topic: str, data: Request) -> Reply:
         with reply_with(index=data.index, base_offset=-1) as reply:
             if fault := cluster.faults.strike("refuse", "Produce", [topic]):
@@ -36,7 +36,7 @@ def produce(cluster: Cluster, request: Request) -> Reply:
     }
 
 
-async def fetch(cluster: Cluster, request: Request) -> Reply:
+async def fetch(cluster: BrokerState, request: Request) -> Reply:
     """Waits up to `max_wait_ms` for `min_bytes`. Session id 0 tells clients to send full requests."""
     reply = _read(cluster, request)
     with suppress(TimeoutError):
@@ -47,7 +47,7 @@ async def fetch(cluster: Cluster, request: Request) -> Reply:
     return reply
 
 
-def _read(cluster: Cluster, request: Request) -> Reply:
+def _read(cluster: BrokerState, request: Request) -> Reply:
     committed, taken = bool(request.isolation_level), 0
 
     def read(topic: str, wanted: Request) -> Reply:
@@ -100,7 +100,7 @@ async def _change_in(logs: list[Log]) -> None:
             log.readers.discard(changed)
 
 
-def list_offsets(cluster: Cluster, request: Request) -> Reply:
+def list_offsets(cluster: BrokerState, request: Request) -> Reply:
     committed = bool(request.isolation_level)
 
     def find(topic: str, wanted: Request) -> Reply:
@@ -118,7 +118,7 @@ def list_offsets(cluster: Cluster, request: Request) -> Reply:
     return {"topics": [{"name": t.name, "partitions": [find(t.name, p) for p in t.partitions]} for t in request.topics]}
 
 
-def offset_for_leader_epoch(cluster: Cluster, request: Request) -> Reply:
+def offset_for_leader_epoch(cluster: BrokerState, request: Request) -> Reply:
     def find(topic: str, wanted: Request) -> Reply:
         with reply_with(partition=wanted.partition) as reply:
             log = cluster.log(topic, wanted.partition)
@@ -132,7 +132,7 @@ def offset_for_leader_epoch(cluster: Cluster, request: Request) -> Reply:
     }
 
 
-def delete_records(cluster: Cluster, request: Request) -> Reply:
+def delete_records(cluster: BrokerState, request: Request) -> Reply:
     def trim(topic: str, wanted: Request) -> Reply:
         with reply_with(partition_index=wanted.partition_index, low_watermark=-1) as reply:
             log = cluster.log(topic, wanted.partition_index)

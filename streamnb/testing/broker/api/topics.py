@@ -3,16 +3,16 @@
 from kafka import errors
 
 from streamnb.testing.broker.api.wire import Reply, Request, reply_with
-from streamnb.testing.broker.cluster import HOST, NODE_ID, Cluster
+from streamnb.testing.broker.cluster import HOST, NODE_ID, BrokerState
 from streamnb.testing.broker.log import Log
-from streamnb.testing.broker.topics import Topic
+from streamnb.testing.broker.topics import StoredTopic
 
 BROKER_DEFAULT = -1
 TOPIC_RESOURCE = 2
 SET_ON_TOPIC, LEFT_AT_DEFAULT = 1, 5
 
 
-def metadata(cluster: Cluster, request: Request) -> Reply:
+def metadata(cluster: BrokerState, request: Request) -> Reply:
     def describe(name: str) -> Reply:
         with reply_with(name=name) as reply:
             if name not in cluster.topics and cluster.auto_create and request.allow_auto_topic_creation:
@@ -41,7 +41,7 @@ def _partition(index: int, log: Log) -> Reply:
     }
 
 
-def create_topics(cluster: Cluster, request: Request) -> Reply:
+def create_topics(cluster: BrokerState, request: Request) -> Reply:
     def create(wanted: Request) -> Reply:
         with reply_with(name=wanted.name, error_message=None) as reply:
             if wanted.replication_factor not in (1, BROKER_DEFAULT):
@@ -56,7 +56,7 @@ def create_topics(cluster: Cluster, request: Request) -> Reply:
     return {"topics": [create(wanted) for wanted in request.topics]}
 
 
-def delete_topics(cluster: Cluster, request: Request) -> Reply:
+def delete_topics(cluster: BrokerState, request: Request) -> Reply:
     def delete(name: str) -> Reply:
         with reply_with(name=name) as reply:
             cluster.delete_topic(name)
@@ -65,7 +65,7 @@ def delete_topics(cluster: Cluster, request: Request) -> Reply:
     return {"responses": [delete(name) for name in request.topic_names]}
 
 
-def create_partitions(cluster: Cluster, request: Request) -> Reply:
+def create_partitions(cluster: BrokerState, request: Request) -> Reply:
     def grow(wanted: Request) -> Reply:
         with reply_with(name=wanted.name) as reply:
             topic = cluster.topic(wanted.name)
@@ -75,7 +75,7 @@ def create_partitions(cluster: Cluster, request: Request) -> Reply:
     return {"results": [grow(wanted) for wanted in request.topics]}
 
 
-def describe_configs(cluster: Cluster, request: Request) -> Reply:
+def describe_configs(cluster: BrokerState, request: Request) -> Reply:
     def describe(wanted: Request) -> Reply:
         with reply_with(resource_type=wanted.resource_type, resource_name=wanted.resource_name) as reply:
             if wanted.resource_type == TOPIC_RESOURCE:
@@ -85,7 +85,7 @@ def describe_configs(cluster: Cluster, request: Request) -> Reply:
     return {"results": [describe(wanted) for wanted in request.resources]}
 
 
-def _configs(topic: Topic, keys: list[str] | None) -> list[Reply]:
+def _configs(topic: StoredTopic, keys: list[str] | None) -> list[Reply]:
     return [
         {"name": key, "value": value, "config_source": SET_ON_TOPIC if key in topic.overrides else LEFT_AT_DEFAULT}
         for key, value in topic.config.items()

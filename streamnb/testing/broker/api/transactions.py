@@ -4,14 +4,14 @@ from kafka import errors
 
 from streamnb.testing.broker.api.groups import store_offsets
 from streamnb.testing.broker.api.wire import Reply, Request, reply_with
-from streamnb.testing.broker.cluster import Cluster
-from streamnb.testing.broker.groups import Commit, Partition
+from streamnb.testing.broker.cluster import BrokerState
+from streamnb.testing.broker.groups import CommittedOffset, Partition
 from streamnb.testing.broker.transactions import Transaction
 
 MAX_TIMEOUT_MS = 900_000
 
 
-def init_producer_id(cluster: Cluster, request: Request) -> Reply:
+def init_producer_id(cluster: BrokerState, request: Request) -> Reply:
     if request.transactional_id is None:
         return {"producer_id": next(cluster.producer_ids), "producer_epoch": 0}
     with reply_with(producer_epoch=-1) as reply:
@@ -26,7 +26,7 @@ def init_producer_id(cluster: Cluster, request: Request) -> Reply:
     return reply
 
 
-def add_partitions_to_txn(cluster: Cluster, request: Request) -> Reply:
+def add_partitions_to_txn(cluster: BrokerState, request: Request) -> Reply:
     def add(topic: str, partition: int) -> Reply:
         with reply_with(code="partition_error_code", partition_index=partition) as reply:
             transaction = cluster.transaction(request.v3_and_below_transactional_id)
@@ -43,7 +43,7 @@ def add_partitions_to_txn(cluster: Cluster, request: Request) -> Reply:
     }
 
 
-def add_offsets_to_txn(cluster: Cluster, request: Request) -> Reply:
+def add_offsets_to_txn(cluster: BrokerState, request: Request) -> Reply:
     with reply_with() as reply:
         transaction = _held(cluster, request)
         transaction.groups.add(cluster.groups[request.group_id])
@@ -51,10 +51,10 @@ def add_offsets_to_txn(cluster: Cluster, request: Request) -> Reply:
     return reply
 
 
-def txn_offset_commit(cluster: Cluster, request: Request) -> Reply:
+def txn_offset_commit(cluster: BrokerState, request: Request) -> Reply:
     group = cluster.groups[request.group_id]
 
-    def pending() -> dict[Partition, Commit]:
+    def pending() -> dict[Partition, CommittedOffset]:
         transaction = cluster.transaction(request.transactional_id)
         transaction.check_write(request.producer_id, request.producer_epoch, group)
         if request.member_id or request.generation_id >= 0:
@@ -64,13 +64,13 @@ def txn_offset_commit(cluster: Cluster, request: Request) -> Reply:
     return store_offsets(cluster, request, pending)
 
 
-def end_txn(cluster: Cluster, request: Request) -> Reply:
+def end_txn(cluster: BrokerState, request: Request) -> Reply:
     with reply_with() as reply:
         _held(cluster, request).end(committed=request.committed)
     return reply
 
 
-def _held(cluster: Cluster, request: Request) -> Transaction:
+def _held(cluster: BrokerState, request: Request) -> Transaction:
     transaction = cluster.transaction(request.transactional_id)
     transaction.check_holder(request.producer_id, request.producer_epoch)
     return transaction
