@@ -38,7 +38,8 @@ def main():
     print("| stream | auto | calibration error | textbook | best peer |\n|---|---|---|---|---|")
     for name in names:
         file = args.folder / f"{name}.jsonl.gz"
-        auto, textbook = evaluate(file), evaluate(file, "--set", "model.scoring=textbook")
+        auto = evaluate(file)
+        textbook = evaluate(file, "--set", "model.scoring=textbook")
         figures = (f"{100 * share:.2f}" for share in (auto["accuracy"], auto["ece"], textbook["accuracy"]))
         peer = "{:.1f} ({})".format(*peers[name]) if name in peers else ""
         print("|", " | ".join([name, *figures, peer]), "|", flush=True)

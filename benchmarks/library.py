@@ -11,7 +11,8 @@ from sklearn.naive_bayes import GaussianNB, MultinomialNB
 
 from streamnb import Classifier
 
-BATCH, SECONDS = 1000, 1.0
+BATCH = 1000
+SECONDS = 1.0
 
 
 def rate(work, inputs, size):
@@ -29,7 +30,8 @@ def features(sample):
 
 def scikit_learn(samples):
     """Functions that learn and answer a batch: with a HashingVectorizer for text, or else a DictVectorizer."""
-    classes, is_text = sorted({sample["label"] for sample in samples}), "text" in samples[0]
+    classes = sorted({sample["label"] for sample in samples})
+    is_text = "text" in samples[0]
     hasher = HashingVectorizer(n_features=2**17, norm=None, alternate_sign=False)
     columns = DictVectorizer(sparse=False).fit([{}] if is_text else map(features, samples))
     model = MultinomialNB() if is_text else GaussianNB()
@@ -47,10 +49,8 @@ def scikit_learn(samples):
 def river(samples):
     """A function that answers one request, and the requests. Of mixed fields, River can take only the numbers."""
     if "text" in samples[0]:
-        model, requests = (
-            feature_extraction.BagOfWords(on="text") | naive_bayes.MultinomialNB(),
-            list(map(features, samples)),
-        )
+        model = feature_extraction.BagOfWords(on="text") | naive_bayes.MultinomialNB()
+        requests = list(map(features, samples))
     else:
         model = naive_bayes.GaussianNB()
         requests = [
@@ -64,7 +64,8 @@ def river(samples):
 def measure(samples, _folder):
     batches = [samples[first : first + BATCH] for first in range(0, len(samples) - BATCH + 1, BATCH)]
     requests = [list(map(features, batch)) for batch in batches]
-    ours, (learn, answer) = Classifier(), scikit_learn(samples)
+    ours = Classifier()
+    (learn, answer) = scikit_learn(samples)
     ours.learn(samples)
     yield "answer 1,000 dicts", partial(rate, ours.predict, requests, BATCH), partial(rate, answer, requests, BATCH)
     yield "answer one dict", partial(rate, ours.predict, requests[0], 1), partial(rate, *river(samples), 1)

@@ -42,7 +42,8 @@ def lines(flood, count):
 
 class Command:
     def __init__(self, folder, *arguments):
-        self._report, self._log = folder / "status", folder / "log"
+        self._report = folder / "status"
+        self._log = folder / "log"
         with self._log.open("wb") as log:
             command = [sys.executable, "-c", REPORTING, self._report, *arguments]
             self.process = subprocess.Popen(command, stdout=subprocess.DEVNULL, stderr=log)
@@ -101,7 +102,8 @@ def send(file, address, batch_size):
 def peaks(flood, count, settings=(), batch_size=2**20, commands=("run", "train", "predict", "evaluate")):
     with tempfile.TemporaryDirectory() as name:
         folder = Path(name)
-        file, model = folder / "flood.jsonl", folder / "flood.snb"
+        file = folder / "flood.jsonl"
+        model = folder / "flood.snb"
         with file.open("wb") as out:
             usual = lines(lambda n: {"text": f"usual words {n % 2}"}, 200)
             out.writelines(line + b"\n" for line in chain(usual, lines(flood, count)))
@@ -123,7 +125,8 @@ def main():
     parser.add_argument("--commands", nargs="+", default=["run", "train", "predict", "evaluate"])
     args = parser.parse_args()
     settings = [f"model.max_memory={args.max_memory}"]
-    limit, worst = (load_settings(overrides=settings).model.max_bytes + ALLOWANCE) // 2**20, 0
+    limit = (load_settings(overrides=settings).model.max_bytes + ALLOWANCE) // 2**20
+    worst = 0
     print("| flood |", " | ".join(f"`{name}`" for name in args.commands), "|\n|---|" + "---|" * len(args.commands))
     for name in args.floods or floods:
         found = list(peaks(floods[name], FLOODS[floods[name]], settings, args.batch_size, args.commands))

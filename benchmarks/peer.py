@@ -115,7 +115,8 @@ def train(file, model_file):
 def predict(file, model_file):
     import pandas as pd
 
-    frame, model = pd.read_json(file, lines=True), pickle.loads(Path(model_file).read_bytes())
+    frame = pd.read_json(file, lines=True)
+    model = pickle.loads(Path(model_file).read_bytes())
     answers = pd.DataFrame(map(prediction, frame["id"], *model.predict(frame.get)))
     answers.to_json(sys.stdout, orient="records", lines=True)
 

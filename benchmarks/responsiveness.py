@@ -20,7 +20,8 @@ from confluent_kafka import Consumer, Producer, TopicPartition
 from benchmarks.workers import PARTITIONS, our_command, read_counter, send, topics
 from benchmarks.workloads import made_up, repeated
 
-BOOTSTRAP, SAMPLES = os.environ["STREAMNB_TEST_KAFKA"], 10_000
+BOOTSTRAP = os.environ["STREAMNB_TEST_KAFKA"]
+SAMPLES = 10_000
 
 
 @contextmanager
@@ -42,11 +43,13 @@ def worker(name, **environment):
 def label_delays(name, trials=30):
     """Sends a label and, once it is acknowledged, asks until an answer counts it."""
     client = {"bootstrap.servers": BOOTSTRAP, "log_level": 2}
-    producer, consumer = Producer(client | {"linger.ms": 0}), Consumer(client | {"group.id": name})
+    producer = Producer(client | {"linger.ms": 0})
+    consumer = Consumer(client | {"group.id": name})
     consumer.assign([TopicPartition(f"{name}-predictions", partition, 0) for partition in range(PARTITIONS)])
     for trial in range(1, trials + 1):
         time.sleep(0.2)
-        started, learned = time.perf_counter(), 0
+        started = time.perf_counter()
+        learned = 0
         producer.produce(f"{name}-labeled", json.dumps({"label": "class0", "text": f"novel{trial}"}))
         producer.flush()
         while learned < SAMPLES + trial:

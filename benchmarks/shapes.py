@@ -110,7 +110,8 @@ def seconds(work, rounds=3):
 
 
 def measure(samples, settings):
-    model, (encode, decoder) = Model(settings), codec(samples, settings.samples)
+    model = Model(settings)
+    (encode, decoder) = codec(samples, settings.samples)
     values = Slices.of([sample if isinstance(sample, bytes) else encode(sample) for sample in samples])
     few = values.take(slice(1, 6))
 
@@ -122,8 +123,10 @@ def measure(samples, settings):
         for requests in model.read_requests(decoder.decode(values)):
             encode_answers(requests, model.predict(requests))
 
-    learning, fit = seconds(lambda: learn(values)), seconds(model.tune, 1)
-    answering, turn = seconds(lambda: answer(values)), seconds(lambda: (learn(few), answer(few)), 9)
+    learning = seconds(lambda: learn(values))
+    fit = seconds(model.tune, 1)
+    answering = seconds(lambda: answer(values))
+    turn = seconds(lambda: (learn(few), answer(few)), 9)
     return 1e6 * learning / values.size, 1e6 * answering / values.size, 1e3 * turn, fit
 
 

@@ -13,7 +13,8 @@ import tempfile
 from importlib import import_module
 from pathlib import Path
 
-INTERFACES, KINDS = ["workers", "library", "files"], ["text", "mixed", "numbers"]
+INTERFACES = ["workers", "library", "files"]
+KINDS = ["text", "mixed", "numbers"]
 
 
 def main():

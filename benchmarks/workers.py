@@ -16,13 +16,16 @@ from confluent_kafka.admin import AdminClient, NewTopic
 
 from benchmarks.workloads import repeated
 
-BACKLOG_BYTES, PARTITIONS, SECONDS = 800_000_000, 4, 5
+BACKLOG_BYTES = 800_000_000
+PARTITIONS = 4
+SECONDS = 5
 COUNTERS = {"learn": "streamnb_samples_learned_total", "answer": "streamnb_predictions_total"}
 
 
 def measure(samples, folder):
     """Yields each job with two functions, ours and the peer's, that return records a second."""
-    bootstrap, backlog = os.environ["STREAMNB_TEST_KAFKA"], BACKLOG_BYTES * len(samples) // len(json.dumps(samples))
+    bootstrap = os.environ["STREAMNB_TEST_KAFKA"]
+    backlog = BACKLOG_BYTES * len(samples) // len(json.dumps(samples))
     (folder / "samples.json").write_text(json.dumps(samples))
     for job in COUNTERS:
         with topics(bootstrap) as name:
@@ -59,7 +62,8 @@ def peer_command(bootstrap, name, folder, port):
 
 @contextmanager
 def topics(bootstrap):
-    admin, name = AdminClient({"bootstrap.servers": bootstrap}), f"bench-{uuid.uuid4().hex[:8]}"
+    admin = AdminClient({"bootstrap.servers": bootstrap})
+    name = f"bench-{uuid.uuid4().hex[:8]}"
     names = [f"{name}-{role}" for role in ("labeled", "unlabeled", "predictions")]
     for created in admin.create_topics([NewTopic(topic, PARTITIONS) for topic in names]).values():
         created.result()
@@ -79,7 +83,8 @@ def send(bootstrap, topic, values):
 
 def drain(command, port, counter, backlog):
     """The rate from a twentieth of the backlog on, until its end or for SECONDS."""
-    marks, deadline = [], time.monotonic() + 120
+    marks = []
+    deadline = time.monotonic() + 120
     with subprocess.Popen([sys.executable, "-m", *command]) as process:
         while (done := read_counter(port, counter)) < backlog and time.monotonic() < deadline:
             if done > backlog / 20 and (not marks or done > marks[-1][0]):

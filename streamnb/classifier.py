@@ -19,7 +19,8 @@ from streamnb.settings import Settings, settings_from
 from streamnb.settings.loading import TYPES
 from streamnb.snapshots import load_model, save_model
 
-BATCH, BATCH_BYTES = 10_000, 32 * 2**20
+BATCH = 10_000
+BATCH_BYTES = 32 * 2**20
 """Larger inputs are read in parts, to bound the memory that reading takes."""
 
 _SECTIONS = {key.partition(".")[2]: key for key in TYPES if key.startswith(("samples.", "model.", "predictions."))}
@@ -37,7 +38,8 @@ class Prediction(msgspec.Struct, eq=False, gc=False):
     @property
     def probabilities(self) -> dict[str, float]:
         """The likeliest classes, best first."""
-        ranked, shares = self._answers.ranked[self._row].tolist(), self._answers.shares[self._row].tolist()
+        ranked = self._answers.ranked[self._row].tolist()
+        shares = self._answers.shares[self._row].tolist()
         return {self._answers.classes[label]: share for label, share in zip(ranked, shares, strict=True) if label >= 0}
 
     @property
@@ -125,17 +127,20 @@ class Classifier:
     @classmethod
     def load(cls, path: str | PathLike[str], **settings: Any) -> Self:
         """Keywords replace the saved settings, if they do not change what was learned."""
-        classifier, model = cls.__new__(cls), load_model(Path(path))
+        classifier = cls.__new__(cls)
+        model = load_model(Path(path))
         if settings:
             model = Model.restore(model.state(keep_samples=True), _settings(settings, model.settings))
-        classifier._model, classifier._last_time = model, 0
+        classifier._model = model
+        classifier._last_time = 0
         return classifier
 
     def __reduce__(self) -> tuple[Any, ...]:
         return _restored, (deepcopy(self._model.state(keep_samples=True)),)
 
     def _read(self, samples: Any, *, labeled: bool) -> Iterator[tuple[int, Samples]]:
-        rows, first = iter(_rows(samples)), 0
+        rows = iter(_rows(samples))
+        first = 0
         while batch := list(islice(rows, BATCH)):
             for packed in _packed_parts(batch):
                 for part in self._model.read(packed, labeled=labeled):
@@ -165,7 +170,8 @@ class Classifier:
 
 def _restored(state: dict[str, Any]) -> Classifier:
     classifier = Classifier.__new__(Classifier)
-    classifier._model, classifier._last_time = Model.restore(state), 0
+    classifier._model = Model.restore(state)
+    classifier._last_time = 0
     return classifier
 
 

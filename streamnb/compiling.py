@@ -23,7 +23,8 @@ _HALVES = (
 
 class _FirstMiss(event.Listener):  # type: ignore[misc]
     def __init__(self, say: Callable[[str], None]) -> None:
-        self._say, self._has_happened = say, False
+        self._say = say
+        self._has_happened = False
 
     def on_start(self, _: Any) -> None:
         if not self._has_happened:

@@ -14,7 +14,9 @@ from threadpoolctl import threadpool_limits
 SWITCH_INTERVAL = 0.00005
 """A thread that comes back from a kernel waits this long for the GIL, not Python's 5 ms."""
 
-_M_TRIM_THRESHOLD, _M_MMAP_THRESHOLD, _M_ARENA_MAX = -1, -3, -8
+_M_TRIM_THRESHOLD = -1
+_M_MMAP_THRESHOLD = -3
+_M_ARENA_MAX = -8
 
 ALLOWANCE = 400 * 2**20
 """What a process may take beside `model.max_memory`."""

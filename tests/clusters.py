@@ -73,7 +73,8 @@ class Cluster:
         with closing(self.consumer(**settings)) as consumer:
             partitions = [TopicPartition(topic, index) for index in consumer.partitions_for_topic(topic)]
             consumer.assign(partitions)
-            ends, records = consumer.end_offsets(partitions), []
+            ends = consumer.end_offsets(partitions)
+            records = []
             while any(consumer.position(partition) < end for partition, end in ends.items()):
                 records += [record for batch in consumer.poll(50, 100_000).values() for record in batch]
         return sorted(records, key=lambda record: (record.partition, record.offset))

@@ -55,10 +55,13 @@ class Fleet:
     """One labeled topic and one snapshots topic. Replicas that give the same `disk` share a folder."""
 
     def __init__(self, cluster, folder):
-        self.cluster, self.folder = cluster, folder
-        self.name, self.labeled = unique("worker"), cluster.new_topic()
+        self.cluster = cluster
+        self.folder = folder
+        self.name = unique("worker")
+        self.labeled = cluster.new_topic()
         self.snapshots = f"{self.name}-snapshots"
-        self.replicas, self._marks = [], count()
+        self.replicas = []
+        self._marks = count()
 
     def overrides(self, *overrides, disk="a"):
         base = [f"name={self.name}", f"kafka.bootstrap={self.cluster.address}", f"topics.labeled={self.labeled}"]

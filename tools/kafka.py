@@ -112,7 +112,8 @@ class ApacheKafka:
 
 
 def _replication(size: int) -> dict[str, int]:
-    copies, majority = min(size, 3), min(size, 3) // 2 + 1
+    copies = min(size, 3)
+    majority = min(size, 3) // 2 + 1
     return {
         "default.replication.factor": copies,
         "min.insync.replicas": majority,
@@ -129,7 +130,8 @@ class Node:
 
     def __init__(self, folder: Path, cluster_id: str, settings: Mapping[str, object]) -> None:
         folder.mkdir()
-        self._file, self._log = folder / "node.properties", folder / "node.log"
+        self._file = folder / "node.properties"
+        self._log = folder / "node.log"
         self._process: subprocess.Popen[bytes] | None = None
         _write_properties(self._file, {**settings, "log.dirs": folder / "data"})
         arguments = ["format", "--cluster-id", cluster_id, "--config", str(self._file)]

@@ -183,7 +183,8 @@ def _check_records(cluster: Cluster, settings: Settings, role: str, report: Repo
 
 
 def _latest_values(cluster: Cluster, topic: Topic) -> Slices:
-    first, ends = cluster.first_offsets(topic), cluster.end_offsets(topic)
+    first = cluster.first_offsets(topic)
+    ends = cluster.end_offsets(topic)
     filled = [partition for partition, end in ends.items() if end > first[partition]]
     starts = {p: max(first[p], ends[p] - max(2, RECORDS // len(filled))) for p in filled}
     with TopicReader(cluster.settings, topic, starts) as reader:
@@ -196,7 +197,8 @@ def _latest_values(cluster: Cluster, topic: Topic) -> Slices:
 
 
 def _judge(samples: Samples, topic: str, role: str) -> Iterator[Finding]:
-    bad, skipped = len(samples.problems), int(samples.skipped.sum())
+    bad = len(samples.problems)
+    skipped = int(samples.skipped.sum())
     usable = samples.size - bad - skipped
     tally = f"of the latest {samples.size} records of {topic}, {usable} are usable as {role} samples"
     level: Literal["ok", "warning", "error"] = "ok" if usable else "error" if bad else "warning"

@@ -25,8 +25,11 @@ class Field(NamedTuple):
 def survey(samples: Samples) -> dict[str, Field]:
     usable = ~samples.skipped
     usable[list(samples.problems)] = False
-    tokens, numbers, spellings = samples.evidence.tokens, samples.evidence.numbers, samples.evidence.spellings
-    token_rows, number_rows = _rows(tokens.starts), _rows(numbers.starts)
+    tokens = samples.evidence.tokens
+    numbers = samples.evidence.numbers
+    spellings = samples.evidence.spellings
+    token_rows = _rows(tokens.starts)
+    number_rows = _rows(numbers.starts)
     spelled = usable[token_rows] & (spellings.starts[: token_rows.size] != NO_SPELLING)
     columns = np.where(spelled, tokens.columns[: token_rows.size], -1)
     owners = np.where(usable[number_rows], numbers.fields[: number_rows.size], -1)

@@ -39,7 +39,8 @@ def kept_snapshots(settings: Settings, cluster: Cluster) -> list[Entry]:
 
 def rewind(settings: Settings, cluster: Cluster, to: str, skips: Sequence[Skip], *, unskip: bool) -> Progress:
     """Stores the first snapshot of a lineage that outranks all others. Workers join it as they restart."""
-    entries, log = kept_snapshots(settings, cluster), labeled_log(cluster, settings)
+    entries = kept_snapshots(settings, cluster)
+    log = labeled_log(cluster, settings)
     start = new_start(log, settings) if to == NOTHING else _kept_start(to, entries, log, settings)
     newest = _newest(entries)
     if to == NOTHING and newest and log.taught(newest.lineage):
@@ -114,7 +115,8 @@ def _behind(progress: Progress) -> list[Skip]:
 
 
 def _require_unlearned(skip: Skip, start: Start, log: LabeledLog) -> None:
-    progress, partition = start.progress, skip.partition
+    progress = start.progress
+    partition = skip.partition
     if partition not in log.end:
         raise SnapshotError(f"cannot skip {skip}: the labeled topic has partitions 0 to {len(log.end) - 1}")
     if skip.last >= log.end[partition]:
@@ -122,7 +124,8 @@ def _require_unlearned(skip: Skip, start: Start, log: LabeledLog) -> None:
             f"cannot skip {skip}: that would drop labels yet to come, "
             f"as the last offset of partition {partition} is {log.end[partition] - 1}"
         )
-    first, stop = max(skip.first, progress.first.get(partition, 0)), progress.next.get(partition, 0)
+    first = max(skip.first, progress.first.get(partition, 0))
+    stop = progress.next.get(partition, 0)
     if progress.lineage.wanted(partition, first, min(skip.last + 1, stop)):
         raise SnapshotError(
             f"cannot skip {skip}: {start.source} has already learned partition {partition} up to offset "

@@ -26,7 +26,8 @@ def encoder(format: str) -> Callable[[Any], bytes]:
 
 class Sender:
     def __init__(self, cluster: Cluster, settings: Settings, role: str) -> None:
-        self._cluster, self._topic = cluster, getattr(settings.topics, role)
+        self._cluster = cluster
+        self._topic = getattr(settings.topics, role)
         self._format = "json" if role == "feedback" else settings.samples.format
         self._encode = encoder(self._format)
         # One partition keeps labels in order, so that a correction follows what it corrects.
@@ -46,7 +47,8 @@ class Sender:
             self._settle(leave=0)
 
     def _values(self, block: Block, room: int, bad_rows: BadRows) -> Slices:
-        values, problems = [], block.problems()
+        values = []
+        problems = block.problems()
         for row, text in enumerate(block.values.items()):
             try:
                 if row not in problems:

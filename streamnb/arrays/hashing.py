@@ -43,7 +43,8 @@ def hash_bytes(data: Bytes, start: int, size: int, seed: U64) -> U64:
     while size >= 8:
         state = (state ^ load_word(data, start)) * _ODD
         state ^= state >> U64(29)
-        start, size = start + 8, size - 8
+        start = start + 8
+        size = size - 8
     return mix(state ^ (load_word(data, start) & ((ONE << U64(8 * size)) - ONE)))
 
 
@@ -55,7 +56,8 @@ def hash_spelling(text: Bytes, start: int, seed: U64) -> U64:
         zeros = (word - _LOW_BITS) & ~word & _HIGH_BITS
         if zeros:
             return mix(seed ^ (word & ((zeros ^ (zeros - ONE)) >> U64(8))))
-        seed, start = mix(seed ^ word), start + 8
+        seed = mix(seed ^ word)
+        start = start + 8
 
 
 @inlined
@@ -121,12 +123,14 @@ class HashIndex:
 
     def number(self, wanted: Hashes) -> tuple[Int32s, Ints]:
         """Each hash's number, and where in `wanted` the new ones first appear."""
-        numbers, firsts = np.empty(wanted.size, np.int32), np.empty(wanted.size, np.int64)
+        numbers = np.empty(wanted.size, np.int32)
+        firsts = np.empty(wanted.size, np.int64)
         while (size := _number(self._slots, self._hashes, self.size, wanted, numbers, firsts)) < 0:
             room = min(self.size + wanted.size, 16 * max(self._hashes.size, 256))  # Most hashes may be repeats.
             self._hashes = grown(self._hashes, max(room, self._hashes.size + 1))
             self._slots = slots_for(self.hashes, self._hashes.size)
-        new, self.size = size - self.size, size
+        new = size - self.size
+        self.size = size
         return numbers, firsts[:new]
 
 
@@ -139,7 +143,9 @@ def _number(slots: Int32s, hashes: Hashes, size: int, wanted: Hashes, numbers: I
         if slots[slot] == EMPTY:
             if size == hashes.size:
                 return -1
-            slots[slot], hashes[size], firsts[size - known] = size, wanted[row], row
+            slots[slot] = size
+            hashes[size] = wanted[row]
+            firsts[size - known] = row
             size += 1
         numbers[row] = slots[slot]
     return size

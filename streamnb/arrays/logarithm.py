@@ -5,7 +5,9 @@ import math
 from streamnb.arrays.hashing import U64
 from streamnb.arrays.jit import bits_float, float_bits, inlined
 
-_ONE, _ROOT_HALF, _TWO_TO_52 = U64(0x3FF0000000000000), U64(0x3FE6A09E667F3BCD), U64(0x4330000000000000)
+_ONE = U64(0x3FF0000000000000)
+_ROOT_HALF = U64(0x3FE6A09E667F3BCD)
+_TWO_TO_52 = U64(0x4330000000000000)
 _MANTISSA = U64(2**52 - 1)
 _LN_2 = math.log(2)
 

@@ -23,12 +23,17 @@ def parse_number(text: Bytes, at: int, end: int, allow_leading_zero: bool) -> fl
     at += negative
     if not allow_leading_zero and at + 1 < end and text[at] == ord("0") and is_digit(text[at + 1]):
         return np.nan
-    mantissa, exponent, digits, in_fraction = 0, 0, 0, False
+    mantissa = 0
+    exponent = 0
+    digits = 0
+    in_fraction = False
     while at < end and (is_digit(text[at]) or (text[at] == ord(".") and not in_fraction)):
         if text[at] == ord("."):
             in_fraction = True
         elif mantissa < 10**17:
-            mantissa, exponent, digits = 10 * mantissa + text[at] - ord("0"), exponent - in_fraction, 1
+            mantissa = 10 * mantissa + text[at] - ord("0")
+            exponent = exponent - in_fraction
+            digits = 1
         else:
             exponent += not in_fraction
         at += 1
@@ -48,7 +53,8 @@ def _parse_exponent(text: Bytes, at: int, end: int) -> tuple[int, int]:
         at += 1
     power = 0
     while at < end and is_digit(text[at]) and power < 1000:
-        power, at = 10 * power + text[at] - ord("0"), at + 1
+        power = 10 * power + text[at] - ord("0")
+        at = at + 1
     return sign * power, at
 
 
@@ -59,7 +65,8 @@ def write_digits(text: Bytes, to: int, value: np.uint64, at_least: int) -> int:
     while size < _WHOLE_POWERS.size and value >= _WHOLE_POWERS[size]:
         size += 1
     for place in range(to + size - 1, to - 1, -1):
-        text[np.uint64(place)], value = np.uint64(ord("0")) + value % _TEN, value // _TEN
+        text[np.uint64(place)] = np.uint64(ord("0")) + value % _TEN
+        value = value // _TEN
     return to + size
 
 
@@ -69,7 +76,8 @@ def write_decimal(text: Bytes, to: int, value: float) -> int:
     for places in range(16):
         scaled = np.rint(abs(value) * _POWERS_OF_TEN[places])
         if scaled < 2.0**53 and scaled / _POWERS_OF_TEN[places] == abs(value):
-            unit, digits = np.uint64(_POWERS_OF_TEN[places]), np.uint64(scaled)
+            unit = np.uint64(_POWERS_OF_TEN[places])
+            digits = np.uint64(scaled)
             text[to] = ord("-")
             to = write_digits(text, to + (value < 0), digits // unit, 1)
             text[to] = ord(".")

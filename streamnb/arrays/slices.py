@@ -44,7 +44,8 @@ class Slices(NamedTuple):
         return self.starts.size
 
     def item(self, row: int) -> bytes | None:
-        start, length = self.starts[row], self.lengths[row]
+        start = self.starts[row]
+        length = self.lengths[row]
         return None if length == NULL else self.data[start : start + length].tobytes()
 
     def items(self) -> list[bytes | None]:

@@ -62,7 +62,8 @@ def _show(report: Report) -> None:
 
 
 def _fields(report: Report) -> Table:
-    labeled, requests = report.fields.get("labeled", {}), report.fields.get("unlabeled", {})
+    labeled = report.fields.get("labeled", {})
+    requests = report.fields.get("unlabeled", {})
     fields = list((labeled | requests | labeled).items())
     table = _table("field", "read as", "in labels", "in requests", "for example")
     for name, field in fields[:_FIELDS_SHOWN]:

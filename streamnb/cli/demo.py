@@ -39,7 +39,8 @@ def demo(seconds: float, options: Options) -> None:
             addresses["metrics"] = f"http://{worker.metrics_address}/metrics"
         for name, address in addresses.items():
             click.echo(f"{name + ':':<9}{address}", err=options.as_json)
-        story, stopped = Scenario(worker, seconds), threading.Event()
+        story = Scenario(worker, seconds)
+        stopped = threading.Event()
         story.begin()
         on_stop(stopped.set)
         live = sys.stdout.isatty() and not options.as_json

@@ -59,7 +59,8 @@ def _overview(facts: dict[str, Any]) -> Iterable[tuple[str, str]]:
 
 
 def _classes(facts: dict[str, Any]) -> Table:
-    total, qualified = sum(facts["classes"].values()) or 1, len(facts["fields"]) > 1
+    total = sum(facts["classes"].values()) or 1
+    qualified = len(facts["fields"]) > 1
 
     def telling(name: str) -> str:
         tokens = facts["telling"].get(name, [])

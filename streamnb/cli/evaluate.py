@@ -21,7 +21,8 @@ def run(path: Path, report: Path | None, layout: FileOptions, options: Options) 
         reading.check_target(report, [path])
     with layout.open(path, options.settings(), labeled=True) as file:
         rows = reading.ordered(file)
-    model, details = Model(file.settings), Details()
+    model = Model(file.settings)
+    details = Details()
     scores = _score(model, file, rows, details if report else None)
     warnings = rows.survey.warnings(model)
     if options.as_json:

@@ -75,7 +75,8 @@ def merge(paths: Sequence[Path], target: Path, keep_samples: bool, options: Opti
 
 
 def _facts(model: Model, tokens: int) -> dict[str, Any]:
-    description, gauges = model.describe(tokens), model.gauges()
+    description = model.describe(tokens)
+    gauges = model.gauges()
     return {
         "learned": model.learned,
         "tokens": gauges.tokens,

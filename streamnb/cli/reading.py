@@ -21,7 +21,8 @@ SHUFFLED = "The file is sorted by label, which would make these scores meaningle
 def process(file: SampleFile, task: str, work: Callable[[Block, PackedRows], None], *, bar: bool = True) -> None:
     """Decodes each block here, while `work` has the one before in a thread whose kernels need no GIL."""
     # Not a `with`, which on Ctrl-C would wait for a thread that may be compiling or writing to a full pipe.
-    thread, heap = ThreadPoolExecutor(1), Heap(file.settings.model.max_bytes)
+    thread = ThreadPoolExecutor(1)
+    heap = Heap(file.settings.model.max_bytes)
     with tuned_for_streaming(), progress(task, file.size, shown=bar) as show:
         busy: Future[None] = thread.submit(lambda: None)
         for block in file.blocks():
@@ -77,7 +78,8 @@ def report_bad_rows(file: SampleFile) -> None:
 
 def bad_row_summary(files: Sequence[SampleFile]) -> dict[str, Any]:
     first = [{"file": file.name, "line": line, "cause": cause} for file in files for line, cause in file.bad_rows.first]
-    skipped, bad = sum(file.skipped for file in files), sum(file.bad_rows.count for file in files)
+    skipped = sum(file.skipped for file in files)
+    bad = sum(file.bad_rows.count for file in files)
     return {"skipped": skipped, "bad_rows": bad, "first_bad_rows": first}
 
 

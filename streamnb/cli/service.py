@@ -41,7 +41,8 @@ def broker(port: int, options: Options) -> None:
     """Run the embedded broker, for local development. It keeps its topics in memory."""
     from streamnb.testing import Broker
 
-    topics, stopped = options.settings().topics, threading.Event()
+    topics = options.settings().topics
+    stopped = threading.Event()
     names = list(filter(None, dict.fromkeys([topics.labeled, topics.unlabeled, topics.feedback, topics.predictions])))
     on_stop(stopped.set)
     embedded = Broker(port)

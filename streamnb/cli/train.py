@@ -15,7 +15,8 @@ from streamnb.samples.packed import PackedRows
 def run(paths: Sequence[Path], target: Path, keep_samples: bool, layout: FileOptions, options: Options) -> None:
     reading.check_target(target, paths)
     first = layout.open(paths[0], options.settings(), labeled=True)
-    model, survey = Model(first.settings), Survey(first.settings)
+    model = Model(first.settings)
+    survey = Survey(first.settings)
     files = [_learn(first, model, survey)]
     # The first file has settled what the columns are called.
     settled = FileOptions(None, layout.no_header, ())

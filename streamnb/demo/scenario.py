@@ -61,7 +61,8 @@ def suited_to_story(settings: Settings) -> Settings:
 
 class Scenario:
     def __init__(self, worker: LocalWorker, seconds: float) -> None:
-        self._worker, self._tickets = worker, Tickets()
+        self._worker = worker
+        self._tickets = Tickets()
         self._length = min(seconds, LONGEST)
         self._labels_sent = self._requests_sent = 0
         self._asked: dict[str, dict[str, Any]] = {}
@@ -111,9 +112,11 @@ class Scenario:
 
     def _take(self, answer: dict[str, Any]) -> None:
         seconds, learned, predictions, scored, right = self.now
-        id, label = str(answer.get("id")), answer["label"]
+        id = str(answer.get("id"))
+        label = answer["label"]
         if ticket := self._asked.pop(id, None):  # Anyone may send requests to the demo's broker.
-            scored, right = scored + 1, right + (label == ticket["label"])
+            scored = scored + 1
+            right = right + (label == ticket["label"])
             if scored % 331 == 1:
                 self.latest.appendleft(Answer(ticket["text"], label, answer["confidence"] or 0, ticket["label"]))
         elif id == _PROBE and label and label == self._probing_for:

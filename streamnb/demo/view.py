@@ -20,7 +20,8 @@ _LINE_EVERY = 2.0
 
 @contextmanager
 def live_view(story: Scenario, seconds: float) -> Iterator[Callable[[], None]]:
-    console, drawn = Console(markup=False, highlight=False), -_FRAME
+    console = Console(markup=False, highlight=False)
+    drawn = -_FRAME
 
     def show() -> None:
         nonlocal drawn
@@ -34,7 +35,8 @@ def live_view(story: Scenario, seconds: float) -> Iterator[Callable[[], None]]:
 
 @contextmanager
 def plain_view(story: Scenario, *, err: bool) -> Iterator[Callable[[], None]]:
-    told, next_line = 0, 1.0
+    told = 0
+    next_line = 1.0
 
     def show() -> None:
         nonlocal told, next_line
@@ -58,8 +60,10 @@ def _screen(story: Scenario, seconds: float, width: int) -> RenderableType:
 
 
 def _figures(story: Scenario) -> list[str]:
-    now, before = story.now, story.lately()
-    span, accuracy = max(now.seconds - before.seconds, 1e-3), now.accuracy_since(before)
+    now = story.now
+    before = story.lately()
+    span = max(now.seconds - before.seconds, 1e-3)
+    accuracy = now.accuracy_since(before)
     return [
         "accuracy -" if accuracy is None else f"accuracy {accuracy:.1%}",
         f"{(now.predictions - before.predictions) / span:,.0f} answers/s",

@@ -37,7 +37,8 @@ class Curve(NamedTuple):
         """`counts` is [wrong or right, STEPS]. `missed` were right at no threshold."""
         wrong, right = counts[:, ::-1].cumsum(axis=1)[:, ::-1]
         steps = np.flatnonzero(wrong + right)
-        answered, hits = (wrong + right)[steps], right[steps]
+        answered = (wrong + right)[steps]
+        hits = right[steps]
         return cls(steps / STEPS, answered / counts.sum(), hits / answered, hits / ((right[0] + missed) or 1))
 
 
@@ -93,7 +94,8 @@ class Details:
         least = self.mistakes[-1].confidence if len(self.mistakes) == MISTAKES else 0
         block = outcome.block
         for row in rows:
-            answer, confidence = outcome.answers[row], float(outcome.confidences[row])
+            answer = outcome.answers[row]
+            confidence = float(outcome.confidences[row])
             if answer is not None and confidence > least:
                 self.mistakes.append(
                     Mistake(confidence, int(block.lines[row]), outcome.truths[row], answer, block.row(row))

@@ -63,7 +63,10 @@ class Spool:
 
 def mixed(file: SampleFile, progress: Callable[[int], None] = lambda _: None) -> Mixed:
     """Reads the whole file. Bad rows go to `file.bad_rows`, and only usable ones to the blocks."""
-    model, survey, spool, places = Model(file.settings), Survey(file.settings), Spool(), []
+    model = Model(file.settings)
+    survey = Survey(file.settings)
+    spool = Spool()
+    places = []
     for block in file.blocks():
         for part, samples in block.beside(model.read(file.decode(block), labeled=True)):
             survey.add(part, samples)

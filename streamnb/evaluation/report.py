@@ -32,7 +32,8 @@ class Card(NamedTuple):
 
 
 def page(file: SampleFile, model: Model, scores: Scorecard, details: Details, notes: Sequence[str]) -> str:
-    summary, description = scores.summary(), model.describe()
+    summary = scores.summary()
+    description = model.describe()
     classes = dict(list(summary["classes"].items())[:MAX_CLASSES])
     confidence = details.confidence_curve()
     return _template().render(
@@ -97,6 +98,7 @@ def _confusions(scores: Scorecard) -> list[tuple[str, str | None, float]]:
 def _fields_of(row: Any, file: SampleFile) -> list[tuple[str, Any]]:
     """Only what the model saw: an ignored field may be one that should not be passed around."""
     settings = file.settings.samples
-    hidden, chosen = (matcher([settings.label, *settings.ignore]), matcher([settings.id, *(settings.only or "*")]))
+    hidden = matcher([settings.label, *settings.ignore])
+    chosen = matcher([settings.id, *(settings.only or "*")])
     fields = flattened(inside(row, settings.root))
     return [(name, value) for name, value in fields if value is not None and chosen(name) and not hidden(name)]

@@ -42,7 +42,8 @@ class Survey:
     def add(self, block: Block, samples: Samples) -> None:
         rows = np.flatnonzero(samples.labels >= 0)
         if rows.size:
-            labels, names = samples.labels[rows].astype(np.int64), samples.label_names
+            labels = samples.labels[rows].astype(np.int64)
+            names = samples.label_names
             self._count(labels, names)
             self._draw(block.take(rows), labels, names)
 

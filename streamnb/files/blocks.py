@@ -25,13 +25,15 @@ def bounded_runs(
     items: Iterable[Item], size_of: Callable[[Item], int], count: int, max_bytes: int
 ) -> Iterator[list[Item]]:
     """The items in lists of `count`, or of fewer where their sizes reach `max_bytes`."""
-    run, size = [], 0
+    run = []
+    size = 0
     for item in items:
         run.append(item)
         size += size_of(item)
         if len(run) == count or size >= max_bytes:
             yield run
-            run, size = [], 0
+            run = []
+            size = 0
     if run:
         yield run
 

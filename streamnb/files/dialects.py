@@ -12,7 +12,8 @@ from streamnb.files.names import plain
 Record = tuple[int, list[str]]
 """The line on which a row starts, and its cells."""
 
-_LINES_AT_ONCE, _CHARACTERS_AT_ONCE = 1000, 2**18
+_LINES_AT_ONCE = 1000
+_CHARACTERS_AT_ONCE = 2**18
 
 
 class Dialect(NamedTuple):
@@ -38,7 +39,8 @@ class Dialect(NamedTuple):
         """Returns how many lines it used. It leaves a last row whose quotes are still open, if that `may_go_on`."""
         used = 0
         while used < len(lines):
-            start, reader = used, self._reader(map(lines.__getitem__, range(used, len(lines))), strict=True)
+            start = used
+            reader = self._reader(map(lines.__getitem__, range(used, len(lines))), strict=True)
             try:
                 for cells in reader:
                     yield first_line + used, cells

@@ -51,7 +51,8 @@ def why_malformed(line: bytes) -> str:
 
 
 def json_items(stream: BufferedIOBase, max_bytes: int, *, array: bool) -> Iterator[Block]:
-    reader, first = ItemReader(stream, max_bytes), 1
+    reader = ItemReader(stream, max_bytes)
+    first = 1
     for rows in bounded_runs(
         reader.items("item" if array else ""), lambda _: reader.item_bytes, BLOCK_ROWS, BLOCK_BYTES
     ):
@@ -80,7 +81,9 @@ class ItemReader:
         try:
             for item in ijson.items(self, prefix, multiple_values=True, buf_size=4096):
                 self.item_bytes = self._bytes
-                self._count, self._bytes, self._open = self._count + 1, 0, 0
+                self._count = self._count + 1
+                self._bytes = 0
+                self._open = 0
                 yield item
         except (ijson.JSONError, ValueError, ArithmeticError) as error:
             cause = error.args[0].decode(errors="replace") if isinstance(error.args[0], bytes) else str(error)

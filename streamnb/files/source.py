@@ -37,7 +37,8 @@ class SampleFile:
         self.skipped = 0
         self.notes: list[str] = []
         self.columns: list[str] = []
-        self._given, self._layout = settings.samples, layout
+        self._given = settings.samples
+        self._layout = layout
         with ExitStack() as closing, self._explained():
             self._opened = Opened(path, closing)
             self._blocks = self._start()

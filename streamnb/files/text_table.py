@@ -14,7 +14,8 @@ from streamnb.files.names import plain
 from streamnb.samples.packed import Problem
 from streamnb.settings import SampleSettings
 
-HEAD_ROWS, HEAD_BYTES = 1000, 4 * 2**20
+HEAD_ROWS = 1000
+HEAD_BYTES = 4 * 2**20
 MAX_TITLE_ROWS = 30
 
 _OVERLONG = "\ud800"
@@ -58,12 +59,16 @@ class TextTable:
 
     def _split(self, records: Iterable[Record]) -> tuple[list[int], list[list[str]], dict[int, Problem]]:
         """The rows' lines, their cells column by column, and the lines refused, whose cells are empty."""
-        lines, rows, refused, width = [], [], {}, len(self.header)
+        lines = []
+        rows = []
+        refused = {}
+        width = len(self.header)
         for line, row in records:
             if not any(map(str.strip, row)):
                 continue
             if (len(row) != width or row == self.header or row[0] == _OVERLONG) and (problem := self._misfit(row)):
-                refused[line], row = problem, [""] * width
+                refused[line] = problem
+                row = [""] * width
             lines.append(line)
             rows.append(row)
         columns = [list(map(str.strip, column)) for column in islice(zip(*rows, strict=False), width)]
@@ -82,12 +87,15 @@ class TextTable:
 
 def _lines(stream: IO[bytes], max_size: int) -> Iterator[str]:
     """Quotes can double a row's size, so a line is kept up to twice `max_size`."""
-    text, count, limit = io.TextIOWrapper(stream, "utf-8", newline=""), 0, 2 * max_size + 2**16
+    text = io.TextIOWrapper(stream, "utf-8", newline="")
+    count = 0
+    limit = 2 * max_size + 2**16
     try:
         for count, line in enumerate(iter(partial(text.readline, limit), ""), 1):  # noqa: B007
             rest = line
             while len(rest) == limit and not rest.endswith(("\n", "\r")):
-                line, rest = _OVERLONG + "\n", text.readline(limit)
+                line = _OVERLONG + "\n"
+                rest = text.readline(limit)
             yield line
     except UnicodeDecodeError as error:
         line_number = count + 1 + error.object[: error.start].count(b"\n")

@@ -47,7 +47,8 @@ class Model:
 
     def __init__(self, settings: Settings) -> None:
         self.settings = settings
-        self._reader, self._knowledge = SampleReader(settings), LearnedState(settings)
+        self._reader = SampleReader(settings)
+        self._knowledge = LearnedState(settings)
         self._tuner = Tuner(self._knowledge)
         self._cache = ProfileCache(self._knowledge.budget.cache * 3 // 4)
         self._predictor: Predictor | None = None
@@ -133,7 +134,8 @@ class Model:
         return self._knowledge.unsaved_keys
 
     def gauges(self) -> Gauges:
-        knowledge, mix = self._knowledge, self._tuner.mix
+        knowledge = self._knowledge
+        mix = self._tuner.mix
         return Gauges(
             self.class_count,
             len(knowledge.fields),
@@ -203,7 +205,9 @@ def _settings_in(saved: Saved) -> Settings:
 
 
 def _differences(before: Settings, settings: Settings) -> str:
-    old, new = teaching(before.samples, before.model), teaching(settings.samples, settings.model)
+    old = teaching(before.samples, before.model)
+    new = teaching(settings.samples, settings.model)
     if not all(map(matcher(settings.samples.ignore), before.samples.ignore)):
-        old["samples.ignore"], new["samples.ignore"] = before.samples.ignore, settings.samples.ignore
+        old["samples.ignore"] = before.samples.ignore
+        new["samples.ignore"] = settings.samples.ignore
     return ", ".join(f"{key} was {old[key]!r} and is {new[key]!r}" for key in new if old[key] != new[key])

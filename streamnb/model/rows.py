@@ -157,9 +157,12 @@ class RowLog:
     def load(self, saved: Saved, shape: tuple[int, int]) -> None:
         """`shape` is how many classes and fields the model has."""
         classes, fields = shape
-        notes, tokens, numbers = saved.part("notes"), saved.part("tokens"), saved.part("numbers")
+        notes = saved.part("notes")
+        tokens = saved.part("tokens")
+        numbers = saved.part("numbers")
         labels = notes.indexes("labels", np.int32, None, below=classes, low=NOWHERE)
-        hashes, values = tokens.array(2, np.uint64, None), numbers.array(2, np.float64, None)
+        hashes = tokens.array(2, np.uint64, None)
+        values = numbers.array(2, np.float64, None)
         rows = Rows(
             Tokens(*_places(tokens, labels.size, hashes.size, fields * CHANNELS), hashes),
             Numbers(*_places(numbers, labels.size, values.size, fields), values),
@@ -170,7 +173,9 @@ class RowLog:
         self._notes = {name: notes.array(name, note.dtype.type, rows.size) for name, note in self._notes.items()}
         if "epochs" in self._notes:
             notes.floats("epochs", rows.size, low=-1e15, high=1e15)
-        self._tokens, self._numbers, self.size = rows.tokens, rows.numbers, rows.size
+        self._tokens = rows.tokens
+        self._numbers = rows.numbers
+        self.size = rows.size
 
 
 def _places(saved: Saved, rows: int, cells: int, places: int) -> tuple[Ints, Int32s]:
@@ -232,7 +237,9 @@ def _append(
         starts[size + row + 1] = starts[size + row] + source_starts[chosen[row] + 1] - source_starts[chosen[row]]
     if starts[size + chosen.size] <= places.size:
         for row in range(chosen.size):
-            to, start = np.uint64(starts[size + row]), np.uint64(source_starts[chosen[row]])
+            to = np.uint64(starts[size + row])
+            start = np.uint64(source_starts[chosen[row]])
             for cell in range(np.uint64(starts[size + row + 1]) - to):
-                places[to + cell], values[to + cell] = (source_places[start + cell], source_values[start + cell])
+                places[to + cell] = source_places[start + cell]
+                values[to + cell] = source_values[start + cell]
     return int(starts[size + chosen.size])

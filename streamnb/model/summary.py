@@ -40,10 +40,12 @@ class Description(NamedTuple):
 
 
 def describe(knowledge: LearnedState, tokens: int) -> Description:
-    statistics, classes = knowledge.statistics, knowledge.class_weights()
+    statistics = knowledge.statistics
+    classes = knowledge.class_weights()
     if not classes:
         return Description({}, [], {})
-    evidence, shown = statistics.scale * evidence_of_pairs(statistics.counts), _shown_columns(knowledge)
+    evidence = statistics.scale * evidence_of_pairs(statistics.counts)
+    shown = _shown_columns(knowledge)
     return Description(
         classes,
         sorted(_fields(knowledge, shown), key=lambda field: (-field.worth, field.name)),
@@ -59,7 +61,8 @@ def _is_spelled(entries: Entries) -> Flags:
 def _shown_columns(knowledge: LearnedState) -> Floats:
     """[fields, CHANNELS] how many tokens each column holds, or 0 where another column says the same better."""
     counts = knowledge.statistics.counts
-    entries, amounts = counts.entries(), counts.totals.tokens.sum(axis=1).reshape(-1, CHANNELS)
+    entries = counts.entries()
+    amounts = counts.totals.tokens.sum(axis=1).reshape(-1, CHANNELS)
     is_spelled = _is_spelled(entries)
     spelled = np.bincount(entries.columns[entries.tokens], entries.counts * is_spelled[entries.tokens], amounts.size)
     shown = spelled.reshape(amounts.shape).astype(float)
@@ -73,12 +76,14 @@ def _shown_columns(knowledge: LearnedState) -> Floats:
 def _fields(knowledge: LearnedState, shown: Floats) -> list[FieldSummary]:
     statistics = knowledge.statistics
     distinct = statistics.counts.totals.distinct.reshape(-1, CHANNELS)
-    weights, worths = statistics.field_weights(), _worths(knowledge, shown)
+    weights = statistics.field_weights()
+    worths = _worths(knowledge, shown)
     is_number = statistics.moments.dims != NOWHERE
     summaries = []
     for field in weights.nonzero()[0].tolist():
         found = {"text": shown[field, WORD], "category": shown[field, VALUE], "number": is_number[field]}
-        kinds, count = ([kind for kind, amount in found.items() if amount], int(distinct[field] @ (shown[field] > 0)))
+        kinds = [kind for kind, amount in found.items() if amount]
+        count = int(distinct[field] @ (shown[field] > 0))
         summaries.append(
             FieldSummary(str(knowledge.fields.names[field]), kinds, float(weights[field]), count, float(worths[field]))
         )
@@ -91,8 +96,10 @@ def _worths(knowledge: LearnedState, shown: Floats) -> Floats:
     A text's words are taken as independent, each leaving its share of what the others left unknown.
     """
     statistics = knowledge.statistics
-    counts, entries = statistics.counts, statistics.counts.entries()
-    columns, size = entries.columns[entries.tokens], shown.size
+    counts = statistics.counts
+    entries = statistics.counts.entries()
+    columns = entries.columns[entries.tokens]
+    size = shown.size
     shares = statistics.classes[statistics.classes > 0] / statistics.classes.sum()
     entropy = max(float(-shares @ np.log(shares)), 1e-12)
     evidence = np.bincount(columns, _held_out_evidence(knowledge), size).reshape(shown.shape)
@@ -106,18 +113,22 @@ def _worths(knowledge: LearnedState, shown: Floats) -> Floats:
 
 def _held_out_evidence(knowledge: LearnedState) -> Floats:
     """Each pair's log likelihood ratio with one of its counts left out, so that an id is worth nothing."""
-    counts, scale = knowledge.statistics.counts, knowledge.statistics.scale
-    entries, totals = counts.entries(), scale * counts.totals.tokens + 1
+    counts = knowledge.statistics.counts
+    scale = knowledge.statistics.scale
+    entries = counts.entries()
+    totals = scale * counts.totals.tokens + 1
     shares = (totals / totals.sum(axis=1, keepdims=True))[entries.columns[entries.tokens], entries.labels]
     own = scale * entries.counts
-    others, everything = (np.maximum(own - 1, 0), np.maximum(np.bincount(entries.tokens, own)[entries.tokens] - 1, 0))
+    others = np.maximum(own - 1, 0)
+    everything = np.maximum(np.bincount(entries.tokens, own)[entries.tokens] - 1, 0)
     evidence: Floats = own * np.log((others / shares + 2) / (everything + 2))
     return evidence
 
 
 def _number_worths(knowledge: LearnedState) -> Floats:
     """For normal classes, the information is how much narrower they are than the whole."""
-    statistics, worths = knowledge.statistics, np.zeros(len(knowledge.fields.names))
+    statistics = knowledge.statistics
+    worths = np.zeros(len(knowledge.fields.names))
     if not knowledge.is_blended:
         densities = densities_of(statistics.moments, units_of(statistics.moments), statistics.scale, blended=True)
         shares = statistics.classes / statistics.classes.sum()
@@ -126,7 +137,8 @@ def _number_worths(knowledge: LearnedState) -> Floats:
 
 
 def _telling(knowledge: LearnedState, evidence: Floats, shown: Floats, limit: int) -> dict[str, list[TellingToken]]:
-    entries, names = knowledge.statistics.counts.entries(), knowledge.fields.names
+    entries = knowledge.statistics.counts.entries()
+    names = knowledge.fields.names
     is_spelled = _is_spelled(entries)
     pairs = ((evidence > 0) & (is_spelled & (shown.ravel()[entries.columns] > 0))[entries.tokens]).nonzero()[0]
     pairs = pairs[np.lexsort((-evidence[pairs], entries.labels[pairs]))]
@@ -134,6 +146,7 @@ def _telling(knowledge: LearnedState, evidence: Floats, shown: Floats, limit: in
     telling: dict[str, list[TellingToken]] = {name: [] for name in knowledge.classes}
     for pair in pairs[np.arange(pairs.size) - np.searchsorted(labels, labels) < limit].tolist():
         token = entries.tokens[pair]
-        field, spelling = (str(names[entries.columns[token] // CHANNELS]), entries.spelling(token))
+        field = str(names[entries.columns[token] // CHANNELS])
+        spelling = entries.spelling(token)
         telling[knowledge.classes[entries.labels[pair]]].append(TellingToken(field, spelling, float(evidence[pair])))
     return telling

@@ -25,7 +25,8 @@ _ROWS = 40
 
 def compile_kernels() -> None:
     """Takes a scratch model through all that a worker does. Every setting uses the same kernels."""
-    model, packed = Model(Settings(model=ModelSettings(max_memory="1MB", half_life="1d"))), _packed()
+    model = Model(Settings(model=ModelSettings(max_memory="1MB", half_life="1d")))
+    packed = _packed()
     for _ in range(2):
         model.learn(next(model.read(packed, labeled=True)))
     model = Model.restore(model.state(keep_samples=True))
@@ -44,13 +45,12 @@ def compile_reading() -> None:
 
 def compile_statistics() -> None:
     """The part that needs no reading, so that another process can compile it meanwhile."""
-    starts, hashes = np.arange(0, 3 * _ROWS + 1, 3), np.arange(3 * _ROWS, dtype=np.uint64)
+    starts = np.arange(0, 3 * _ROWS + 1, 3)
+    hashes = np.arange(3 * _ROWS, dtype=np.uint64)
     tokens = Tokens(starts, np.zeros(hashes.size, np.int32), hashes % np.uint64(7))
     numbers = Numbers(starts, np.tile(np.arange(3, dtype=np.int32), _ROWS), np.sin(hashes))
-    rows, statistics = (
-        Rows(tokens, numbers, np.arange(_ROWS, dtype=np.int32) % 2, np.ones(_ROWS)),
-        Statistics(ModelSettings()),
-    )
+    rows = Rows(tokens, numbers, np.arange(_ROWS, dtype=np.int32) % 2, np.ones(_ROWS))
+    statistics = Statistics(ModelSettings())
     statistics.resize(2, 3)
     statistics.add(rows)
     fitted = fit(statistics, Draw(rows, hashes[:_ROWS] << np.uint64(32), rows.weights), hashes[:3], 2**20)

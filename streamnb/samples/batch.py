@@ -53,7 +53,8 @@ class Samples:
     def take(self, rows: Ints) -> "Samples":
         """A batch of just these rows."""
         some = copy(self)
-        some.size, some.evidence = rows.size, self.evidence.take(rows)
+        some.size = rows.size
+        some.evidence = self.evidence.take(rows)
         for name in ("skipped", "labels", "weights", "keys", "times", "explain"):
             if (column := getattr(self, name)) is not None:
                 setattr(some, name, column[rows])

@@ -71,7 +71,8 @@ class Decoder:
 
     def _decode_joined(self, values: Slices, writer: RowPacker, max_bytes: float) -> None:
         text = np.empty(int(values.lengths.sum()) + 6 * values.size, np.uint8)
-        starts, left_out = np.empty(values.size + 1, np.int64), np.empty(values.size, np.bool_)
+        starts = np.empty(values.size + 1, np.int64)
+        left_out = np.empty(values.size, np.bool_)
         _join_objects(*values, self._max_bytes, text, starts, left_out)
         for chunk in _chunks(values, CHUNK_BYTES):
             if len(writer.buffer) < max_bytes:
@@ -81,12 +82,14 @@ class Decoder:
             self._each(values, range(row, row + 1), writer)  # Only to learn what is wrong with it.
 
     def _each(self, values: Slices, rows: range, writer: RowPacker) -> list[Any]:
-        data, span = values.data.data, slice(rows.start, rows.stop)
+        data = values.data.data
+        span = slice(rows.start, rows.stop)
         objects = []
         for row, start, size in zip(rows, values.starts[span].tolist(), values.lengths[span].tolist(), strict=True):
             found = None if size == NULL else self._one(data[start : start + size])
             if type(found) is Problem:
-                writer.problems[row], found = found, None
+                writer.problems[row] = found
+                found = None
             objects.append(found)
         return objects
 
@@ -188,7 +191,8 @@ def _join_objects(
     """Writes a line of `text` for each value: the value if it is in braces, or else null."""
     to = 0
     for row in range(starts.size):
-        start, end = starts[row], starts[row] + lengths[row]
+        start = starts[row]
+        end = starts[row] + lengths[row]
         if start < end and data[start] == 0:
             start += CONFLUENT_HEADER
         start, end = trimmed(data, start, end)

@@ -11,7 +11,8 @@ from streamnb.arrays.jit import Bytes, Floats, Hashes, Int32s, Ints
 WORD, VALUE, COARSE, FINE = range(4)
 CHANNELS = 4
 
-NO_SPELLING, MAX_SHOWN = -1, 128
+NO_SPELLING = -1
+MAX_SHOWN = 128
 
 
 class Tokens(NamedTuple):

@@ -51,7 +51,8 @@ from streamnb.samples.tokenizer.splitting import GROWTH, spell_tokens, spell_val
 UNUSED, UNDECLARED, NUMBER, CATEGORY, TEXT = range(5)
 
 # Why a row could not be read, beside the reasons in `leaves`.
-NOT_A_NUMBER, REPEATED_FIELD = 5, 6
+NOT_A_NUMBER = 5
+REPEATED_FIELD = 6
 
 MAX_VALUE_BYTES = 64
 """An undeclared string that is longer is only text, and no category."""
@@ -79,26 +80,32 @@ class Extractor:
 
     def __init__(self, *, blended: bool, distinct: bool, max_fields: int) -> None:
         self._options = alphabet(), blended, distinct, max_fields
-        self._tokens_per_byte, self._text_per_byte = 0.3, 1.2
+        self._tokens_per_byte = 0.3
+        self._text_per_byte = 1.2
 
     def extract(self, flat: Flat, routes: Routes, slots: int) -> Evidence:
         """Guesses how much room it needs, and starts again with more when that was too little."""
         packed = flat.packed
-        size, longest = packed.data.size, flat.longest_row
-        tokens, text = int(self._tokens_per_byte * size), int(self._text_per_byte * size)
+        size = packed.data.size
+        longest = flat.longest_row
+        tokens = int(self._tokens_per_byte * size)
+        text = int(self._text_per_byte * size)
         while True:
             found = _empty_evidence(flat, routes, slots, tokens + 2 * longest + 80, text + GROWTH * longest + 640)
-            seen, codes = empty_slots(max(512, longest)), np.empty(2 * longest, np.int32)
+            seen = empty_slots(max(512, longest))
+            codes = np.empty(2 * longest, np.int32)
             used = _extract(packed.data, flat.leaves, routes, *self._options, seen, codes, found, flat.faults)
             if used != _OUT_OF_ROOM:
                 self._tokens_per_byte = 0.05 + 1.2 * int(found.tokens.starts[-1]) / size
                 self._text_per_byte = 0.2 + 1.2 * used / size
                 return found
-            tokens, text = 3 * tokens + 64, 3 * text + 64
+            tokens = 3 * tokens + 64
+            text = 3 * text + 64
 
 
 def _empty_evidence(flat: Flat, routes: Routes, slots: int, tokens: int, text: int) -> Evidence:
-    rows, leaves = flat.faults.size, flat.leaves.row_starts[-1]
+    rows = flat.faults.size
+    leaves = flat.leaves.row_starts[-1]
     return Evidence(
         Tokens(np.empty(rows + 1, np.int64), np.empty(tokens, np.int32), np.empty(tokens, np.uint64)),
         Spellings(np.empty(tokens, np.int32), np.empty(text, np.uint8)),
@@ -135,17 +142,25 @@ def _extract(
     faults: Bytes,
 ) -> int:
     """Fills `out` and adds to `faults`, with `seen` and `codes` as scratch. Returns the bytes of text written."""
-    text, tokens, numbers, to = out.spellings.text, wide(0), 0, wide(0)
+    text = out.spellings.text
+    tokens = wide(0)
+    numbers = 0
+    to = wide(0)
     for row in range(faults.size):
-        out.tokens.starts[row], out.numbers.starts[row] = tokens, numbers
+        out.tokens.starts[row] = tokens
+        out.numbers.starts[row] = numbers
         for slot in range(out.captured.shape[0]):
             out.captured[slot, row] = -1
-        field_count, first_token = 0, tokens
+        field_count = 0
+        first_token = tokens
         for leaf in range(U64(leaves.row_starts[row]), U64(leaves.row_starts[row + 1])):
-            path, kind, value = np.uint32(leaves.paths[leaf]), leaves.kinds[leaf], leaves.values[leaf]
+            path = np.uint32(leaves.paths[leaf])
+            kind = leaves.kinds[leaf]
+            value = leaves.values[leaf]
             if routes.slots[path] >= 0 and kind != ITEM and kind != NOTHING:
                 out.captured[np.uint32(routes.slots[path]), row] = leaf
-            role, number = routes.roles[path], np.uint32(routes.fields[path])
+            role = routes.roles[path]
+            number = np.uint32(routes.fields[path])
             if role == UNUSED or kind >= NOTHING or (kind == FLOAT and np.isnan(bits_float(U64(value)))):
                 continue
             start = end = wide(leaves.ends[leaf])
@@ -157,37 +172,43 @@ def _extract(
             if tokens + 2 * size + 4 > out.tokens.hashes.size or to + GROWTH * size + 200 > text.size:
                 return _OUT_OF_ROOM
             if out.last_rows[number] <= row:
-                out.last_rows[number], field_count, first_token = row + 1, field_count + 1, tokens
+                out.last_rows[number] = row + 1
+                field_count = field_count + 1
+                first_token = tokens
             elif kind != ITEM or role == NUMBER:
-                faults[row], out.faulty_fields[row] = REPEATED_FIELD, number
+                faults[row] = REPEATED_FIELD
+                out.faulty_fields[row] = number
                 continue
 
             field = _Field(wide(number) * CHANNELS, routes.seeds[number], first_token, seen)
             amount = _as_number(packed, kind, value, start, end, role)
             if not np.isnan(amount):
-                out.numbers.fields[U64(numbers)], out.numbers.values[U64(numbers)] = number, amount
-                numbers, tokens = numbers + 1, _add_histograms(out, tokens, field, amount) if blended else tokens
+                out.numbers.fields[U64(numbers)] = number
+                out.numbers.values[U64(numbers)] = amount
+                numbers = numbers + 1
+                tokens = _add_histograms(out, tokens, field, amount) if blended else tokens
                 continue
             if role == NUMBER:
-                faults[row], out.faulty_fields[row] = NOT_A_NUMBER, number
+                faults[row] = NOT_A_NUMBER
+                out.faulty_fields[row] = number
                 continue
             is_text = (kind == STRING and role != CATEGORY) or (kind == ITEM and role == TEXT)
             if is_text:
                 stop = spell_tokens(packed, start, end, letters, codes, text, to)
-                tokens, to = _add_words(out, tokens, field, distinct, to, stop), stop + 1
+                tokens = _add_words(out, tokens, field, distinct, to, stop)
+                to = stop + 1
             if not is_text or (blended and role == UNDECLARED and size <= MAX_VALUE_BYTES):
                 is_word = role == TEXT or (role == UNDECLARED and kind == ITEM)
-                channel, stop = (
-                    WORD if is_word else VALUE,
-                    _spell_whole(packed, kind, value, start, end, letters, codes, text, to),
-                )
+                channel = WORD if is_word else VALUE
+                stop = _spell_whole(packed, kind, value, start, end, letters, codes, text, to)
                 token = field.seed + hash_spelling(text, to, _SALTS[channel] + U64(0 if stop > to else value))
                 if kind != ITEM or (is_word and not distinct) or _is_new(out.tokens, tokens, field, token):
                     tokens = _add(out, tokens, field.column + channel, token, to)
                 to = stop + 1
         out.field_counts[row] = field_count
         faults[row] = TOO_MANY_FIELDS if field_count > max_fields else faults[row]
-    out.tokens.starts[faults.size], out.numbers.starts[faults.size] = tokens, numbers
+    out.tokens.starts[faults.size] = tokens
+    out.numbers.starts[faults.size] = numbers
     return int(to)
 
 
@@ -206,7 +227,9 @@ def _as_number(packed: Bytes, kind: int, value: int, start: int, end: int, role:
 @inlined
 def _add(out: Evidence, count: int, column: int, token: U64, spelling: int) -> int:
     at = U64(count)
-    out.tokens.columns[at], out.tokens.hashes[at], out.spellings.starts[at] = column, token, spelling
+    out.tokens.columns[at] = column
+    out.tokens.hashes[at] = token
+    out.spellings.starts[at] = spelling
     return count + 1
 
 
@@ -235,11 +258,13 @@ def _is_new(tokens: Tokens, count: int, field: _Field, token: U64) -> bool:
 @inlined
 def _add_words(out: Evidence, count: int, field: _Field, distinct: bool, start: int, stop: int) -> int:
     """Adds each run of non-zero bytes in the text from `start` to `stop`, finding 64 bytes' at once."""
-    text, carry = out.spellings.text, U64(0)
+    text = out.spellings.text
+    carry = U64(0)
     text[U64(stop)] = 0
     for block in range(start, stop, 64):
         inside = nonzero_bits(text, block) & (~U64(0) >> U64(max(block + 64 - stop, 0)))
-        beginnings, carry = inside & ~(inside << ONE | carry), inside >> U64(63)
+        beginnings = inside & ~(inside << ONE | carry)
+        carry = inside >> U64(63)
         while beginnings:
             word = block + lowest_bit(beginnings)
             beginnings &= beginnings - ONE
@@ -263,7 +288,8 @@ def _spell_whole(
     elif kind == FLOAT:
         stop = write_decimal(text, to, bits_float(U64(value)))
     else:
-        is_negative, text[to] = kind == INTEGER and value < 0, ord("-")
+        is_negative = kind == INTEGER and value < 0
+        text[to] = ord("-")
         stop = write_digits(text, to + is_negative, U64(-value if is_negative else value), 1)
     text[U64(stop)] = 0
     return stop

@@ -40,7 +40,10 @@ MAP = 8  # how many entries
 ARRAY = 9
 
 # Why a row could not be read.
-NOT_AN_OBJECT, TOO_DEEP, TOO_MANY_FIELDS, BAD_NAME = 1, 2, 3, 4
+NOT_AN_OBJECT = 1
+TOO_DEEP = 2
+TOO_MANY_FIELDS = 3
+BAD_NAME = 4
 
 MAX_NAME = 1024
 NAME_END = 0xFF
@@ -49,8 +52,11 @@ NAME_END = 0xFF
 MAX_ROW = 128 * 2**20
 """Positions are 32-bit, also in the spelled-out text, which can be twelve times as long."""
 
-PART_LEAVES, PART_PATHS, PART_NAME_BYTES = 3 * 2**17, 2**13, 2**20
-PART_BYTES, SMALL_PART_BYTES = 6 * 2**20, 2**19
+PART_LEAVES = 3 * 2**17
+PART_PATHS = 2**13
+PART_NAME_BYTES = 2**20
+PART_BYTES = 6 * 2**20
+SMALL_PART_BYTES = 2**19
 
 SLACK = 10
 """Ignored fields do not count against `max_fields`, but a sample has at most this many times it."""
@@ -103,9 +109,11 @@ class Flattener:
         """Flattens the tape's first part. Guesses how much room it needs, and starts again if that was too little."""
         leaf_room = min(self._leaves_per_row * packed.size, PART_LEAVES + self._limits.values) + 32
         path_room = self._leaves_per_row + 32
-        faults, stack = np.zeros(packed.size, np.uint8), np.empty((self._max_depth + 1, 4), np.int64)
+        faults = np.zeros(packed.size, np.uint8)
+        stack = np.empty((self._max_depth + 1, 4), np.int64)
         while True:
-            leaves, paths = _empty_leaves(packed.size, min(leaf_room, packed.data.size)), _empty_paths(path_room)
+            leaves = _empty_leaves(packed.size, min(leaf_room, packed.data.size))
+            paths = _empty_paths(path_room)
             name_bytes, longest, rows, end, open_rows = _flatten(
                 packed.data, packed.open_rows, max_bytes, self._limits, stack, leaves, paths, faults
             )
@@ -139,7 +147,8 @@ def _empty_paths(room: int) -> _Paths:
     return _Paths(empty_slots(2 * room), np.empty(room, np.uint64), np.empty(room + 1, np.int64), names)
 
 
-_OUT_OF_LEAVES, _OUT_OF_PATHS = -1, -2
+_OUT_OF_LEAVES = -1
+_OUT_OF_PATHS = -2
 
 
 @inlined
@@ -166,7 +175,8 @@ def _read(packed: Bytes, at: int) -> tuple[int, int, int]:
 def _read_sized(packed: Bytes, at: int, tag: int) -> tuple[int, int, int]:
     if 0xCC <= tag <= 0xD3:
         size = 1 << (tag & 3)
-        value, unused = _big_endian(packed, at, size), 64 - 8 * size
+        value = _big_endian(packed, at, size)
+        unused = 64 - 8 * size
         if tag >= 0xD0:
             return INTEGER, (value << unused) >> unused, at + size
         return INTEGER if value >= 0 else UNSIGNED, value, at + size
@@ -187,7 +197,8 @@ def _read_extension(packed: Bytes, at: int, tag: int) -> tuple[int, int, int]:
     """A timestamp is its seconds. No other extension has a meaning here."""
     size = 0 if tag >= 0xD4 else 1 << (tag - 0xC7)
     length = _big_endian(packed, at, size) if size else 1 << (tag - 0xD4)
-    body, end = at + size + 1, at + size + 1 + length
+    body = at + size + 1
+    end = at + size + 1 + length
     if packed[body - 1] != 0xFF or (length != 4 and length != 8):
         return NOTHING, 0, end
     stamp = _big_endian(packed, body, length)
@@ -199,7 +210,8 @@ def _read_extension(packed: Bytes, at: int, tag: int) -> tuple[int, int, int]:
 def _add_path(paths: _Paths, count: int, parent: int, packed: Bytes, key_end: int, key_size: int) -> bool:
     """Names path `count` after its parent and key, if that is short enough. With no `key_end`, the
     key is the number `key_size`."""
-    first, start = paths.name_starts[count], paths.name_starts[parent]
+    first = paths.name_starts[count]
+    start = paths.name_starts[parent]
     size = paths.name_starts[parent + 1] - start
     if size + (key_size if key_end else 20) > MAX_NAME:
         return False
@@ -234,30 +246,46 @@ def _flatten(
     The walk is inside one container at a time: the leaf `holder`, with `left` of its items to come.
     `stack` [depth, 4] holds the same for the containers around it.
     """
-    paths.hashes[0], paths.names[0], paths.name_starts[0], paths.name_starts[1] = GOLDEN, NAME_END, 0, 1
+    paths.hashes[0] = GOLDEN
+    paths.names[0] = NAME_END
+    paths.name_starts[0] = 0
+    paths.name_starts[1] = 1
     at = count = row = longest = 0
-    path_count, rows_left = 1, open_rows
+    path_count = 1
+    rows_left = open_rows
     while row < faults.size and at < max_bytes and not _is_full(count, path_count, paths):
         while rows_left == 0:
             _, rows_left, at = _read(packed, at)
         rows_left -= 1
-        leaves.row_starts[row], row_start = count, at
-        holder, parent, left, in_map, depth, seen, fault = -1, 0, 1, False, 0, 0, 0
+        leaves.row_starts[row] = count
+        row_start = at
+        holder = -1
+        parent = 0
+        left = 1
+        in_map = False
+        depth = 0
+        seen = 0
+        fault = 0
         filled = named = 0
         while (left or depth) and not fault:
             if left == 0:
                 leaves.ends[holder] = at
                 depth -= 1
-                holder, parent, left, in_map = (stack[depth, 0], stack[depth, 1], stack[depth, 2], stack[depth, 3] != 0)
+                holder = stack[depth, 0]
+                parent = stack[depth, 1]
+                left = stack[depth, 2]
+                in_map = stack[depth, 3] != 0
                 continue
             if count == leaves.paths.size:
                 return _OUT_OF_LEAVES, 0, 0, 0, 0
             left -= 1
-            key_end, key_size = 0, 0
+            key_end = 0
+            key_size = 0
             if in_map:
                 key_kind, key_size, key_end = _read(packed, at)
                 if key_kind != STRING:
-                    fault, left = BAD_NAME, left + 1
+                    fault = BAD_NAME
+                    left = left + 1
                     break
                 at = key_end
             start = at
@@ -279,25 +307,38 @@ def _flatten(
                     if path_count == paths.hashes.size or paths.name_starts[path_count] + MAX_NAME >= paths.names.size:
                         return _OUT_OF_PATHS, 0, 0, 0, 0
                     if _add_path(paths, path_count, parent, packed, key_end, key_size):
-                        paths.slots[slot], paths.hashes[path_count] = path_count, wanted
+                        paths.slots[slot] = path_count
+                        paths.hashes[path_count] = wanted
                         path_count += 1
-                path, seen = paths.slots[slot], seen + 1
+                path = paths.slots[slot]
+                seen = seen + 1
                 filled += kind <= BOOLEAN and not (kind == FLOAT and np.isnan(bits_float(U64(value))))
                 named += paths.name_starts[np.uint32(path + 1)] - paths.name_starts[np.uint32(max(path, 0))]
                 is_too_wide = seen > limits.values or filled > limits.filled_values or named > limits.name_bytes
                 fault = BAD_NAME if path == EMPTY else TOO_MANY_FIELDS if is_too_wide else 0
 
-            leaves.paths[count], leaves.kinds[count], leaves.values[count] = path, kind, value
-            leaves.starts[count], leaves.ends[count] = start, at
+            leaves.paths[count] = path
+            leaves.kinds[count] = kind
+            leaves.values[count] = value
+            leaves.starts[count] = start
+            leaves.ends[count] = at
             if kind >= MAP:
-                stack[depth, 0], stack[depth, 1], stack[depth, 2], stack[depth, 3] = (holder, parent, left, in_map)
-                holder, parent, left, in_map, depth = count, path, value, kind == MAP, depth + 1
+                stack[depth, 0] = holder
+                stack[depth, 1] = parent
+                stack[depth, 2] = left
+                stack[depth, 3] = in_map
+                holder = count
+                parent = path
+                left = value
+                in_map = kind == MAP
+                depth = depth + 1
                 fault = TOO_DEEP if depth == stack.shape[0] else fault
             count += 0 if fault else 1
         if fault:
             at = _abandon(packed, at, stack[:depth], left * (2 if in_map else 1))
             _drop_containers(leaves, leaves.row_starts[row], count)
-        faults[row], longest = fault, max(longest, at - row_start)
+        faults[row] = fault
+        longest = max(longest, at - row_start)
         row += 1
     leaves.row_starts[row] = count
     return paths.name_starts[path_count], longest, row, at, rows_left

@@ -24,7 +24,8 @@ from streamnb.settings.learning import Filter
 
 class SampleReader:
     def __init__(self, settings: Settings) -> None:
-        self._settings, self._samples = settings, settings.samples
+        self._settings = settings
+        self._samples = settings.samples
         blended = settings.model.scoring == "auto"
         self._router = Router(settings.samples, settings.predictions.echo)
         may_ignore = bool(self._samples.ignore or self._samples.only or self._samples.root)
@@ -115,7 +116,8 @@ class SampleReader:
             samples.refuse(expected & (root.found < 0 if root else True), Problem("no_root", message))
 
     def _read_request(self, samples: Samples) -> None:
-        samples.labels, samples.label_names = _NO_LABEL.repeat(samples.size), []
+        samples.labels = _NO_LABEL.repeat(samples.size)
+        samples.label_names = []
         samples.weights = _UNIT_WEIGHT.repeat(samples.size)
         if self._samples.root:
             self._refuse_rootless(samples, ~samples.skipped)
@@ -158,7 +160,8 @@ class SampleReader:
             samples.refuse(teaches & (samples.labels < 0), Problem("no_label", message))
 
 
-_NO_LABEL, _UNIT_WEIGHT = np.array([-1], np.int32), np.array([1.0])
+_NO_LABEL = np.array([-1], np.int32)
+_UNIT_WEIGHT = np.array([1.0])
 _NO_FIELDS = Problem(
     "no_fields", "the sample has no field to learn from: add one, or check samples.ignore and samples.only"
 )

@@ -15,7 +15,8 @@ from streamnb.samples.flatten import FLOAT, INTEGER, STRING, Leaves
 Meaning = TypeVar("Meaning")
 
 ABSENT = U64(0)
-_ARRAY_HEADER, _NIL = 5, 0xC0
+_ARRAY_HEADER = 5
+_NIL = 0xC0
 
 _decode = msgspec.msgpack.Decoder(ext_hook=lambda _code, _data: None).decode
 _encode_lines = msgspec.json.Encoder().encode_lines
@@ -83,7 +84,10 @@ def _hash_values(packed: Bytes, leaves: Leaves, found: Int32s, hashes: Hashes) -
         hashes[row] = ABSENT
         if leaf < 0:
             continue
-        kind, whole, start, end = (leaves.kinds[leaf], leaves.values[leaf], leaves.starts[leaf], leaves.ends[leaf])
+        kind = leaves.kinds[leaf]
+        whole = leaves.values[leaf]
+        start = leaves.starts[leaf]
+        end = leaves.ends[leaf]
         is_whole = kind == INTEGER
         if kind == FLOAT:
             number = bits_float(U64(whole))
@@ -109,7 +113,8 @@ def _gather(packed: Bytes, leaves: Leaves, wanted: Int32s, array: Bytes) -> int:
     to = _ARRAY_HEADER
     for leaf in wanted:
         if leaf < 0:
-            array[to], to = _NIL, to + 1
+            array[to] = _NIL
+            to = to + 1
         else:
             to = copy_bytes(array, to, packed, leaves.starts[leaf], leaves.ends[leaf] - leaves.starts[leaf])
     return to

@@ -98,11 +98,13 @@ def _assign(values: dict[str, Any], key: str, text: str) -> None:
     """Sets a key, or one entry of a table such as `samples.fields`."""
     table = ".".join(key.split(".")[:2])
     if key != table and table in TYPES:
-        entries, entry = values.get(table), key[len(table) + 1 :]
+        entries = values.get(table)
+        entry = key[len(table) + 1 :]
         is_text = table == "kafka.client" and entry.endswith(("password", "username"))
         values[table] = (entries if isinstance(entries, dict) else {}) | {entry: text if is_text else _toml_value(text)}
         return
-    value, kind = _toml_value(text), TYPES.get(key)
+    value = _toml_value(text)
+    kind = TYPES.get(key)
     if not isinstance(value, str) and kind is not None and _accepts(kind, text) and not _accepts(kind, value):
         value = text
     if get_origin(kind) is list and not isinstance(value, list):

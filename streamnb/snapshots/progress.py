@@ -77,7 +77,8 @@ class Progress(Struct, frozen=True):
     @property
     def rank(self) -> tuple[int, ...]:
         """Fuller beats further: a replica that began late has high offsets, and lacks the past."""
-        first, reached = sum(self.first.values()), sum(self.next.values())
+        first = sum(self.first.values())
+        reached = sum(self.next.values())
         return self.lineage.generation, self.lineage.inherited, -first, reached - self.lost, reached
 
     def passes(self, other: "Progress") -> bool:

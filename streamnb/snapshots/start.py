@@ -83,7 +83,8 @@ def find_start(entries: Sequence[Entry], log: LabeledLog, settings: Settings) ->
 
 
 def _best_first(entries: Sequence[Entry], log: LabeledLog, settings: Settings) -> list[Entry]:
-    lessons, seed = teaching_digest(settings), seed_digest(settings)
+    lessons = teaching_digest(settings)
+    seed = seed_digest(settings)
     ranked = []
     for entry in entries:
         if progress := entry.progress:
@@ -116,7 +117,8 @@ def new_start(log: LabeledLog, settings: Settings) -> Start:
     lineage = Lineage(0, log.cluster_id, log.topic_id, teaching_digest(settings), seed_digest(settings))
     if not settings.snapshots.seed:
         return Start(Model(settings), Progress(lineage, log.first, log.first), "an empty model")
-    source, seed = f"the seed {settings.snapshots.seed}", read_snapshot(settings.snapshots.seed)
+    source = f"the seed {settings.snapshots.seed}"
+    seed = read_snapshot(settings.snapshots.seed)
     model = _restore(seed, source, settings, "Train the seed with the worker's settings")
     if seed.progress and log.taught(seed.progress.lineage):  # A backup: it has read part of this topic.
         lineage = replace(seed.progress.lineage, seed=lineage.seed)
@@ -177,7 +179,8 @@ def _require_seed(start: Start, settings: Settings) -> None:
 
 def _follow_log(start: Start, log: LabeledLog, settings: Settings) -> Start:
     """Stops if the offsets belong to another log, unless the operator has accepted this very change."""
-    progress, topic = start.progress, settings.topics.labeled
+    progress = start.progress
+    topic = settings.topics.labeled
     beyond = {p: offset for p, offset in progress.next.items() if offset > log.end.get(p, 0)}
     replaced = log.replaced(progress.marks) if log.taught(progress.lineage) else []
     if log.taught(progress.lineage) and not beyond and not replaced:

@@ -8,7 +8,8 @@ from streamnb.snapshots.format import Snapshot
 from streamnb.snapshots.progress import Progress
 from streamnb.snapshots.spool import Encoded
 
-HOUR, DAY = 3600, 86400
+HOUR = 3600
+DAY = 86400
 
 
 class Entry(NamedTuple):

@@ -55,11 +55,15 @@ class SnapshotTopic:
     kind = "topic"
 
     def __init__(self, settings: Settings, cluster: Cluster) -> None:
-        self._kafka, self._name, self._cluster = settings.kafka, settings.topics.snapshots, cluster
-        self._labeled, self._folder = settings.topics.labeled, Path(settings.snapshots.dir)
+        self._kafka = settings.kafka
+        self._name = settings.topics.snapshots
+        self._cluster = cluster
+        self._labeled = settings.topics.labeled
+        self._folder = Path(settings.snapshots.dir)
         self._records: dict[str, Claim | Manifest] = {}
         self._damaged: set[str] = set()
-        self._topic_id, self._position = "", 0
+        self._topic_id = ""
+        self._position = 0
 
     def create(self) -> Topic:
         if topic := self._cluster.topic(self._name):
@@ -87,7 +91,9 @@ class SnapshotTopic:
     def _catch_up(self) -> None:
         topic = self._cluster.topic(self._name)
         if topic is None or topic.id != self._topic_id or self._position > self._cluster.end_offsets(topic)[0]:
-            self._records, self._topic_id, self._position = {}, topic.id if topic else "", 0
+            self._records = {}
+            self._topic_id = topic.id if topic else ""
+            self._position = 0
         for offset, key, value in self._read(topic, 0, self._position) if topic else ():
             if b"/" not in key:
                 self._note(key.decode(errors="replace"), value)
@@ -118,7 +124,8 @@ class SnapshotTopic:
     def load(self, id: str) -> Snapshot:
         manifest = self._records[id]
         assert isinstance(manifest, Manifest)
-        topic, index = self._cluster.require(self._name, "topics.snapshots"), 0
+        topic = self._cluster.require(self._name, "topics.snapshots")
+        index = 0
         try:
             with scratch_file(manifest.size, self._folder) as file:
                 for _, key, value in self._read(topic, manifest.partition, manifest.offset):
@@ -134,7 +141,9 @@ class SnapshotTopic:
         raise Damaged(f"{self.describe(id)} lacks chunk {index + 1} of {manifest.chunks}")
 
     def put(self, progress: Progress, encoded: Encoded) -> None:
-        id, topic, (size, pieces) = progress.id, self.create(), encoded
+        id = progress.id
+        topic = self.create()
+        (size, pieces) = encoded
         partition = topic.partitions - 1
         offset = self._cluster.end_offsets(topic)[partition]
         with Writer(self._cluster) as writer:

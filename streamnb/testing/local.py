@@ -36,7 +36,8 @@ class LocalWorker:
     """
 
     def __init__(self, settings: Settings, *, repeatable: bool = True) -> None:
-        self.settings, self._repeatable = settings, repeatable
+        self.settings = settings
+        self._repeatable = repeatable
         self.broker = Broker()
         self._labels_sent = self._requests_sent = 0
 
@@ -84,7 +85,8 @@ class LocalWorker:
 
     def predict(self, samples: Sequence[Sample] | Slices) -> list[dict[str, Any] | None]:
         """Each sample's prediction, or None if the settings' filters pass it over."""
-        values, first = self._encode(samples), self._requests_sent
+        values = self._encode(samples)
+        first = self._requests_sent
         packed = Decoder(self.settings.samples).decode(values)
         skipped = [skip for part in SampleReader(self.settings).read(packed, labeled=False) for skip in part.skipped]
         refs = [f"0:{first + row}" for row in range(values.size)]

@@ -16,7 +16,8 @@ from streamnb.testing.local import LocalWorker
 
 def replay(file: SampleFile, blocks: Iterable[Block], progress: Callable[[int], None]) -> dict[str, Any]:
     """Asks for each block's answers before teaching it, and scores all but the first block."""
-    scores, reader = Scorecard(), SampleReader(file.settings)
+    scores = Scorecard()
+    reader = SampleReader(file.settings)
     with LocalWorker(_for_scoring(file.settings)) as worker:
         for number, (block, samples) in enumerate(file.batches(blocks, partial(reader.read, labeled=True))):
             rows = np.flatnonzero(samples.labels >= 0)

@@ -40,7 +40,8 @@ class Tickets:
     def _ticket(self, subject: Subject) -> dict[str, Any]:
         self._count += 1
         pick = self._random.choice
-        thing, trouble = self._mostly(subject).things, self._mostly(subject).troubles
+        thing = self._mostly(subject).things
+        trouble = self._mostly(subject).troubles
         words = pick(_OPENINGS), pick(thing.split(",")), pick(trouble.split(",")), pick(_CLOSINGS)
         seats = 1 + int(subject.seats * self._random.lognormvariate(0, 0.8))
         return {

@@ -38,7 +38,8 @@ class OutOfRange(LogChanged):
 
     def __init__(self, topic: str, partition: int, offset: int) -> None:
         super().__init__(f"offset {offset} is no longer in partition {partition} of the topic {topic!r}")
-        self.partition, self.offset = partition, offset
+        self.partition = partition
+        self.offset = offset
 
 
 @contextmanager

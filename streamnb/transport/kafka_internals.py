@@ -180,8 +180,11 @@ class BatchConsumer:
     def __init__(self, options: dict[str, Any], topic: Topic, group: str | None) -> None:
         own = {"group_id": group, "partition_assignment_strategy": (RangePartitionAssignor,)}
         self.public = _open(KafkaConsumer, _ThreadlessLoop, options | own)
-        self._topic, self._net, self._cluster = topic, self.public._net, self.public._cluster
-        self._fetcher, self._coordinator = self.public._fetcher, self.public._coordinator
+        self._topic = topic
+        self._net = self.public._net
+        self._cluster = self.public._cluster
+        self._fetcher = self.public._fetcher
+        self._coordinator = self.public._coordinator
         self._fetcher.PartitionRecords = _whole_fetch
         self._joining: Any = None
         self._without_epoch: set[Any] = set()
@@ -265,7 +268,8 @@ class BatchConsumer:
         self._net.poll(timeout_ms=1000 * seconds, future=self._joining)
         if not self._joining.is_done:
             return False
-        joined, self._joining = self._joining, None
+        joined = self._joining
+        self._joining = None
         if joined.failed():
             raise joined.exception
         return True
@@ -294,7 +298,8 @@ class BatchProducer:
             # A transaction that follows another at once is told to retry, and waits this long.
             options = {"retry_backoff_ms": 10, "transactional_id": transactional_id} | options
         self.public = _open(KafkaProducer, NetworkSelector, options)
-        self._accumulator, self._transactions = self.public._accumulator, self.public._transaction_manager
+        self._accumulator = self.public._accumulator
+        self._transactions = self.public._transaction_manager
         self.public._sender._can_split = lambda *_: False
 
     def track(self, topic: str) -> None:
@@ -348,11 +353,14 @@ class _FinishedRecords:
     """Stands in for kafka-python's `MemoryRecordsBuilder`."""
 
     def __init__(self, batch: Batch) -> None:
-        self._batch, self._timestamp = batch, time.time_ns() // 10**6
+        self._batch = batch
+        self._timestamp = time.time_ns() // 10**6
         self.producer_id = self.producer_epoch = self.base_sequence = -1
 
     def set_producer_state(self, producer_id: int, epoch: int, sequence: int, transactional: bool) -> None:
-        self.producer_id, self.producer_epoch, self.base_sequence = producer_id, epoch, sequence
+        self.producer_id = producer_id
+        self.producer_epoch = epoch
+        self.base_sequence = sequence
         self._batch.seal(self._timestamp, producer_id, epoch, sequence, transactional)
 
     def close(self) -> None:

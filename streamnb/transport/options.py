@@ -100,7 +100,8 @@ def _checked(key: str, value: Any) -> Any:
 
 def _check_security(given: dict[str, Any]) -> None:
     """A setting that the protocol ignores would leave the connection less safe than it looks."""
-    protocol, mechanism = given.get("security_protocol", "PLAINTEXT"), given.get("sasl_mechanism", "")
+    protocol = given.get("security_protocol", "PLAINTEXT")
+    mechanism = given.get("sasl_mechanism", "")
     for key in given:
         layer = key.partition("_")[0].upper()
         if layer in ("SSL", "SASL") and layer not in protocol:
@@ -143,7 +144,8 @@ class _MskTokens(AbstractTokenProvider):  # type: ignore[misc]
             from aws_msk_iam_sasl_signer import MSKAuthTokenProvider
         except ImportError:
             raise SettingsError("AWS_MSK_IAM needs the msk extra: pip install 'streamnb[msk]'") from None
-        self._signer, self._region = MSKAuthTokenProvider, region
+        self._signer = MSKAuthTokenProvider
+        self._region = region
 
     def token(self) -> str:
         return str(self._signer.generate_auth_token(self._region)[0])

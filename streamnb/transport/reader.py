@@ -26,7 +26,8 @@ class TopicReader(AbstractContextManager["TopicReader"]):
     """Reads committed records from given offsets. One thread at a time may use it, and any may wake it."""
 
     def __init__(self, settings: KafkaSettings, topic: Topic, offsets: Offsets, group: str | None = None) -> None:
-        self.topic, self.positions = topic, Offsets()
+        self.topic = topic
+        self.positions = Offsets()
         self.behind = False
         """Whether the last records that it gave had more waiting after them."""
         self._decompressor = Decompressor(settings.max_batch_bytes)
@@ -150,7 +151,8 @@ class GroupReader(TopicReader):
 
     def join(self, timeout: float) -> bool:
         """Says whether it has joined; if not, the next call carries on."""
-        self.positions, self._unpacking = {}, self._nothing_left
+        self.positions = {}
+        self._unpacking = self._nothing_left
         with translated(f"join the group {self.group!r}"):
             return self._consumer.join(timeout)
 

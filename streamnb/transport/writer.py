@@ -50,7 +50,8 @@ class _Delivery(Future[None]):
 
     def __init__(self, batches: int) -> None:
         super().__init__()
-        self._left, self._settling = batches, threading.Lock()
+        self._left = batches
+        self._settling = threading.Lock()
         if batches == 0:
             self.set_result(None)
 
@@ -67,7 +68,8 @@ class Writer(AbstractContextManager["Writer"]):
     """An idempotent producer that any thread may use. It retries through outages for ever."""
 
     def __init__(self, cluster: Cluster, transactional_id: str | None = None) -> None:
-        self._cluster, self._closed = cluster, False
+        self._cluster = cluster
+        self._closed = False
         self._destinations: dict[str, _Destination] = {}
         self._turns = itertools.count()
         with translated(f"reach Kafka at {cluster.settings.bootstrap} (kafka.bootstrap)"):

@@ -26,7 +26,10 @@ class Lane:
         heap: Heap,
         may_work: Callable[[], bool] = lambda: True,
     ) -> None:
-        self._read, self._work, self._wake, self._may_work = read, work, wake, may_work
+        self._read = read
+        self._work = work
+        self._wake = wake
+        self._may_work = may_work
         self._heap = heap
         self._tasks: deque[_Task] = deque()
         self._unacknowledged: list[Future[None]] = []
@@ -59,7 +62,8 @@ class _Task:
     """A unit with the batches that it is read into. The unit is done when all of its parts are."""
 
     def __init__(self, unit: InputBatch, batches: Iterator[Samples]) -> None:
-        self.unit, self._batches = unit, batches
+        self.unit = unit
+        self._batches = batches
         self._rows_read = 0
         self._open_parts: deque[InputBatch] = deque()
         self._failure: Future[None] | None = None
@@ -72,7 +76,8 @@ class _Task:
     def next_part(self) -> tuple[InputBatch, Samples]:
         samples = next(self._batches)
         with self._lock:
-            first, self._rows_read = self._rows_read, self._rows_read + samples.size
+            first = self._rows_read
+            self._rows_read = self._rows_read + samples.size
             if samples.size == self.unit.records.size:
                 return self.unit, samples
             part = self.unit.part(first, self._rows_read)

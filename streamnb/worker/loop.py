@@ -131,7 +131,8 @@ class Loop:
         self.caught_up.set()
 
     def _hold_requests_until_trained(self) -> None:
-        model, least = self.model, self.model.settings.predictions.min_learned
+        model = self.model
+        least = self.model.settings.predictions.min_learned
         if least == 0 or (model.learned >= least and model.class_count >= 2):
             if not self.trained.is_set():
                 self.trained.set()
@@ -157,7 +158,8 @@ class Loop:
             self._review_at = time.monotonic() + _REVIEW_PAUSE
 
     def _snapshot_if_due(self) -> None:
-        offsets, publisher = self.learning.offsets, self.is_publisher()
+        offsets = self.learning.offsets
+        publisher = self.is_publisher()
         if time.monotonic() < self._snapshot_after or not self.checkpoints.due(offsets, publisher=publisher):
             return
         if self.learning.letters_written(_LETTERS_SECONDS):
@@ -173,7 +175,8 @@ class Loop:
             logger.warning("no last snapshot is taken, since dead letters of labels are still unwritten")
 
     def _show_model(self) -> None:
-        metrics, gauges = self.metrics, self.model.gauges()
+        metrics = self.metrics
+        gauges = self.model.gauges()
         metrics.model_samples.set(self.model.learned)
         metrics.model_classes.set(gauges.classes)
         metrics.model_fields.set(gauges.fields)

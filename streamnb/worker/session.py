@@ -46,8 +46,12 @@ class Session:
     def __init__(
         self, settings: Settings, checkpoints: Checkpoints, crew: ThreadGroup, metrics: Metrics, *, repeatable: bool
     ) -> None:
-        self._settings, self._checkpoints, self._crew, self._metrics = settings, checkpoints, crew, metrics
-        self._repeatable, self._patiently = repeatable, crew.patiently
+        self._settings = settings
+        self._checkpoints = checkpoints
+        self._crew = crew
+        self._metrics = metrics
+        self._repeatable = repeatable
+        self._patiently = crew.patiently
         self._held = ExitStack()
         self._heap = Heap(settings.model.max_bytes)
         self._intakes: dict[Job, Intake] = {}
@@ -100,7 +104,8 @@ class Session:
         return self._patiently(self._writer.room, topic)
 
     def _start_loop(self, model: Model, offsets: Offsets) -> None:
-        room, metrics = self._room(self._settings.topics.predictions), self._metrics
+        room = self._room(self._settings.topics.predictions)
+        metrics = self._metrics
         self._loop = Loop(
             model,
             Learning(model, offsets, self._letters, self._writer, metrics),

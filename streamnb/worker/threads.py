@@ -77,7 +77,8 @@ class Background(Executor):
     """Runs each job in a watched thread of low priority. Unlike a pool's, none is waited for at the exit."""
 
     def __init__(self, name: str, crew: ThreadGroup) -> None:
-        self._name, self._crew = name, crew
+        self._name = name
+        self._crew = crew
 
     def submit(
         self, job: Callable[Arguments, Item], /, *args: Arguments.args, **named: Arguments.kwargs

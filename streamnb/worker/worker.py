@@ -29,13 +29,15 @@ class Worker:
 
     def __init__(self, settings: Settings, *, repeatable: bool = False) -> None:
         client_options(settings.kafka)  # A bad setting is refused before anything starts.
-        self.settings, self.metrics = settings, Metrics()
+        self.settings = settings
+        self.metrics = Metrics()
         self.metrics_address = ""
         """Set once it listens."""
         self._repeatable = repeatable
         self._watchdog = seconds(settings.metrics.watchdog, "metrics.watchdog")
         self._shift: Session | None = None
-        self._stopped, self._silence = False, (0.0, "")
+        self._stopped = False
+        self._silence = (0.0, "")
         self.metrics.ready.set_function(lambda: self.ready)
         self.metrics.model_limit.set(settings.model.max_bytes)
 

@@ -80,7 +80,8 @@ def test_a_snapshots_topic_that_is_not_compacted_is_an_error(fleet):
 
 
 def test_a_missing_permission_is_an_error(fleet, monkeypatch):
-    describe, only_write = Cluster.topic, frozenset({"DESCRIBE", "WRITE"})
+    describe = Cluster.topic
+    only_write = frozenset({"DESCRIBE", "WRITE"})
 
     def restricted(cluster, name):
         return (topic := describe(cluster, name)) and topic._replace(operations=only_write)

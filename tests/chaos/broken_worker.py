@@ -8,7 +8,9 @@ from streamnb.transport import Writer
 from streamnb.worker.checkpoints.checkpoints import Checkpoints
 
 loses = sys.argv.pop(1) == "loses"
-restore, send_all, deliveries = Checkpoints.restore, Writer.send_all, itertools.count()
+restore = Checkpoints.restore
+send_all = Writer.send_all
+deliveries = itertools.count()
 
 
 def restore_off_by_one(self):
@@ -24,5 +26,6 @@ def botch_the_first_answers(self, sends):
     return send_all(self, sends)
 
 
-Checkpoints.restore, Writer.send_all = restore_off_by_one, botch_the_first_answers
+Checkpoints.restore = restore_off_by_one
+Writer.send_all = botch_the_first_answers
 main()

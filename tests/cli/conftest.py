@@ -26,7 +26,8 @@ def streamnb(tmp_path, monkeypatch):
 @pytest.fixture
 def tickets():
     """500 rows that are easy to classify, but not all of them."""
-    chance, rows = random.Random(0), []
+    chance = random.Random(0)
+    rows = []
     for number in range(500):
         label = chance.choice(list(WORDS))
         words = chance.choices(WORDS[label].split() * 4 + " ".join(WORDS.values()).split(), k=4)

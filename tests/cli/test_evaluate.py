@@ -16,7 +16,8 @@ def evaluate(streamnb, *arguments):
 
 
 def test_each_block_is_answered_by_a_model_of_the_blocks_before_it(streamnb, save, tickets):
-    classifier, answers = Classifier(scoring="textbook"), []
+    classifier = Classifier(scoring="textbook")
+    answers = []
     for start in range(100, 500, 100):
         classifier.learn(tickets[start - 100 : start])
         answers += classifier.predict(tickets[start : start + 100], top=None)
@@ -30,7 +31,8 @@ def test_each_block_is_answered_by_a_model_of_the_blocks_before_it(streamnb, sav
 
 def test_the_terminal_shows_the_scores_and_each_class(streamnb, save, tickets):
     file = save("tickets.csv", tickets)
-    result, shown = evaluate(streamnb, file), streamnb("evaluate", file)
+    result = evaluate(streamnb, file)
+    shown = streamnb("evaluate", file)
     assert shown.stderr == ""
     for expected in (f"{result['accuracy']:.1%}", f"baseline is {result['baseline']:.1%}", *result["classes"]):
         assert expected in shown.stdout
@@ -56,7 +58,8 @@ def test_a_row_number_in_a_sorted_file_is_named(streamnb, save, tickets, command
 def test_bad_rows_are_shown_and_change_no_score(streamnb, save, tickets):
     clean = evaluate(streamnb, save("clean.jsonl", tickets))
     file = save("dirty.jsonl", [*tickets[:3], {"text": "no label"}, *tickets[3:], *[[]] * 30])
-    dirty, shown = evaluate(streamnb, file), streamnb("evaluate", file).stderr
+    dirty = evaluate(streamnb, file)
+    shown = streamnb("evaluate", file).stderr
     assert (dirty["bad_rows"], dirty["log_loss"]) == (31, clean["log_loss"])
     assert [row["line"] for row in dirty["first_bad_rows"]][:2] == [4, 502]
     assert "31 bad rows:\n  line 4: the sample has no 'label'" in shown
@@ -100,7 +103,9 @@ def test_a_label_that_is_an_id_says_why_nothing_is_scored(streamnb, save, ticket
 class Page(HTMLParser):
     def __init__(self, path):
         super().__init__()
-        self.tags, self.attributes, self.text = set(), [], ""
+        self.tags = set()
+        self.attributes = []
+        self.text = ""
         self.feed(Path(path).read_text(encoding="utf-8"))
 
     def handle_starttag(self, tag, attributes):

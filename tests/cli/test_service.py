@@ -84,7 +84,8 @@ def test_the_broker_serves_the_configured_topics_until_told_to_stop(start):
 
 
 def test_send_keeps_labels_in_order_and_reports_what_it_cannot_send(cluster, tmp_path):
-    topic, file = cluster.new_topic(3, max_message_bytes=2000), tmp_path / "rows.jsonl"
+    topic = cluster.new_topic(3, max_message_bytes=2000)
+    file = tmp_path / "rows.jsonl"
     good = [b'{"label": "a", "n": %d}' % number for number in range(500)]
     file.write_bytes(b"\n".join([good[0], b"{oops", b'{"text": "%s"}' % (b"x" * 3000), *good[1:]]))
     settings = "--set", f"kafka.bootstrap={cluster.address}", "--set", f"topics.labeled={topic}"

@@ -41,6 +41,7 @@ def test_the_row_number_of_a_sorted_table_is_named(streamnb):
 @pytest.mark.parametrize("stream", ["elec2", "insects", "mushroom"])
 def test_drift_is_not_shuffled_and_a_strong_field_is_no_giveaway(stream):
     with SampleFile(SHARED / f"streams/{stream}.jsonl.gz", Settings(), Layout()) as file:
-        rows, model = mixed(file), Model(file.settings)
+        rows = mixed(file)
+        model = Model(file.settings)
     model.learn(one(model.read(file.decode(next(rows.blocks)), labeled=True)))
     assert (rows.shuffled, rows.survey.warnings(model)) == (False, [])

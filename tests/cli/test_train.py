@@ -53,10 +53,8 @@ def test_a_failure_leaves_the_old_model(streamnb, save, model):
 
 def test_keys_that_are_left_out_are_spoken_of_here_and_by_a_worker_that_starts_from_them(streamnb, save, tickets):
     train = "train", save("keyed.jsonl", tickets), "--set=samples.key=id", "--model", "seed.snb"
-    settings, log = (
-        load_settings(None, ["samples.key=id", "snapshots.seed=seed.snb"], {}),
-        LabeledLog("c", "t", {}, {}, None, None),
-    )
+    settings = load_settings(None, ["samples.key=id", "snapshots.seed=seed.snb"], {})
+    log = LabeledLog("c", "t", {}, {}, None, None)
     assert "without its 500 keys" in streamnb(*train).stderr
     assert "--keep-samples" in new_start(log, settings).cautions()[0]
     assert "keys" not in streamnb(*train, "--keep-samples").stderr

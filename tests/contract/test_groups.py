@@ -20,7 +20,10 @@ class Member:
     """Takes each step of the group protocol only when told to."""
 
     def __init__(self, wire, group, *, protocol="range", session_ms=60_000, rebalance_ms=60_000):
-        self.wire, self.group, self.id, self.generation = wire, group, "", -1
+        self.wire = wire
+        self.group = group
+        self.id = ""
+        self.generation = -1
         self._terms = {
             "protocol_type": "test",
             "protocols": [(protocol, b"wishes")],
@@ -106,7 +109,8 @@ def settle_together(leader, newcomer):
 
 
 def test_a_newcomer_starts_a_rebalance_and_the_leader_assigns(member):
-    first, second = settle_alone(member()), member()
+    first = settle_alone(member())
+    second = member()
     assert (first.generation, first.heartbeat()) == (1, errors.NoError)
     led, followed = join_together(first, second)
     assert (led.leader, followed.leader, second.generation) == (first.id, first.id, 2)
@@ -135,13 +139,16 @@ def test_a_silent_member_is_expelled_and_cannot_commit(cluster, member):
 
 
 def test_a_member_too_slow_to_join_again_is_left_out(member):
-    slow, newcomer = settle_alone(member(rebalance_ms=2000)), member(rebalance_ms=2000)
+    slow = settle_alone(member(rebalance_ms=2000))
+    newcomer = member(rebalance_ms=2000)
     assert [m.member_id for m in newcomer.join().members] == [newcomer.id]
     assert slow.heartbeat() is errors.UnknownMemberIdError
 
 
 def test_commits_pass_until_a_generation_ends(cluster, member):
-    topic, first, second = cluster.new_topic(), settle_alone(member()), member()
+    topic = cluster.new_topic()
+    first = settle_alone(member())
+    second = member()
     second.start_joining()
     first.hear_of_rebalance()
     assert first.commit(topic) is errors.NoError
@@ -154,7 +161,9 @@ def test_commits_pass_until_a_generation_ends(cluster, member):
 
 
 def test_an_outsider_commits_only_to_an_empty_group(cluster, member):
-    topic, insider, outsider = cluster.new_topic(), settle_alone(member()), member()
+    topic = cluster.new_topic()
+    insider = settle_alone(member())
+    outsider = member()
     assert outsider.commit(topic) is errors.UnknownMemberIdError
     insider.leave()
     assert outsider.commit(topic) is errors.NoError
@@ -166,7 +175,8 @@ def test_members_must_share_an_assignor(member):
 
 
 def test_a_consumer_resumes_from_its_groups_commit(cluster):
-    topic, group = cluster.new_topic(), unique("group")
+    topic = cluster.new_topic()
+    group = unique("group")
     partition = TopicPartition(topic, 0)
     cluster.send(topic, [b"a", b"b"])
     first = cluster.consumer(topic, group_id=group)
@@ -182,7 +192,8 @@ def test_a_consumer_resumes_from_its_groups_commit(cluster):
 
 
 def test_deleting_a_topic_deletes_its_commits(cluster):
-    topic, group = cluster.new_topic(), unique("group")
+    topic = cluster.new_topic()
+    group = unique("group")
     cluster.consumer(group_id=group).commit({TopicPartition(topic, 0): OffsetAndMetadata(0, "", -1)})
     assert cluster.admin.list_group_offsets(group)[group]
     cluster.admin.delete_topics([topic])

@@ -47,7 +47,8 @@ def topic(cluster, wire):
 
 @pytest.mark.parametrize("codec", [None, "gzip", "snappy", "lz4", "zstd"])
 def test_records_come_back_whole(cluster, codec):
-    topic, producer = cluster.new_topic(), cluster.producer(compression_type=codec)
+    topic = cluster.new_topic()
+    producer = cluster.producer(compression_type=codec)
     now = int(time.time() * 1000)
     sent = [(b"k", b"v" * 500, [("h", b"1"), ("h", b"")], now), (None, b"", [], now - 5), (b"k", None, [], now)]
     for key, value, headers, timestamp in sent:
@@ -79,10 +80,12 @@ def test_log_append_time_replaces_the_senders(cluster):
 
 
 def test_offsets_are_found_by_time(cluster):
-    topic, now = cluster.new_topic(), int(time.time() * 1000)
+    topic = cluster.new_topic()
+    now = int(time.time() * 1000)
     for timestamp in (now, now + 10, now + 20):
         cluster.send(topic, [b"a"], timestamp_ms=timestamp)
-    consumer, partition = cluster.consumer(), TopicPartition(topic, 0)
+    consumer = cluster.consumer()
+    partition = TopicPartition(topic, 0)
     assert consumer.offsets_for_times({partition: now + 1})[partition][:2] == (1, now + 10)
     assert consumer.offsets_for_times({partition: now + 21})[partition] is None
 

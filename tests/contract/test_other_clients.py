@@ -28,7 +28,9 @@ def test_confluent_kafka_produces(cluster, codec):
 
 @pytest.mark.parametrize("assignor", ["range", "cooperative-sticky"])
 def test_confluent_kafka_shares_partitions_in_a_group(cluster, assignor):
-    topic, group, settings = (cluster.new_topic(4), unique("group"), {"partition.assignment.strategy": assignor})
+    topic = cluster.new_topic(4)
+    group = unique("group")
+    settings = {"partition.assignment.strategy": assignor}
 
     def shares(*consumers):
         for consumer in consumers:
@@ -43,7 +45,8 @@ def test_confluent_kafka_shares_partitions_in_a_group(cluster, assignor):
 
 
 def test_confluent_kafka_transforms_in_a_transaction(cluster):
-    source, sink = cluster.new_topic(), cluster.new_topic()
+    source = cluster.new_topic()
+    sink = cluster.new_topic()
     cluster.send(source, [b"a"])
     producer = Producer({"bootstrap.servers": cluster.address, "transactional.id": unique("writer")})
     producer.init_transactions(60)

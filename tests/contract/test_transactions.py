@@ -27,12 +27,15 @@ def stable_end(cluster, topic):
 
 def wait_for_markers(cluster, topic, end):
     """Kafka acknowledges the end of a transaction before it writes the markers."""
-    consumer, partition = cluster.consumer(), TopicPartition(topic, 0)
+    consumer = cluster.consumer()
+    partition = TopicPartition(topic, 0)
     eventually(lambda: consumer.end_offsets([partition]) == {partition: end})
 
 
 def test_aborted_records_are_hidden_and_markers_take_offsets(cluster):
-    topic, kept, dropped = cluster.new_topic(), transactional(cluster), transactional(cluster)
+    topic = cluster.new_topic()
+    kept = transactional(cluster)
+    dropped = transactional(cluster)
     begin_with(dropped, topic, b"aborted")
     begin_with(kept, topic, b"committed")
     kept.commit_transaction()
@@ -46,7 +49,8 @@ def test_aborted_records_are_hidden_and_markers_take_offsets(cluster):
 
 
 def test_an_open_transaction_holds_back_all_that_follows_it(cluster):
-    topic, producer = cluster.new_topic(), transactional(cluster)
+    topic = cluster.new_topic()
+    producer = transactional(cluster)
     cluster.send(topic, [b"before"])
     begin_with(producer, topic, b"open")
     cluster.send(topic, [b"after"])
@@ -57,7 +61,8 @@ def test_an_open_transaction_holds_back_all_that_follows_it(cluster):
 
 
 def test_a_successor_aborts_and_fences_its_predecessor(cluster):
-    topic, name = cluster.new_topic(), unique("writer")
+    topic = cluster.new_topic()
+    name = unique("writer")
     zombie = transactional(cluster, name)
     begin_with(zombie, topic, b"zombie")
     transactional(cluster, name)
@@ -68,7 +73,8 @@ def test_a_successor_aborts_and_fences_its_predecessor(cluster):
 
 
 def test_a_transaction_that_outlasts_its_timeout_is_aborted(cluster):
-    topic, producer = cluster.new_topic(), transactional(cluster, transaction_timeout_ms=2000)
+    topic = cluster.new_topic()
+    producer = transactional(cluster, transaction_timeout_ms=2000)
     begin_with(producer, topic, b"slow")
     wait_for_markers(cluster, topic, 2)
     with pytest.raises(errors.ProducerFencedError):
@@ -77,7 +83,9 @@ def test_a_transaction_that_outlasts_its_timeout_is_aborted(cluster):
 
 
 def test_offsets_are_committed_with_their_transaction(cluster, wire):
-    topic, group, producer = cluster.new_topic(), unique("group"), transactional(cluster)
+    topic = cluster.new_topic()
+    group = unique("group")
+    producer = transactional(cluster)
 
     def stable_offset():
         request = OffsetFetchRequest(version=7, group_id=group, topics=[(topic, [0])], require_stable=True)
@@ -102,7 +110,8 @@ def holder(cluster, wire):
 
 
 def test_a_member_of_an_older_generation_cannot_send_offsets(cluster, wire, holder):
-    topic, group = cluster.new_topic(), unique("group")
+    topic = cluster.new_topic()
+    group = unique("group")
     cluster.send(topic, [b"a"])
     consumer = cluster.consumer(topic, group_id=group)
     next(consumer)

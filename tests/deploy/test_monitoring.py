@@ -104,7 +104,8 @@ def query(workers, tmp_path):
 
 @needs_prometheus
 def test_every_query_of_the_dashboard_and_the_docs_gives_a_figure(workers, query, embedded):
-    tickets, rounds = Tickets(), []
+    tickets = Tickets()
+    rounds = []
     documented = re.findall(r"^\| [^`]+ \| `(.*\(.*)` \|$", (ROOT / "docs" / "metrics.md").read_text(), re.M)
     unanswered = {*QUERIES, *documented}
 

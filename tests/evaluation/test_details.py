@@ -10,15 +10,18 @@ ROWS = 1500
 CHANCE = np.random.default_rng(0)
 SPAM = CHANCE.random(ROWS)
 IS_SPAM = CHANCE.random(ROWS) < SPAM
-RIGHT, CONFIDENCE = (SPAM > 0.5) == IS_SPAM, np.maximum(SPAM, 1 - SPAM)
+RIGHT = (SPAM > 0.5) == IS_SPAM
+CONFIDENCE = np.maximum(SPAM, 1 - SPAM)
 
 
 @pytest.fixture(scope="module")
 def details():
-    details, names = Details(), np.array(["ham", "spam"])
+    details = Details()
+    names = np.array(["ham", "spam"])
     for rows in np.arange(ROWS).reshape(-1, 5):
         truths, answers = (names[flags[rows].astype(int)].tolist() for flags in (IS_SPAM, SPAM > 0.5))
-        block, both = Block.of([{"row": row} for row in rows.tolist()], rows + 1), np.c_[1 - SPAM, SPAM][rows]
+        block = Block.of([{"row": row} for row in rows.tolist()], rows + 1)
+        both = np.c_[1 - SPAM, SPAM][rows]
         details.add(Outcome(block, truths, answers, CONFIDENCE[rows], SPAM[rows], np.ones(5), list(names), both))
     return details
 
@@ -31,7 +34,8 @@ def test_the_learning_curve_stays_short_and_exact(details):
 
 
 def test_the_curves_tell_what_a_threshold_would_do(details):
-    overall, spam = details.confidence_curve(), details.class_curve("spam", IS_SPAM.sum())
+    overall = details.confidence_curve()
+    spam = details.class_curve("spam", IS_SPAM.sum())
     assert overall.coverage[80] == pytest.approx((CONFIDENCE >= 0.8).mean())
     assert overall.precision[80] == pytest.approx(RIGHT[CONFIDENCE >= 0.8].mean())
     assert spam.precision[25] == pytest.approx(metrics.precision_score(IS_SPAM, SPAM >= 0.25))

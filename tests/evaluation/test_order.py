@@ -25,7 +25,8 @@ def surveyed(tmp_path):
         rows = (dict(zip(columns, values, strict=True)) for values in zip(*columns.values(), strict=True))
         (tmp_path / "rows.jsonl").write_text("\n".join(map(json.dumps, rows)))
         with SampleFile(tmp_path / "rows.jsonl", Settings(), Layout()) as file:
-            ordered, model = mixed(file), Model(file.settings)
+            ordered = mixed(file)
+            model = Model(file.settings)
         blocks = list(ordered.blocks)
         model.learn(one(model.read(file.decode(blocks[0]), labeled=True)))
         return ordered._replace(blocks=blocks), " ".join(ordered.survey.warnings(model))

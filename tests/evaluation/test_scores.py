@@ -7,14 +7,18 @@ from streamnb.evaluation import Scorecard
 
 def test_scores_agree_with_scikit_learn():
     chance = np.random.default_rng(0)
-    names, probabilities = np.array(["a", "b", "c"]), chance.dirichlet([2, 1, 0.5], 500)
-    true, weights = chance.choice(3, 500, p=[0.6, 0.3, 0.1]), chance.uniform(0.5, 3, 500)
-    truths, answers = names[true].tolist(), names[probabilities.argmax(axis=1)].tolist()
+    names = np.array(["a", "b", "c"])
+    probabilities = chance.dirichlet([2, 1, 0.5], 500)
+    true = chance.choice(3, 500, p=[0.6, 0.3, 0.1])
+    weights = chance.uniform(0.5, 3, 500)
+    truths = names[true].tolist()
+    answers = names[probabilities.argmax(axis=1)].tolist()
     columns = truths, answers, probabilities.max(axis=1), probabilities[np.arange(500), true], weights
     scores = Scorecard()
     for start in range(0, 500, 100):
         scores.add(*(column[start : start + 100] for column in columns))
-    summary, weighted = scores.summary(), {"sample_weight": weights}
+    summary = scores.summary()
+    weighted = {"sample_weight": weights}
     assert summary["accuracy"] == pytest.approx(metrics.accuracy_score(truths, answers, **weighted))
     assert summary["baseline"] == pytest.approx(metrics.accuracy_score(truths, ["a"] * 500, **weighted))
     assert summary["macro_f1"] == pytest.approx(metrics.f1_score(truths, answers, average="macro", **weighted))

@@ -25,7 +25,8 @@ def read(opened):
     """Each row by its line: its values, or the cause for which it is refused."""
 
     def rows(content, **options):
-        file, found = opened(content, **options), {}
+        file = opened(content, **options)
+        found = {}
         for block in file.blocks():
             problems = file.decode(block).problems
             for row, line in enumerate(block.lines.tolist()):

@@ -27,7 +27,9 @@ def accuracy(model, samples):
 def statistics_of(model):
     """Every count and moment, by (class, field, what), whatever the model's own numbering."""
     knowledge = model._model._knowledge
-    statistics, classes, fields = knowledge.statistics, knowledge.classes, knowledge.fields.names
+    statistics = knowledge.statistics
+    classes = knowledge.classes
+    fields = knowledge.fields.names
     found = {(name, None, "weight"): weight for name, weight in knowledge.class_weights().items()}
     entries = statistics.counts.entries()
     for token, label, count in zip(entries.tokens, entries.labels, entries.counts, strict=True):

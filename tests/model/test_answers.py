@@ -63,7 +63,8 @@ def test_an_invalid_request_keeps_its_id_and_harms_no_neighbour():
 
 
 def test_top_ranks_the_likeliest():
-    model, asked = learned(tickets(300, classes=7)), tickets(1, seed=1)[0]
+    model = learned(tickets(300, classes=7))
+    asked = tickets(1, seed=1)[0]
     everything = shares(model, asked)
     assert list(everything.values()) == sorted(everything.values(), reverse=True) and len(everything) == 7
     assert list(model.predict(asked)[0].probabilities) == list(everything)[:3]

@@ -13,12 +13,14 @@ from streamnb.model.tuning.newton import Examples, minimise
 from streamnb.settings import Settings
 from tests.model.support import accuracy, learned, shares, table, tickets
 
-TRAIN, TEST = tickets(3000), tickets(2000, seed=1)
+TRAIN = tickets(3000)
+TEST = tickets(2000, seed=1)
 
 
 def sensors(count, seed=0, classes=4):
     """Eight numbers that nearly repeat each other, so that the class shows mostly in their differences."""
-    random, centers = np.random.default_rng(seed), np.random.default_rng(99).normal(size=(classes, 8))
+    random = np.random.default_rng(seed)
+    centers = np.random.default_rng(99).normal(size=(classes, 8))
     labels = random.integers(classes, size=count)
     values = centers[labels] + 3 * random.normal(size=(count, 1)) + 0.7 * random.normal(size=(count, 8))
     return [
@@ -42,7 +44,8 @@ def test_text_with_words_that_occur_once_is_fitted():
     def texts(samples):
         return [{"label": one["label"], "text": f"{one['text']} {one['id'].replace('-', 'x')}"} for one in samples]
 
-    train, test = texts(tickets(3000, classes=30)), texts(tickets(1000, seed=1, classes=30))
+    train = texts(tickets(3000, classes=30))
+    test = texts(tickets(1000, seed=1, classes=30))
     assert abs(overconfidence(learned(train), test)) < 0.07
 
 
@@ -57,7 +60,8 @@ def test_real_streams(stream, least):
 
 def test_requests_that_lack_usual_fields():
     halved = [{key: sample[key] for key in ("label", "x0", "x1", "x2", "x3")} for sample in sensors(1000, seed=1)]
-    model, specialist = learned(sensors(2000)), learned(sensors(2000), only=["x0", "x1", "x2", "x3"])
+    model = learned(sensors(2000))
+    specialist = learned(sensors(2000), only=["x0", "x1", "x2", "x3"])
     assert accuracy(model, halved) > accuracy(specialist, halved) - 0.02
 
 
@@ -153,14 +157,16 @@ def test_one_label_a_class_is_not_overconfident(make):
 
 
 def test_a_new_label_counts_at_once():
-    model, asked = learned(TRAIN), {"text": "chargeback"}
+    model = learned(TRAIN)
+    asked = {"text": "chargeback"}
     before = shares(model, asked)["2"]
     model.learn(TRAIN[0] | {"label": 2, "text": "chargeback"})
     assert shares(model, asked)["2"] > before + 0.1
 
 
 def test_hundreds_of_classes():
-    train, test = tickets(6000, classes=200), tickets(1000, seed=1, classes=200)
+    train = tickets(6000, classes=200)
+    test = tickets(1000, seed=1, classes=200)
     assert accuracy(learned(train), test) > accuracy(learned(train, scoring="textbook"), test)
     assert abs(overconfidence(learned(train), test)) < 0.05
 
@@ -180,12 +186,14 @@ def test_weights_saved_without_samples_outlast_a_small_new_pool(tmp_path):
 
 class Deferred:
     def submit(self, work):
-        self.work, self.future = work, Future()
+        self.work = work
+        self.future = Future()
         return self.future
 
 
 def test_answers_do_not_wait_for_a_fit_in_the_background():
-    model, executor = learned(TRAIN[:2000]), Deferred()
+    model = learned(TRAIN[:2000])
+    executor = Deferred()
     model.predict({})
     model.learn(TRAIN[2000:])
     model._model.tune(executor)

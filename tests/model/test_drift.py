@@ -43,7 +43,8 @@ def test_drift_is_found_when_nothing_was_asked_meanwhile_and_is_saved(tmp_path):
 @pytest.mark.parametrize("classes", [2, 30])
 @pytest.mark.parametrize("partitions", [1, 4])
 def test_a_backfill_sorted_by_label_is_no_drift(classes, partitions):
-    samples, test = tickets(3000, classes=classes), tickets(1000, seed=1, classes=classes)
+    samples = tickets(3000, classes=classes)
+    test = tickets(1000, seed=1, classes=classes)
     ordered = sorted(samples, key=lambda sample: sample["label"])
     model = follow(Classifier(), [sample for first in range(partitions) for sample in ordered[first::partitions]])
     assert drift(model) == 0

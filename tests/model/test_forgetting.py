@@ -3,7 +3,8 @@ import pytest
 from streamnb import Classifier
 from tests.model.support import learned, statistics_of
 
-HOUR, START = 3600, 1_800_000_000
+HOUR = 3600
+START = 1_800_000_000
 
 
 def weights(model):

@@ -53,7 +53,8 @@ quick = settings(max_examples=20)
 @quick
 @given(SAMPLES, REQUESTS, st.randoms(use_true_random=False))
 def test_the_order_of_keys_samples_and_batches_does_not_matter(scoring, samples, requests, dice):
-    other, shuffled = Classifier(**scoring), [dict(dice.sample(list(s.items()), len(s))) for s in samples]
+    other = Classifier(**scoring)
+    shuffled = [dict(dice.sample(list(s.items()), len(s))) for s in samples]
     dice.shuffle(shuffled)
     while shuffled:
         size = dice.randint(1, 7)
@@ -128,7 +129,8 @@ def test_probabilities_are_finite_and_sum_to_one(scoring, samples, requests):
 class TestTheToleranceOfAutoScoring:
     """On a model too large for its pool. The figures are mean changes in a probability."""
 
-    samples, requests = tickets(10_000), tickets(500, seed=1)
+    samples = tickets(10_000)
+    requests = tickets(500, seed=1)
 
     @pytest.fixture(scope="class")
     @classmethod
@@ -136,7 +138,8 @@ class TestTheToleranceOfAutoScoring:
         return table(learned(cls.samples), cls.requests)
 
     def test_order_and_batches(self, expected):
-        model, shuffled = Classifier(), random.Random(0).sample(self.samples, len(self.samples))
+        model = Classifier()
+        shuffled = random.Random(0).sample(self.samples, len(self.samples))
         for first in range(0, len(shuffled), 700):
             model.learn(shuffled[first : first + 700])
         assert np.abs(table(model, self.requests) - expected).mean() < 1e-4

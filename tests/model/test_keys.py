@@ -26,7 +26,8 @@ def teach(model, samples, stamps=None):
 
 @pytest.mark.parametrize("scoring", ["auto", "textbook"])
 def test_only_the_latest_sample_of_a_key_counts(scoring):
-    model, asked = learned(BASE, scoring=scoring), [{"text": "cash prize at noon other", "n": 4}]
+    model = learned(BASE, scoring=scoring)
+    asked = [{"text": "cash prize at noon other", "n": 4}]
     for label, text, n in [("spam", "prize", 3), ("ham", "prize", 3), ("ham", "other words", 5), ("spam", "cash", 2)]:
         sample = {"label": label, "text": text, "n": n}
         model.learn(sample | {"_key": 7})
@@ -58,7 +59,8 @@ def test_any_order_of_arrival_gives_the_model_of_the_latest(covariance, events, 
     arrivals = dice.sample(list(enumerate(events)), len(events))
     while arrivals:
         size = dice.randint(1, 5)
-        batch, arrivals = arrivals[:size], arrivals[size:]
+        batch = arrivals[:size]
+        arrivals = arrivals[size:]
         teach(model._model, [event for _, event in batch], [(1 + n // 4, n % 4 // 2, n % 2) for n, _ in batch])
     latest = {str(event["_key"] or -number): event for number, event in enumerate(events)}
     expected = learned([event | {"_key": None} for event in latest.values()], scoring="textbook")
@@ -66,7 +68,8 @@ def test_any_order_of_arrival_gives_the_model_of_the_latest(covariance, events, 
 
 
 def test_each_outcome_is_counted():
-    model, sample = Model(settings_from({})), BASE[0] | {"_key": 7}
+    model = Model(settings_from({}))
+    sample = BASE[0] | {"_key": 7}
     events = [sample, sample, sample, RETRACTION, RETRACTION, {"_key": 8, "_weight": 0}]
     lesson = teach(model, events, [(time, 0, 0) for time in (10, 20, 15, 30, 40, 50)])
     assert lesson.keys == {"new": 1, "replaced": 1, "stale": 1, "retracted": 1, "unknown": 2}
@@ -120,7 +123,8 @@ def test_the_oldest_keys_are_forgotten_and_their_samples_still_count():
 
 
 def test_the_default_memory_remembers_250_000_short_texts():
-    model, text = Classifier(), " ".join(f"word{n}" for n in range(18))
+    model = Classifier()
+    text = " ".join(f"word{n}" for n in range(18))
     for first in range(0, 330_000, 30_000):
         model.learn([{"_key": key, "label": key % 2, "text": text} for key in range(first, first + 30_000)])
         assert model._model.gauges().keys >= min(first + 30_000, 250_000)
@@ -137,7 +141,9 @@ def test_a_key_in_both_merged_models_counts_once():
 @pytest.mark.parametrize("later", [{"label": "ham", "text": "prize"}, {"_weight": 0}], ids=["correction", "retraction"])
 @pytest.mark.parametrize("wild", ["own time", "record time", "own time, in a file"])
 def test_a_time_far_ahead_does_not_lock_its_key(later, wild):
-    model, now, in_2100 = Model(settings_from({})), int(1000 * time.time()), 4_102_444_800_000
+    model = Model(settings_from({}))
+    now = int(1000 * time.time())
+    in_2100 = 4_102_444_800_000
     first = {"_key": 7, "label": "spam", "text": "prize"} | ({} if wild == "record time" else {"_time": in_2100})
     stamps = [[(in_2100 if wild == "record time" else now, 0, 0)], [(now + 1, 0, 1)]]
     for sample, stamp in zip([first, later | {"_key": 7, "_time": now + 1}], stamps, strict=True):

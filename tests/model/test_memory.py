@@ -13,7 +13,8 @@ from tests.model.support import accuracy, learned, table, tickets
 
 
 def test_500_000_tokens_by_150_classes_fit_the_default():
-    model, evicted = Model(settings_from({})), 0
+    model = Model(settings_from({}))
+    evicted = 0
     for shift in range(4):
         samples = [
             {"label": (row + shift) % 150, "text": " ".join(f"token{n}" for n in range(50 * row, 50 * row + 50))}
@@ -79,7 +80,8 @@ class HeldExecutor(Executor):
 
 
 def test_a_fit_outlives_the_eviction_of_fields():
-    model, executor = Model(settings_from({"model": {"max_memory": "2MB"}})), HeldExecutor()
+    model = Model(settings_from({"model": {"max_memory": "2MB"}}))
+    executor = HeldExecutor()
 
     def teach(samples):
         model.learn(one(model.read(pack_rows(samples), labeled=True)))

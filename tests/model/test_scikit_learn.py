@@ -10,7 +10,8 @@ from sklearn.naive_bayes import BernoulliNB, CategoricalNB, ComplementNB, Gaussi
 
 from tests.model.support import learned, table, tickets
 
-TRAIN, TEST = tickets(400, classes=4), tickets(150, seed=1, classes=4)
+TRAIN = tickets(400, classes=4)
+TEST = tickets(150, seed=1, classes=4)
 LABELS = [sample["label"] for sample in TRAIN]
 WEIGHTS = np.random.default_rng(0).uniform(0.2, 3, len(TRAIN))
 

@@ -87,7 +87,9 @@ def run(seed):
             "predictions": {"echo": ["a"], "top": dice.randrange(7), "explain": dice.randrange(3)},
         }
     )
-    model, decoder, encode = Model(settings), Decoder(settings.samples), getattr(msgspec, format).encode
+    model = Model(settings)
+    decoder = Decoder(settings.samples)
+    encode = getattr(msgspec, format).encode
     for _ in range(6):
         packed = decoder.decode(Slices.of([message(dice, encode) for _ in range(dice.choice([0, 1, 20, 200]))]))
         requests = one(model.read(packed, labeled=False))

@@ -22,7 +22,9 @@ def spelled(samples, token):
 
 def evidence(samples, row=0):
     """A row's words as a list, its category as a set and its number as a float, by field."""
-    tokens, numbers, names = samples.evidence.tokens, samples.evidence.numbers, samples.plan.fields
+    tokens = samples.evidence.tokens
+    numbers = samples.evidence.numbers
+    names = samples.plan.fields
     found = {names[numbers.fields[at]]: numbers.values[at] for at in range(*numbers.starts[row : row + 2])}
     for token in range(*tokens.starts[row : row + 2]):
         field, channel = divmod(tokens.columns[token], CHANNELS)

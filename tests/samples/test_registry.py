@@ -74,7 +74,9 @@ class Handler(BaseHTTPRequestHandler):
 class Registry(ThreadingHTTPServer):
     def __init__(self):
         super().__init__(("127.0.0.1", 0), Handler)
-        self.pages, self.authorizations, self.fault = {}, [], None
+        self.pages = {}
+        self.authorizations = []
+        self.fault = None
         self.soft_deleted = set()
         self.refused = threading.Event()
         self.url = f"http://127.0.0.1:{self.server_port}"
@@ -106,7 +108,8 @@ def learned(settings, messages):
 def test_every_wire_format_teaches_what_json_does(registry):
     tickets = [TICKET, {"label": "bug", "text": "it crashes", "seats": 3}, TICKET | {"seats": 9}]
     with_schema = JSONSerializer(json.dumps({"title": "Ticket", "type": "object"}), registry.client)
-    plain, packed = settings_from({}), settings_from({"samples": {"format": "msgpack"}})
+    plain = settings_from({})
+    packed = settings_from({"samples": {"format": "msgpack"}})
     expected = learned(plain, [json.dumps(ticket).encode() for ticket in tickets])
     assert expected[0].classes == {"billing": 2, "bug": 1}
     assert learned(registry.settings(), [registry.avro(SCHEMA, ticket) for ticket in tickets]) == expected
@@ -115,7 +118,8 @@ def test_every_wire_format_teaches_what_json_does(registry):
 
 
 def test_each_schema_is_fetched_once(registry):
-    old, new = registry.avro(SCHEMA, TICKET), registry.avro(record("Ticket", plan="string"), {"plan": "pro"})
+    old = registry.avro(SCHEMA, TICKET)
+    new = registry.avro(record("Ticket", plan="string"), {"plan": "pro"})
     read = avro_reader(registry.settings().samples)
     assert [read(message) for message in (old, new) * 3] == [TICKET, {"plan": "pro"}] * 3
     assert len(registry.authorizations) == 2
@@ -159,7 +163,8 @@ def test_avro_under_the_json_format_names_the_setting(registry):
 
 @pytest.mark.parametrize("status", [429, 500, 503])
 def test_an_outage_is_a_retry_and_no_bad_record(registry, status):
-    values, decoder = Slices.of([registry.avro(SCHEMA, TICKET)]), Decoder(registry.settings().samples)
+    values = Slices.of([registry.avro(SCHEMA, TICKET)])
+    decoder = Decoder(registry.settings().samples)
     registry.fault = status
     with pytest.raises(Unavailable):
         decoder.decode(values)
@@ -240,7 +245,8 @@ def test_a_default_that_does_not_fit_its_type_costs_nothing(registry):
 
 
 def test_an_odd_logical_value_is_missing_and_its_record_is_read(registry):
-    moment, day = {"type": "long", "logicalType": "timestamp-millis"}, {"type": "int", "logicalType": "date"}
+    moment = {"type": "long", "logicalType": "timestamp-millis"}
+    day = {"type": "int", "logicalType": "date"}
     schema = record("T", never=moment, user={"type": "string", "logicalType": "uuid"}, day=day)
     message = framed(registry, schema, b"\xfe" + b"\xff" * 8 + b"\x01" + b"\x06n/a" + b"\x02")
     assert avro_reader(registry.settings().samples)(message) == {"never": None, "user": None, "day": date(1970, 1, 2)}
@@ -265,7 +271,8 @@ def test_a_late_label_teaches_the_evidence_that_its_request_carries(registry):
 
 
 def test_only_the_intakes_ask_the_registry(registry, monkeypatch):
-    askers, get = set(), registry_client.Registry._get
+    askers = set()
+    get = registry_client.Registry._get
 
     def noted(client, path):
         askers.add(threading.current_thread().name)

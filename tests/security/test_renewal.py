@@ -38,7 +38,8 @@ def test_a_session_that_cannot_be_renewed_is_opened_anew(secure_kafka, keys, tmp
         worker = rig.trained(*own, *(f"kafka.client.{key}={value}" for key, value in client.items()))
         with Admin(worker.worker.settings.kafka) as admin:
             admin.id()
-            principal[0], deadline = "role-1", time.monotonic() + 3
+            principal[0] = "role-1"
+            deadline = time.monotonic() + 3
             while time.monotonic() < deadline:  # A request meets the failure only if it waits for the renewal.
                 with suppress(Unavailable):
                     admin.id()

@@ -23,7 +23,9 @@ class Deployment:
     """Topics with work in them, and a worker that holds only the ACLs that `streamnb check` lists."""
 
     def __init__(self, kafka, cluster, folder):
-        self._kafka, self._cluster, self._folder = kafka, cluster, folder
+        self._kafka = kafka
+        self._cluster = cluster
+        self._folder = folder
         self.name = unique("worker")
         self.topics = {role: f"{self.name}.{role}" for role in ROLES}
         for role, topic in self.topics.items():

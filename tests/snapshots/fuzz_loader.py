@@ -40,7 +40,8 @@ def use(data):
 def fuzz(rounds):
     """Returns how many were opened. Each array is as likely to be hit as any other, and the head likelier."""
     warnings.simplefilter("ignore", RuntimeWarning)
-    dice, opened = random.Random(0), 0
+    dice = random.Random(0)
+    opened = 0
     kinds = [snapshot_pieces(half_life=50), snapshot_pieces(scoring="textbook", covariance="full", text="bernoulli")]
     for _ in range(rounds):
         pieces = [bytearray(piece) for piece in dice.choice(kinds) if piece]

@@ -42,7 +42,8 @@ def test_a_kill_in_the_middle_leaves_the_last_snapshot(tmp_path):
 
 
 def test_the_file_is_synced_before_the_rename_and_the_folder_after(tmp_path, monkeypatch):
-    path, synced = tmp_path / "m.snb", []
+    path = tmp_path / "m.snb"
+    synced = []
     monkeypatch.setattr(os, "fsync", lambda descriptor: synced.append((os.fstat(descriptor), path.exists())))
     write_snapshot(path, Snapshot({}))
     (file, renamed_first), (folder, renamed_next) = synced

@@ -66,7 +66,8 @@ def test_objects_are_never_stored():
 def test_the_layout_is_the_documented_one():
     data = as_bytes({"a": np.array([1, 2], np.int32)}, None)
     magic, version, progress_size, model_size = struct.unpack_from("<8sIIQ", data)
-    progress, model = data[24 : 24 + progress_size], data[24 + progress_size :][:model_size]
+    progress = data[24 : 24 + progress_size]
+    model = data[24 + progress_size :][:model_size]
     assert (magic, version, msgpack.unpackb(progress)) == (b"STREAMNB", 1, None)
     assert msgpack.unpackb(model) == {"a": msgpack.ExtType(1, msgpack.packb(["<i4", [2]]))}
     assert data[-12:] == struct.pack("<iiI", 1, 2, crc32c(data[:-4]))
@@ -96,7 +97,9 @@ def test_a_newer_format_is_no_damage():
 
 
 def test_malformed_bytes_under_a_right_checksum_are_refused_or_read():
-    chance, whole, refused = random.Random(1), as_bytes(), 0
+    chance = random.Random(1)
+    whole = as_bytes()
+    refused = 0
     for _ in range(5000):
         data = bytearray(whole)
         for _ in range(chance.randint(1, 4)):

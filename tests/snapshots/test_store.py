@@ -23,12 +23,14 @@ def test_what_lacks_any_of_its_records_does_not_pass_it():
 
 
 def test_pruning_after_each_snapshot_leaves_the_hourly_and_daily_ones():
-    kept, end = [], 5 * DAY + HOUR // 2
+    kept = []
+    end = 5 * DAY + HOUR // 2
     for second in range(0, end + 1, 600):
         kept.append(at(second, time=second))
         unwanted = surplus(kept, hourly=3, daily=3)
         kept = [snapshot for snapshot in kept if snapshot not in unwanted]
-    days, hours = [3 * DAY, 4 * DAY], [5 * DAY - 2 * HOUR, 5 * DAY - HOUR, 5 * DAY]
+    days = [3 * DAY, 4 * DAY]
+    hours = [5 * DAY - 2 * HOUR, 5 * DAY - HOUR, 5 * DAY]
     assert [snapshot.time for snapshot in kept] == [*days, *hours, end - 600, end]
 
 

@@ -31,7 +31,8 @@ def open_archive():
 
 
 def put(archive, reached, size=200_000):
-    progress, counts = Progress(LINEAGE, {0: 0}, {0: reached}), np.random.default_rng(reached).random(size)
+    progress = Progress(LINEAGE, {0: 0}, {0: reached})
+    counts = np.random.default_rng(reached).random(size)
     archive.put(progress, Encoded.of(encode(Snapshot({"counts": counts}, progress))))
     return progress.id, counts
 

@@ -51,12 +51,10 @@ def mutated(chance):
 
 def fuzz(rounds, seed):
     """Returns how many rounds were read and then written again; the others were refused."""
-    chance, decompressor, names, read = (
-        random.Random(seed),
-        Decompressor(2**16),
-        HeaderFilter(["ab", "x*", "*"], ("own", b"1")),
-        0,
-    )
+    chance = random.Random(seed)
+    decompressor = Decompressor(2**16)
+    names = HeaderFilter(["ab", "x*", "*"], ("own", b"1"))
+    read = 0
     for _ in range(rounds):
         joined = [b"".join(mutated(chance) for _ in range(chance.randint(1, 2))) for _ in range(chance.randint(1, 2))]
         fetches = [

@@ -74,7 +74,10 @@ def test_a_position_outside_the_log_is_an_error(admin):
 
 
 def test_two_members_settle_however_short_their_polls(admin):
-    topic, group, shares, ended = admin.ensure(NewTopic(unique("topic"), 2)), unique("group"), {}, threading.Event()
+    topic = admin.ensure(NewTopic(unique("topic"), 2))
+    group = unique("group")
+    shares = {}
+    ended = threading.Event()
 
     def member(name):
         with GroupReader(admin.settings, topic, group) as reader:
@@ -95,7 +98,8 @@ def test_two_members_settle_however_short_their_polls(admin):
 
 
 def test_a_transaction_of_a_member_that_has_left_writes_and_commits_nothing(admin):
-    topic, group = admin.ensure(NewTopic(unique("topic"))), unique("group")
+    topic = admin.ensure(NewTopic(unique("topic")))
+    group = unique("group")
     with GroupReader(admin.settings, topic, group) as reader, TransactionalWriter(admin, group) as writer:
         eventually(lambda: reader.join(0.1))
         assert reader.partitions() == [0]

@@ -37,7 +37,8 @@ def rows(records):
 
 
 def with_gaps(batches):
-    data, base = b"", 0
+    data = b""
+    base = 0
     for codec, records in batches:
         steps = [sum(gap for gap, *_ in records[: index + 1]) for index in range(len(records))]
         data += batch([(step, *rest) for step, (_, *rest) in zip(steps, records, strict=True)], base, codec)
@@ -47,7 +48,9 @@ def with_gaps(batches):
 
 @given(st.lists(st.tuples(log, st.integers(0, 150), st.integers(0, 80)), max_size=3))
 def test_it_reads_what_kafka_python_reads(partitions):
-    fetches, expected, next_offsets = [], [], {}
+    fetches = []
+    expected = []
+    next_offsets = {}
     for partition, (batches, start, cut) in enumerate(partitions):
         fetches.append(Fetch(partition, start, with_gaps(batches) + plain([b"cut off" * 9], 10**6)[:cut]))
         for one in (one for found in MemoryRecords(fetches[-1].batches) for one in found):
@@ -60,7 +63,8 @@ def test_it_reads_what_kafka_python_reads(partitions):
 
 
 def test_any_flipped_bit_under_any_batchs_crc_is_caught():
-    first, second = plain([b"a", b"b"]), plain([b"c"], 2)
+    first = plain([b"a", b"b"])
+    second = plain([b"c"], 2)
     for at in [*range(17, len(first)), *range(len(first) + 17, len(first + second))]:
         data = bytearray(first + second)
         data[at] ^= 1 << at % 8
@@ -114,7 +118,8 @@ def test_large_fetches_come_in_bounded_portions_and_whole(monkeypatch, codec, re
     monkeypatch.setattr(compression, "USUAL_SIZE", 8000)
     values = [b"%04d" % offset * 250 for offset in range(420)]
     data = b"".join(plain(values[at : at + records_a_batch], at, codec=codec) for at in range(0, 420, records_a_batch))
-    fetches, portions = Unpacking([Fetch(0, 3, data), Fetch(1, 0, data)], Decompressor(2**20)), []
+    fetches = Unpacking([Fetch(0, 3, data), Fetch(1, 0, data)], Decompressor(2**20))
+    portions = []
     while not fetches.is_over:
         portions.append(fetches.take())
     assert [value for portion in portions for value in portion.records.values.items()] == values[3:] + values

@@ -10,7 +10,8 @@ from streamnb.settings import load_settings
 from streamnb.worker import Worker
 from tests.clusters import eventually, unique
 
-SPAM, HAM = {"label": "spam", "text": "win cash now"}, {"label": "ham", "text": "lunch at noon"}
+SPAM = {"label": "spam", "text": "win cash now"}
+HAM = {"label": "ham", "text": "lunch at noon"}
 HEADER = "__streamnb.errors."
 
 
@@ -29,7 +30,8 @@ def notes(letter):
 
 class Running:
     def __init__(self, settings):
-        self.worker, self.error = Worker(settings), None
+        self.worker = Worker(settings)
+        self.error = None
         self.thread = threading.Thread(target=self._run, daemon=True)
         self.thread.start()
 
@@ -81,9 +83,12 @@ class Running:
 
 class Rig:
     def __init__(self, cluster, folder):
-        self.cluster, self.folder, self.name = cluster, folder, unique("worker")
+        self.cluster = cluster
+        self.folder = folder
+        self.name = unique("worker")
         self.labeled, self.unlabeled = (cluster.new_topic(2, name=f"{self.name}-{job}") for job in ("l", "u"))
-        self.predictions, self.dead_letters = f"{self.name}-p", f"{self.name}-dead-letters"
+        self.predictions = f"{self.name}-p"
+        self.dead_letters = f"{self.name}-dead-letters"
         self.workers = []
 
     def overrides(self, *settings, state="state"):

@@ -34,7 +34,8 @@ def rig(kafka, tmp_path, brisk):
 
 
 def test_new_topics_have_the_inputs_replicas_and_the_settings_that_the_broker_allows(rig):
-    rig.labeled, rig.unlabeled = f"{rig.name}-labels", f"{rig.name}-requests"
+    rig.labeled = f"{rig.name}-labels"
+    rig.unlabeled = f"{rig.name}-requests"
     wanted = {"num_partitions": 1, "replication_factor": 2}
     rig.cluster.admin.create_topics({rig.labeled: wanted, rig.unlabeled: wanted}, wait_for_metadata=True)
     snapshots = f"{rig.name}-snapshots"

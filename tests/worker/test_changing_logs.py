@@ -51,7 +51,8 @@ def test_a_deleted_labeled_topic_stops_it_and_keeps_the_model(any_rig):
 
 
 def test_another_cluster_at_the_same_address_stops_it(rig, broker):
-    worker, other = rig.trained(), Broker(broker.port)
+    worker = rig.trained()
+    other = Broker(broker.port)
     for name in broker.topics():
         other.create_topic(name, 2)
     broker.stop()

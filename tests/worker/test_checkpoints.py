@@ -27,7 +27,8 @@ def flip(path, at):
 
 
 def seed(fleet, samples):
-    model, path = Model(fleet.settings()), fleet.folder / "seed.snb"
+    model = Model(fleet.settings())
+    path = fleet.folder / "seed.snb"
     model.learn(one(model.read(pack_rows([{"label": "c", "text": "old"}] * samples), labeled=True)))
     save_model(model, path)
     return f"snapshots.seed={path}"
@@ -52,7 +53,8 @@ def test_each_label_counts_once_across_a_kill(any_fleet):
 
 def test_the_loop_goes_on_while_a_snapshot_is_written(fleet, monkeypatch):
     fleet.label(4)
-    replica, release = fleet.start("snapshots.every=1ms").catch_up(), threading.Event()
+    replica = fleet.start("snapshots.every=1ms").catch_up()
+    release = threading.Event()
     monkeypatch.setattr(os, "fsync", lambda _: release.wait())
     eventually(lambda: replica.checkpoints.due(replica.offsets, publisher=False))
     replica.checkpoints.tick(replica.model, replica.offsets, publisher=False)
@@ -107,7 +109,8 @@ def test_a_damaged_file_is_kept_and_the_one_before_is_used(fleet, damage):
         fleet.run(DISK_ONLY)
     latest = fleet.files()[-1]
     damage(latest)
-    evidence, replica = latest.read_bytes(), fleet.start(DISK_ONLY)
+    evidence = latest.read_bytes()
+    replica = fleet.start(DISK_ONLY)
     assert (replica.model.learned, replica.catch_up().model.learned) == (5, 10)
     assert latest.with_suffix(".damaged").read_bytes() == evidence
 

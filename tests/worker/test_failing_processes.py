@@ -37,7 +37,8 @@ def process(rig, *settings, state="state"):
 @contextmanager
 def traffic(rig):
     """Sends requests, and a label with every few, until the block ends. Yields the ids sent."""
-    sent, ended = [], threading.Event()
+    sent = []
+    ended = threading.Event()
 
     def send():
         for turn in count():
@@ -123,7 +124,8 @@ def test_sigterm_commits_snapshots_leaves_the_group_and_exits_0(rig, broker):
 
 @DELIVERIES
 def test_replicas_join_and_leave_under_load_with_no_loss_or_repeat(any_rig, delivery):
-    rig, setting = any_rig, f"kafka.delivery={delivery}"
+    rig = any_rig
+    setting = f"kafka.delivery={delivery}"
     first = rig.trained(setting)
     with traffic(rig) as sent:
         first.until(lambda: first.metric("predictions_total"))
@@ -203,7 +205,8 @@ def test_a_lost_sequence_is_sent_again(rig, broker, delivery):
 
 
 def test_a_hung_loop_fails_the_health_check_and_then_ends_the_worker(rig, monkeypatch):
-    worker, release = rig.trained("metrics.watchdog=4s"), threading.Event()
+    worker = rig.trained("metrics.watchdog=4s")
+    release = threading.Event()
     monkeypatch.setattr(Model, "learn", lambda *_: release.wait() and sys.exit())
     rig.teach([SPAM])
     try:
@@ -214,7 +217,8 @@ def test_a_hung_loop_fails_the_health_check_and_then_ends_the_worker(rig, monkey
 
 
 def test_a_bug_in_the_loop_ends_the_worker_without_a_snapshot_of_a_half_learned_batch(rig, monkeypatch):
-    worker, learn = rig.trained(), Model.learn
+    worker = rig.trained()
+    learn = Model.learn
     with monkeypatch.context() as patch:
         patch.setattr(Model, "learn", lambda *batch: learn(*batch) and 1 / 0)
         rig.teach([SPAM])
@@ -250,7 +254,9 @@ def test_a_missing_permission_stops_it_with_nothing_committed(rig, broker, deliv
 
 def test_a_flood_on_one_topic_does_not_starve_the_other(rig, monkeypatch):
     monkeypatch.setattr(batches, "MAX_RECORDS", 1)
-    worker, learn, answered = rig.trained(), Model.learn, threading.Event()
+    worker = rig.trained()
+    learn = Model.learn
+    answered = threading.Event()
     monkeypatch.setattr(Model, "learn", lambda *batch: [answered.wait(0.2), learn(*batch)][1])
     rig.teach([SPAM] * 500)
     worker.until(lambda: worker.metric("model_samples") > 2)
@@ -266,7 +272,9 @@ def test_a_second_worker_on_the_same_state_folder_stops(rig):
 
 
 def test_a_schema_registry_outage_is_a_retry_and_no_bad_record(rig, monkeypatch):
-    worker, decode, refusals = rig.trained(), Decoder.decode, []
+    worker = rig.trained()
+    decode = Decoder.decode
+    refusals = []
 
     def away(*_):
         refusals.append(threading.current_thread().name)

@@ -100,7 +100,8 @@ def test_relabeling(settings, request_, sample):
 
 
 def test_a_late_label_is_as_late_as_its_feedback(any_rig):
-    rig, now = any_rig, time.time()
+    rig = any_rig
+    now = time.time()
     rig.ask([{"ticket": 7, "text": "refund", "updated": now - 600}])
     rig.teach([SPAM, HAM, {"ticket": 7, "text": "refund", "updated": now - 60, "label": "bug"}])
     worker, judge = with_feedback(rig, "samples.key=ticket", "samples.time=updated")
@@ -110,7 +111,8 @@ def test_a_late_label_is_as_late_as_its_feedback(any_rig):
 
 def test_late_labels_for_large_requests_are_written_a_few_at_a_time(rig, monkeypatch):
     monkeypatch.setattr(feedback, "MAX_BYTES", 20_000)
-    sizes, send_all = [], Writer.send_all
+    sizes = []
+    send_all = Writer.send_all
 
     def measured(writer, sends):
         sizes.extend(int(send.messages.sizes().sum()) for send in sends if send.topic == rig.labeled)

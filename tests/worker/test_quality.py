@@ -49,7 +49,8 @@ def test_a_class_that_the_model_has_not_seen_is_a_mistake_with_a_finite_loss(mod
 
 
 def test_under_load_it_scores_a_few_rows_in_its_share_of_the_time(model):
-    metrics, ticks = Metrics(), count()
+    metrics = Metrics()
+    ticks = count()
     scorer = quality.Quality(model, metrics, clock=lambda: next(ticks) / 10)
     large = batch(model, [{"label": "a", "text": "up"}, {"label": "b", "text": "down"}] * 500)
     for _ in range(1000):

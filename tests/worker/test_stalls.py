@@ -43,7 +43,8 @@ main()
 @pytest.mark.parametrize(("part", "status"), [("disk", 1), ("fit", 0)])
 def test_the_process_exits_though_the_disk_or_a_fit_hangs(rig, part, status):
     rig.teach([SPAM, HAM] * 10)
-    hung, settings = rig.folder / "hung", rig.overrides("metrics.watchdog=3s", "snapshots.every=100ms")
+    hung = rig.folder / "hung"
+    settings = rig.overrides("metrics.watchdog=3s", "snapshots.every=100ms")
     with subprocess.Popen(
         [sys.executable, "-c", HANGING, hung, part, "run", *(f"--set={one}" for one in settings)]
     ) as child:
@@ -107,7 +108,9 @@ def test_long_answers_are_made_no_faster_than_they_are_acknowledged(rig, broker,
 
 
 def test_labels_wait_while_a_snapshot_reads_the_model_and_answers_do_not(rig, monkeypatch):
-    reading, may_end, encode = threading.Event(), threading.Event(), checkpoints.encode
+    reading = threading.Event()
+    may_end = threading.Event()
+    encode = checkpoints.encode
 
     def slow(snapshot):
         reading.set()
@@ -129,7 +132,9 @@ def test_labels_wait_while_a_snapshot_reads_the_model_and_answers_do_not(rig, mo
 
 
 def test_a_publish_that_outlives_its_wait_shares_no_archive_with_the_next_start(rig, broker, monkeypatch):
-    users, may_end, entries = {}, threading.Event(), archive.SnapshotTopic.entries
+    users = {}
+    may_end = threading.Event()
+    entries = archive.SnapshotTopic.entries
 
     def noted(store):
         users.setdefault(store, []).append(threading.current_thread().name)

@@ -12,7 +12,8 @@ class Apache:
     session = 6.0  # seconds, the shortest that it allows
 
     def __init__(self, kafka: ApacheKafka) -> None:
-        self.address, self._nodes = kafka.address, kafka.nodes
+        self.address = kafka.address
+        self._nodes = kafka.nodes
 
     def restart(self, target: int, seconds: float, *, abruptly: bool) -> None:
         """Returns while the node is still starting, so that the next fault can overlap."""
@@ -28,7 +29,8 @@ class Embedded:
     session = 2.0
 
     def __init__(self, broker: Broker) -> None:
-        self.address, self._broker = broker.address, broker
+        self.address = broker.address
+        self._broker = broker
 
     def restart(self, target: int, seconds: float, *, abruptly: bool) -> None:
         if abruptly:

@@ -22,8 +22,10 @@ class Replica:
     process: subprocess.Popen[bytes]
 
     def __init__(self, folder: Path, settings: Mapping[str, object], program: Sequence[str] = STREAMNB) -> None:
-        self.name, self.log = folder.name, folder.with_suffix(".log")
-        self._state, [self._port] = StateFolder(folder), free_ports(1)
+        self.name = folder.name
+        self.log = folder.with_suffix(".log")
+        self._state = StateFolder(folder)
+        [self._port] = free_ports(1)
         own = {"snapshots.dir": folder, "metrics.listen": f"{HOST}:{self._port}"}
         self._command = [*program, "run", *(f"--set={key}={value}" for key, value in {**settings, **own}.items())]
         self.start()

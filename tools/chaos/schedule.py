@@ -20,7 +20,8 @@ class Fault(NamedTuple):
 
 def schedule(seed: int, count: int, session: float) -> list[Fault]:
     """Every kind is drawn in its share. Pauses fall on both sides of the `session` timeout."""
-    chance, kinds = random.Random(seed), list[str]()
+    chance = random.Random(seed)
+    kinds = list[str]()
     while len(kinds) < count:
         kinds += chance.sample(KINDS, sum(SHARES), counts=SHARES)
     return [

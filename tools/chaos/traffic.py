@@ -35,8 +35,10 @@ class Feed:
     """Sends `sample(0)`, `sample(1)`... at a steady rate, each exactly once, to the partitions in turn."""
 
     def __init__(self, address: str, topic: str, rate: float, sample: Callable[[int], dict[str, Any]]) -> None:
-        self.topic, self.sent = topic, 0
-        self._rate, self._sample = rate, sample
+        self.topic = topic
+        self.sent = 0
+        self._rate = rate
+        self._sample = sample
         self._failures: list[KafkaError] = []
         self._producer = Producer(
             client_settings(address) | {"enable.idempotence": True, "message.timeout.ms": 0},

@@ -17,7 +17,8 @@ from tools.chaos.traffic import PATIENCE, Feed, Observer, Stalled, create_topics
 
 log = logging.getLogger(__name__)
 
-LABEL_RATE, REQUEST_RATE = 100, 500
+LABEL_RATE = 100
+REQUEST_RATE = 500
 
 
 @dataclass
@@ -32,7 +33,10 @@ class Outcome:
 
 class Trial:
     def __init__(self, brokers: Brokers, delivery: str, folder: Path, program: Sequence[str] = STREAMNB) -> None:
-        self._brokers, self._delivery, self._folder, self._program = brokers, delivery, folder, program
+        self._brokers = brokers
+        self._delivery = delivery
+        self._folder = folder
+        self._program = program
         self._topics = {role: f"{delivery}-{role}" for role in ("labeled", "unlabeled", "predictions")}
         self._labels = Feed(brokers.address, self._topics["labeled"], LABEL_RATE, checker.labeled_sample)
         self._requests = Feed(brokers.address, self._topics["unlabeled"], REQUEST_RATE, checker.request)
@@ -53,7 +57,8 @@ class Trial:
         finally:
             for replica in self._replicas:
                 replica.kill()
-        self._outcome.labels, self._outcome.requests = self._labels.sent, self._requests.sent
+        self._outcome.labels = self._labels.sent
+        self._outcome.requests = self._requests.sent
         return self._outcome
 
     def _suffer(self, faults: Sequence[Fault]) -> None:
@@ -160,7 +165,8 @@ class Trial:
             self._report([f"{finding} ({replica.name})" for finding in findings])
 
     def _settle(self) -> None:
-        topic, ends = self._requests.topic, self._requests.end_offsets()
+        topic = self._requests.topic
+        ends = self._requests.end_offsets()
         self._wait(lambda: self._observer.has_committed(topic, ends), "the requests so far to be committed")
 
     def _wait(self, condition: Callable[[], bool], what: str) -> None:

@@ -30,8 +30,11 @@ class Answers:
     unknown_tokens: int = 0
 
     def withhold(self, rows: Any, reason: int) -> None:
-        self.labels[rows], self.confidence[rows], self.reasons[rows] = NOWHERE, 0, reason
-        self.ranked[rows], self.shares[rows] = NOWHERE, 0
+        self.labels[rows] = NOWHERE
+        self.confidence[rows] = 0
+        self.reasons[rows] = reason
+        self.ranked[rows] = NOWHERE
+        self.shares[rows] = 0
 
 
 def empty_answers(rows: int, top: int, classes: list[str], learned: int) -> Answers:
@@ -73,23 +76,30 @@ def _decide(
     """Of the classes that reach their threshold, the one furthest past it wins. Otherwise the likeliest does."""
     top = ranked.shape[1]
     for row in range(labels.size):
-        label, filled = policy.candidates[0], 0
+        label = policy.candidates[0]
+        filled = 0
         for candidate in policy.candidates:
             share = probabilities[row, candidate]
             label = candidate if share > probabilities[row, label] else label
-            place, filled = filled, min(filled + 1, top)
+            place = filled
+            filled = min(filled + 1, top)
             while place and share > shares[row, place - 1]:
                 if place < top:
-                    ranked[row, place], shares[row, place] = ranked[row, place - 1], shares[row, place - 1]
+                    ranked[row, place] = ranked[row, place - 1]
+                    shares[row, place] = shares[row, place - 1]
                 place -= 1
             if place < top:
-                ranked[row, place], shares[row, place] = candidate, share
+                ranked[row, place] = candidate
+                shares[row, place] = share
         excess = 0.0
         for at in range(policy.flagged.size):
             ratio = probabilities[row, policy.flagged[at]] / policy.thresholds[at]
             if ratio >= 1 and ratio > excess:
-                label, excess = policy.flagged[at], ratio
-        labels[row], confidence[row] = label, probabilities[row, label]
+                label = policy.flagged[at]
+                excess = ratio
+        labels[row] = label
+        confidence[row] = probabilities[row, label]
         reasons[row] = ANSWERED if known[row] else NO_EVIDENCE
         if excess == 0 and confidence[row] < policy.min_confidence:
-            labels[row], reasons[row] = NOWHERE, LOW_CONFIDENCE
+            labels[row] = NOWHERE
+            reasons[row] = LOW_CONFIDENCE

@@ -36,7 +36,8 @@ def explain(
     for partial in (False, True):
         chosen = ((is_partial == partial) & (limits > 0)).nonzero()[0]
         if chosen.size:
-            lens, subset = judge.partial if partial else judge.whole, rows.take(chosen)
+            lens = judge.partial if partial else judge.whole
+            subset = rows.take(chosen)
             effects = _all_effects(judge.scorer, lens, subset, rivals[chosen])
             shifts = rows.tokens.starts[chosen] - subset.tokens.starts[:-1]
             explanations = _describe(_strongest(effects, limits[chosen]), subset, shifts, names, spellings)
@@ -49,7 +50,8 @@ def _all_effects(scorer: Scorer, lens: ViewWeights, rows: Rows, rivals: Int32s) 
     if rows.numbers.starts[-1] and (size := scorer.densities.fields.size):
         weights = lens.numbers._replace(views=np.maximum(scorer.densities.dims, 0), joint_view=size)
         for span, chunk in scorer.chunks(rows, size + 1):
-            tally, everyone = scorer.empty_tally(chunk.size, size + 1), np.arange(chunk.size)
+            tally = scorer.empty_tally(chunk.size, size + 1)
+            everyone = np.arange(chunk.size)
             scorer.add_numbers(chunk, weights, tally)
             amounts = tally.scores[everyone, :, rivals[span, 0]] - tally.scores[everyone, :, rivals[span, 1]]
             found, dims = amounts.nonzero()
@@ -62,8 +64,10 @@ def _all_effects(scorer: Scorer, lens: ViewWeights, rows: Rows, rivals: Int32s) 
 
 def _token_effects(scorer: Scorer, lens: ViewWeights, rows: Rows, rivals: Int32s) -> _Effects:
     """A word is a cause of its own, unless it is its field's only word."""
-    amounts, (starts, columns, hashes) = scorer.token_effects(rows, lens, rivals), rows.tokens
-    columns, hashes = columns[: amounts.size], hashes[: amounts.size]
+    amounts = scorer.token_effects(rows, lens, rivals)
+    (starts, columns, hashes) = rows.tokens
+    columns = columns[: amounts.size]
+    hashes = hashes[: amounts.size]
     owners = np.arange(rows.size).repeat(np.diff(starts))
     continues = (np.diff(columns) == 0) & (np.diff(owners) == 0)
     in_text = (columns % CHANNELS == WORD) & (np.append(continues, False) | np.append(False, continues))[: amounts.size]
@@ -90,7 +94,8 @@ def _describe(effects: _Effects, rows: Rows, shifts: Ints, names: list[str], spe
     spelled = np.where(effects.tokens == NOWHERE, NOWHERE, effects.tokens + shifts[effects.rows])
     columns = (effects.rows.tolist(), effects.fields.tolist(), spellings.of_each(spelled), _numbers(effects, rows))
     for row, field, spelling, number, amount in zip(*columns, effects.amounts.round(4).tolist(), strict=True):
-        name, value = TOGETHER if field == NOWHERE else names[field], number if spelling is None else spelling
+        name = TOGETHER if field == NOWHERE else names[field]
+        value = number if spelling is None else spelling
         explanations[row].append({"field": name, "value": value, "contribution": amount})
     return explanations
 
@@ -102,7 +107,8 @@ def _numbers(effects: _Effects, rows: Rows) -> list[float | None]:
     if cells.size == 0:
         return [None] * effects.rows.size
     places = (np.arange(rows.size).repeat(np.diff(starts))[cells] << 32) + fields[cells]
-    order, wanted = np.argsort(places, kind="stable"), (effects.rows << 32) + effects.fields
+    order = np.argsort(places, kind="stable")
+    wanted = (effects.rows << 32) + effects.fields
     found = order[np.minimum(np.searchsorted(places[order], wanted), order.size - 1)]
     matches = (places[found] == wanted).tolist()
     return [value if match else None for value, match in zip(values[cells[found]].tolist(), matches, strict=True)]

@@ -29,12 +29,15 @@ _CAUSE_BYTES = 400
 """What one item of an explanation takes as objects, beside its field's name."""
 
 _encoder = msgspec.json.Encoder()
-_NO_SLICES, _NO_POSITIONS = Slices.of([]), np.empty(0, np.int64)
+_NO_SLICES = Slices.of([])
+_NO_POSITIONS = np.empty(0, np.int64)
 
 
 def encode_answers(samples: Samples, answers: Answers, positions: Positions | None = None) -> Slices:
     """One prediction for each row that was not skipped. They lie in order, each followed by a line feed."""
-    pieces, ids, extras = _pieces(tuple(answers.classes)), samples.ids(), _extras(samples, answers)
+    pieces = _pieces(tuple(answers.classes))
+    ids = samples.ids()
+    extras = _extras(samples, answers)
     named = _named_bytes(pieces, answers.ranked.shape[1])
     room = answers.size * (_FIXED_BYTES + named) + ids.data.size + extras.data.size
     out = Slices(np.empty(room, np.uint8), np.empty(answers.size, np.int64), np.empty(answers.size, np.int64))
@@ -46,7 +49,8 @@ def encode_answers(samples: Samples, answers: Answers, positions: Positions | No
 
 def affordable_batches(samples: Samples, classes: list[str], max_rows: Callable[[], float]) -> Iterator[Samples]:
     """The requests in order, in batches of up to `max_rows()` whose answers fit in MAX_BATCH_BYTES."""
-    settings, first = samples.settings.predictions, 0
+    settings = samples.settings.predictions
+    first = 0
     usual = _FIXED_BYTES + _named_bytes(_pieces(tuple(classes)), min(settings.top, len(classes)))
     is_plain = samples.explain is None and not settings.explain
     if is_plain and samples.size <= min(MAX_BATCH_BYTES // usual, max_rows()):
@@ -111,7 +115,8 @@ def _put_byte(text: Bytes, to: int, byte: int) -> int:
 def _put_probability(text: Bytes, to: int, probability: float) -> int:
     millionths = np.uint64(probability * 10**DECIMALS + 0.5 if 0 <= probability < 2 else 0)  # It has just so much room.
     end = write_digits(text, to + 1, millionths, DECIMALS + 1)
-    text[to], text[to + 1] = text[to + 1], ord(".")
+    text[to] = text[to + 1]
+    text[to + 1] = ord(".")
     while end > to + 3 and text[end - 1] == ord("0"):
         end -= 1
     return end
@@ -133,9 +138,11 @@ def _write(
     offsets: Ints,
     out: Slices,
 ) -> int:
-    text, to = out.data, 0
+    text = out.data
+    to = 0
     for row in range(labels.size):
-        out.starts[row], out.lengths[row] = to, NULL
+        out.starts[row] = to
+        out.lengths[row] = NULL
         if skipped[row]:
             continue
         to = _put_byte(text, to, ord("{"))

@@ -29,11 +29,14 @@ class _Expert(NamedTuple):
 
 class Predictor:
     def __init__(self, knowledge: LearnedState, tuner: Tuner, cache: ProfileCache) -> None:
-        self._knowledge, self._mix, self._recent_judges = knowledge, tuner.mix, tuner.recent_judges
+        self._knowledge = knowledge
+        self._mix = tuner.mix
+        self._recent_judges = tuner.recent_judges
         self._judge = Judge(Scorer(knowledge.statistics, cache, values=self._declared_values()), tuner.fit)
 
     def predict(self, samples: Samples, top: int | None) -> Answers:
-        knowledge, classes = self._knowledge, self._policy.candidates.size
+        knowledge = self._knowledge
+        classes = self._policy.candidates.size
         answers = empty_answers(
             samples.size, classes if top is None else min(top, classes), knowledge.classes, knowledge.learned
         )
@@ -46,17 +49,20 @@ class Predictor:
         return answers
 
     def _answer(self, samples: Samples, answers: Answers) -> None:
-        rows, limits = self._rows(samples), self._explanation_limits(samples)
+        rows = self._rows(samples)
+        limits = self._explanation_limits(samples)
         rivals = None if limits is None else np.empty((rows.size, 2), np.int32)
         for span, chunk in self._judge.scorer.chunks(rows):
             probabilities, tally = self._probabilities(chunk)
             decide(probabilities, tally.known, self._policy, answers, span)
             words, known = tally.words.tolist()
-            answers.tokens, answers.unknown_tokens = (answers.tokens + words, answers.unknown_tokens + words - known)
+            answers.tokens = answers.tokens + words
+            answers.unknown_tokens = answers.unknown_tokens + words - known
             if rivals is not None:
                 rivals[span] = _rivals(probabilities, answers.labels[span])
         if rivals is not None and limits is not None:
-            names, spellings = self._knowledge.fields.names, samples.evidence.spellings
+            names = self._knowledge.fields.names
+            spellings = samples.evidence.spellings
             answers.explanations = explain(self._judge, rows, rivals, limits, names, spellings)
 
     def _rows(self, samples: Samples) -> Rows:
@@ -85,7 +91,8 @@ class Predictor:
 
     @cached_property
     def _experts(self) -> list[_Expert]:
-        knowledge, statistics = self._knowledge, self._knowledge.statistics
+        knowledge = self._knowledge
+        statistics = self._knowledge.statistics
 
         def prior(weights: Floats) -> Floats:
             return log_prior(weights, statistics.classes, knowledge.classes, knowledge.settings.model)
@@ -101,7 +108,8 @@ class Predictor:
 
     @cached_property
     def _policy(self) -> Policy:
-        names, settings = self._knowledge.classes, self._knowledge.settings.predictions
+        names = self._knowledge.classes
+        settings = self._knowledge.settings.predictions
         alive = sorted(self._knowledge.statistics.classes.nonzero()[0].tolist(), key=names.__getitem__)
         flagged = [label for label in alive if names[label] in settings.thresholds]
         thresholds = np.array([settings.thresholds[names[label]] for label in flagged], float)
@@ -131,6 +139,7 @@ class Predictor:
 
 def _rivals(probabilities: Floats, labels: Int32s) -> Ints:
     """Each row's answer, or else its likeliest class; and the likeliest of the others."""
-    first, others = np.where(labels == NOWHERE, probabilities.argmax(axis=1), labels), probabilities.copy()
+    first = np.where(labels == NOWHERE, probabilities.argmax(axis=1), labels)
+    others = probabilities.copy()
     others[np.arange(len(others)), first] = -1
     return np.column_stack([first, others.argmax(axis=1)])

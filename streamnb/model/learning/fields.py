@@ -11,7 +11,8 @@ from streamnb.samples.batch import Samples
 from streamnb.samples.evidence import CHANNELS, Numbers, Tokens
 
 MAX_FIELDS = 4096
-BYTES_PER_CLASS, BYTES_PER_FIELD = 88, 600
+BYTES_PER_CLASS = 88
+BYTES_PER_FIELD = 600
 """A field's totals and moments; its name, range and weights."""
 
 
@@ -68,9 +69,11 @@ class FieldNames:
 
 def field_weights(samples: Samples, labels: Int32s) -> Floats:
     """For each of the samples' fields, the weight of the rows to be learned that have it."""
-    tokens, numbers = samples.evidence.tokens, samples.evidence.numbers
+    tokens = samples.evidence.tokens
+    numbers = samples.evidence.numbers
     weights = np.where(labels == NOWHERE, 0, samples.weights)
-    totals, last_rows = np.zeros(len(samples.plan.fields)), np.full(len(samples.plan.fields), NOWHERE)
+    totals = np.zeros(len(samples.plan.fields))
+    last_rows = np.full(len(samples.plan.fields), NOWHERE)
     _add_field_weights(tokens, numbers, weights, last_rows, totals)
     return totals
 

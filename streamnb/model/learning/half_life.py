@@ -58,7 +58,8 @@ class HalfLife:
         """What stored weights must be multiplied by: 1, except once in MAX_EPOCHS."""
         if self.now - self.origin < MAX_EPOCHS:
             return 1.0
-        factor, self.origin = self.scale, self.now
+        factor = self.scale
+        self.origin = self.now
         return factor
 
     def state(self) -> State:
@@ -83,12 +84,14 @@ def _follow(hands: Floats, epochs: Floats) -> float:
         ):
             for earlier in range(row):
                 epochs[earlier] += epoch - hands[NOW]
-            reset, hands[NOW] = reset + epoch - hands[NOW], epoch
+            reset = reset + epoch - hands[NOW]
+            hands[NOW] = epoch
         if epoch > hands[NOW] + 1:
             hands[LEAP_TO] = min(hands[LEAP_TO], epoch) if hands[LEAPS] else epoch
             hands[LEAPS] += 1
             if hands[LEAPS] >= CONFIRMATIONS:
-                hands[NOW], hands[LEAPS] = hands[LEAP_TO], 0
+                hands[NOW] = hands[LEAP_TO]
+                hands[LEAPS] = 0
         elif epoch == epoch:
             hands[LEAPS] = 0
         if hands[NOW] < epoch <= hands[NOW] + 1:

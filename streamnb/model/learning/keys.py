@@ -64,12 +64,14 @@ class KeyedSamples:
         return self.log.nbytes + INDEX_BYTES * self.size
 
     def resolve(self, rows: Rows, keys: Hashes, stamps: Stamps, prints: Hashes, epochs: Floats) -> Resolution:
-        chosen, first = keys.nonzero()[0], self.log.size
+        chosen = keys.nonzero()[0]
+        first = self.log.size
         self.log.append(rows, chosen, keys=keys, prints=prints, epochs=epochs, **stamps._asdict())
         numbers, firsts = self._index.number(keys[chosen])
         self._latest = grown(self._latest, self.size)
         self._latest[numbers[firsts]] = NOWHERE
-        outcomes, losers = np.zeros(len(OUTCOMES), np.int64), np.empty(chosen.size, np.int64)
+        outcomes = np.zeros(len(OUTCOMES), np.int64)
+        losers = np.empty(chosen.size, np.int64)
         log = self.log
         losers = losers[
             : _resolve(self._latest, numbers, first, log["times"], log["places"], log["labels"], outcomes, losers)
@@ -99,7 +101,8 @@ class KeyedSamples:
 
     def forget_positions(self, after: float) -> None:
         self.log["times"][self.log["times"] > after] = EARLIEST
-        self.oldest, self.newest = None, 0
+        self.oldest = None
+        self.newest = 0
         self._note_times(self.log["times"])
 
     def state(self) -> State:
@@ -111,7 +114,8 @@ class KeyedSamples:
 
     def _keep(self, rows: Ints) -> None:
         self.log.keep(rows)
-        self._index, self._latest = HashIndex(self.log["keys"].copy()), np.arange(rows.size)
+        self._index = HashIndex(self.log["keys"].copy())
+        self._latest = np.arange(rows.size)
         self.oldest = None
         self._note_times(self.log["times"])
 
@@ -134,15 +138,18 @@ def _resolve(
     """Lets each row of the log from `first` on challenge its key's latest. Returns how many lost."""
     count = 0
     for at in range(numbers.size):
-        row, holder = first + at, latest[numbers[at]]
+        row = first + at
+        holder = latest[numbers[at]]
         held = holder != NOWHERE and labels[holder] != NOWHERE
         if holder != NOWHERE and (
             times[row] < times[holder] or (times[row] == times[holder] and places[row] < places[holder])
         ):
-            outcome, loser = STALE, row
+            outcome = STALE
+            loser = row
         else:
             outcome = (RETRACTED if held else UNKNOWN) if labels[row] == NOWHERE else REPLACED if held else NEW
-            latest[numbers[at]], loser = row, holder
+            latest[numbers[at]] = row
+            loser = holder
         outcomes[outcome] += 1
         losers[count] = loser
         count += loser != NOWHERE

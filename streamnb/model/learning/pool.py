@@ -16,10 +16,12 @@ from streamnb.model.saved import Saved
 from streamnb.model.statistics.token_table import RESIDUE
 from streamnb.samples.evidence import CHANNELS, WORD, Numbers, Tokens
 
-POOL_ROWS, LEAST_PER_CLASS = 8000, 16
+POOL_ROWS = 8000
+LEAST_PER_CLASS = 16
 """The classes share the rows evenly, and what a small class leaves goes to the others."""
 
-DISTINCTIVE_WORDS, DISTINCTIVE_FRACTIONS = 6, 3
+DISTINCTIVE_WORDS = 6
+DISTINCTIVE_FRACTIONS = 3
 """Equal samples with this much in them are copies, and not two samples that happen to agree.
 
 Copies are one row of the pool, with the weight of all. Otherwise a fold would be scored by statistics
@@ -66,7 +68,8 @@ class Pool:
         if firsts.size:
             weightless = rows._replace(weights=np.zeros(rows.size))
             self.log.append(weightless, chosen[firsts], prints=prints, epochs=epochs)
-        weights, change = self.log["weights"], np.bincount(places, rows.weights[chosen], self.log.size)
+        weights = self.log["weights"]
+        change = np.bincount(places, rows.weights[chosen], self.log.size)
         weights += sign * change
         if sign < 0:
             weights[weights <= RESIDUE * change] = 0
@@ -99,23 +102,27 @@ class Pool:
 
     def _choose(self) -> tuple[Ints, Floats]:
         """The rows that belong in the pool, and the cutoffs that keep the others out."""
-        ranks, labels = _ranks(self.log["prints"], self.log["epochs"]), self.log["labels"]
+        ranks = _ranks(self.log["prints"], self.log["epochs"])
+        labels = self.log["labels"]
         rows = ((self.log["weights"] > 0) & (ranks <= self._cutoffs[labels])).nonzero()[0]
         places = places_in_class(labels[rows], ranks[rows])
         rows_up_to, bytes_up_to = (np.cumsum(np.bincount(places, sizes)) for sizes in (None, self.log.sizes()[rows]))
         quota = np.count_nonzero((rows_up_to <= self._room) & (bytes_up_to <= 0.7 * self._max_bytes))
-        cutoffs, first_out = self._cutoffs.copy(), rows[places == quota]
+        cutoffs = self._cutoffs.copy()
+        first_out = rows[places == quota]
         cutoffs[labels[first_out]] = np.nextafter(ranks[first_out], -np.inf)
         return rows[places < quota], cutoffs
 
     def _keep(self, chosen: Ints, cutoffs: Floats) -> None:
-        self.log, self._cutoffs = self.log.only(chosen), cutoffs
+        self.log = self.log.only(chosen)
+        self._cutoffs = cutoffs
         self._index = HashIndex(self.log["prints"] + self._class_hashes[self.log["labels"]])
 
 
 def places_in_class(labels: Int32s | Ints, ranks: Floats | Hashes) -> Ints:
     """How many rows of its class come before each row, by rank."""
-    order, places = np.lexsort((ranks, labels)), np.empty(labels.size, np.int64)
+    order = np.lexsort((ranks, labels))
+    places = np.empty(labels.size, np.int64)
     places[order] = np.arange(labels.size) - np.searchsorted(labels[order], labels[order])
     return places
 
@@ -127,7 +134,8 @@ def _ranks(prints: Hashes, epochs: Floats) -> Floats:
 
 
 def _contents(rows: Rows, field_hashes: Hashes) -> Hashes:
-    (starts, columns, hashes), numbers = rows.tokens, rows.numbers
+    (starts, columns, hashes) = rows.tokens
+    numbers = rows.numbers
     columns = columns[: starts[-1]]
     nameless = np.where(
         columns == NOWHERE, U64(0), hashes[: starts[-1]] - np.append(field_hashes, U64(0))[columns // CHANNELS]
@@ -143,11 +151,16 @@ def _sums(values: Hashes, starts: Ints) -> Hashes:
 @kernel
 def _fingerprint(tokens: Tokens, numbers: Numbers, origins: Hashes, prints: Hashes) -> None:
     for row in range(origins.size):
-        content, previous, words, fractions = U64(0), NOWHERE, 1, 0
+        content = U64(0)
+        previous = NOWHERE
+        words = 1
+        fractions = 0
         for cell in range(U64(tokens.starts[row]), U64(tokens.starts[row + 1])):
-            column, token = tokens.columns[cell], tokens.hashes[cell]
+            column = tokens.columns[cell]
+            token = tokens.hashes[cell]
             content += token * (token >> U64(31))  # A plain sum would miss two fields that swap values.
-            words, previous = words + ((column == previous) & (column % CHANNELS == WORD)), column
+            words = words + ((column == previous) & (column % CHANNELS == WORD))
+            previous = column
         for cell in range(U64(numbers.starts[row]), U64(numbers.starts[row + 1])):
             content += mix(float_bits(numbers.values[cell]))
             fractions += numbers.values[cell] != np.floor(numbers.values[cell])

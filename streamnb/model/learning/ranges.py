@@ -21,7 +21,9 @@ LARGEST = 1e100
 SETTLED = 100
 """From this many values on, a range is trusted."""
 
-REACH, EARLY_REACH, FIRST_VALUES = 25, 1e4, 5
+REACH = 25
+EARLY_REACH = 1e4
+FIRST_VALUES = 5
 """How many widths outside its range a stray lies: once it is settled, and after its first values."""
 
 LASTING = 20
@@ -74,7 +76,8 @@ class Ranges:
 
     def merge(self, other: "Ranges", fields: Int32s) -> None:
         seen = (fields != NOWHERE) & (other.table[:, COUNT] > 0)
-        mine, theirs = self.table[fields[seen]], other.table[seen]
+        mine = self.table[fields[seen]]
+        theirs = other.table[seen]
         merged = mine + theirs
         both = mine[:, COUNT] > 0
         merged[both, LOW] = np.minimum(mine, theirs)[both, LOW]
@@ -104,7 +107,8 @@ def _screen(table: Floats, numbers: Numbers, labels: Int32s, guard: bool) -> Non
         for cell in range(np.uint64(numbers.starts[row]), np.uint64(numbers.starts[row + 1])):
             if labels[row] == NOWHERE or numbers.fields[cell] == NOWHERE:
                 continue
-            known, value = table[np.uint32(numbers.fields[cell])], numbers.values[cell]
+            known = table[np.uint32(numbers.fields[cell])]
+            value = numbers.values[cell]
             if not known[LOW] <= value <= known[HIGH] or known[COUNT] == 0:
                 if abs(value) >= LARGEST or (guard and _is_stray(known, value) and not _lasts(known)):
                     numbers.fields[cell] = NOWHERE
@@ -131,7 +135,8 @@ def _lasts(known: Floats) -> bool:
 def _hide(table: Floats, counters: Flags, numbers: Numbers, tokens: Tokens) -> None:
     for row in range(numbers.starts.size - 1):
         for cell in range(np.uint64(numbers.starts[row]), np.uint64(numbers.starts[row + 1])):
-            field, value = numbers.fields[cell], numbers.values[cell]
+            field = numbers.fields[cell]
+            value = numbers.values[cell]
             if field == NOWHERE:
                 continue
             known = table[np.uint32(field)]

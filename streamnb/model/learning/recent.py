@@ -36,7 +36,8 @@ class RecentSamples:
 
     def take(self) -> Rows:
         """A copy of the samples, the newest last."""
-        self.untested, self.is_amended = 0, False
+        self.untested = 0
+        self.is_amended = False
         return self.log.rows.take((self.log["labels"] != NOWHERE).nonzero()[0][-ROOM:])
 
     def state(self) -> State:
@@ -45,4 +46,5 @@ class RecentSamples:
 
     def load(self, saved: Saved, shape: tuple[int, int]) -> None:
         self.log.load(saved.part("log"), shape)
-        self.untested, self.is_amended = saved.count("untested"), saved.value("amended", bool)
+        self.untested = saved.count("untested")
+        self.is_amended = saved.value("amended", bool)

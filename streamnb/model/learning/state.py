@@ -41,7 +41,8 @@ class LearnResult:
 
 class LearnedState:
     def __init__(self, settings: Settings) -> None:
-        self.settings, self.budget = settings, Budget.of(settings.model.max_bytes)
+        self.settings = settings
+        self.budget = Budget.of(settings.model.max_bytes)
         self.is_blended = settings.model.scoring == "auto"
         self.learned = 0
         self.classes: list[str] = []
@@ -49,8 +50,10 @@ class LearnedState:
         self.fields = FieldNames(self.budget.fields)
         self.evictions: list[Ints] = []
         """The fields that each eviction has kept since this was last emptied, for those who keep weights by field."""
-        self.statistics, self.ranges = Statistics(settings.model), Ranges()
-        self.pool, self.window = Pool(self.budget.pool), RecentSamples(self.budget.window)
+        self.statistics = Statistics(settings.model)
+        self.ranges = Ranges()
+        self.pool = Pool(self.budget.pool)
+        self.window = RecentSamples(self.budget.window)
         self.keyed = KeyedSamples(self.budget.keys)
         self.unsaved_keys = False
         self.clock = HalfLife(settings.model.half_life) if settings.model.half_life else None
@@ -72,7 +75,8 @@ class LearnedState:
 
     def rows_of(self, samples: Samples, labels: Int32s, *, share_columns: bool) -> Rows:
         """With `share_columns`, the caller promises not to change the tokens' columns."""
-        (starts, columns, hashes), numbers = samples.evidence.tokens, samples.evidence.numbers
+        (starts, columns, hashes) = samples.evidence.tokens
+        numbers = samples.evidence.numbers
         fields, field_columns, is_same = self.fields.find(samples.plan.fields)
         if not (share_columns and is_same):
             columns = translate(columns[: starts[-1]], field_columns)
@@ -98,7 +102,8 @@ class LearnedState:
             self._withdraw(withdrawn)
         self.learned += lesson.learned
         self._fit_in_memory()
-        lesson.evicted, self._evicted = self._evicted, 0
+        lesson.evicted = self._evicted
+        self._evicted = 0
         return lesson
 
     def _resolve_keys(
@@ -210,7 +215,8 @@ class LearnedState:
         self._peaks = np.maximum(padded(self._peaks, squares.shape), squares)
         self.statistics.remove(withdrawn.rows)
         if self._settled and (squares < CANCELLATION * self._peaks).any():
-            self.statistics.moments, self._peaks = self._settled.copy(), np.zeros((0, 0))
+            self.statistics.moments = self._settled.copy()
+            self._peaks = np.zeros((0, 0))
             self.statistics.moments.add(self.keyed.log.rows)
         if self.is_blended:
             self.pool.offer(withdrawn.rows, withdrawn.prints, withdrawn.epochs, -1.0)
@@ -275,7 +281,8 @@ class LearnedState:
         return state
 
     def load(self, saved: Saved) -> None:
-        self.learned, self.classes = saved.count("learned"), saved.value("classes", list[str])
+        self.learned = saved.count("learned")
+        self.classes = saved.value("classes", list[str])
         self._class_numbers = {name: number for number, name in enumerate(self.classes)}
         saved.require("classes", len(self._class_numbers) == len(self.classes), "a name repeats")
         # A field that was evicted may have left a hole, which no reader takes for a field.

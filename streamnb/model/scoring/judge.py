@@ -30,7 +30,8 @@ class Verdict(NamedTuple):
 
 class Judge:
     def __init__(self, scorer: Scorer, fit: Fit) -> None:
-        self.scorer, self._fit = scorer, fit
+        self.scorer = scorer
+        self._fit = fit
 
     @cached_property
     def whole(self) -> ViewWeights:
@@ -60,7 +61,8 @@ class Judge:
         verdict = self._weigh(rows, self.whole, self._fit.whole)
         if partial.size:
             other = self._weigh(rows.take(partial), self.partial, self._fit.partial)
-            verdict.tally.scores[partial], verdict.noise[partial] = other.tally.scores, other.noise
+            verdict.tally.scores[partial] = other.tally.scores
+            verdict.noise[partial] = other.noise
         return verdict
 
     def _weigh(self, rows: Rows, lens: ViewWeights, blend: Blend) -> Verdict:
@@ -75,11 +77,13 @@ def _find_partial(tokens: Tokens, usual: Flags, found: Ints) -> int:
     for flag in usual:
         expected += flag
     for row in range(found.size):
-        present, previous = 0, NOWHERE
+        present = 0
+        previous = NOWHERE
         for cell in range(np.uint64(tokens.starts[row]), np.uint64(tokens.starts[row + 1])):
             field = tokens.columns[cell] // CHANNELS
             is_next = (field != previous) & (field != NOWHERE)
-            present, previous = present + (is_next & usual[np.uint32(max(field, 0))]), field
+            present = present + (is_next & usual[np.uint32(max(field, 0))])
+            previous = field
         found[count] = row
         count += present < expected
     return count
@@ -98,11 +102,13 @@ def _add_bias(tally: Scores, bias: Floats, noise: float, noises: Floats) -> None
 def _add_posterior(
     scores: Floats, noise: Floats, prior: Floats, weight: float, shares: Floats, scratch: Floats
 ) -> None:
-    odds, guesses = scratch[0], scratch[1]
+    odds = scratch[0]
+    guesses = scratch[1]
     for label in range(prior.size):
         guesses[label] = math.exp(prior[label])
     for row in range(shares.shape[0]):
-        best, total = -np.inf, 0.0
+        best = -np.inf
+        total = 0.0
         for label in range(prior.size):
             odds[label] = scores[row, 0, label] + prior[label]
             best = odds[label] if odds[label] > best else best

@@ -49,7 +49,10 @@ class Scorer:
         self, statistics: Statistics, cache: ProfileCache, units: Units | None = None, values: Ints | None = None
     ) -> None:
         """`values` is how many categories each column was declared to have, or 0."""
-        self.statistics, self._cache, self._units, self._values = statistics, cache, units, values
+        self.statistics = statistics
+        self._cache = cache
+        self._units = units
+        self._values = values
         self._blended = statistics.settings.scoring == "auto"
 
     @cached_property
@@ -63,8 +66,10 @@ class Scorer:
     def lens(
         self, token_weights: Floats, margins: Margins, numbers: NumberWeights, column_views: Int32s
     ) -> ViewWeights:
-        statistics, settings = self.statistics, self.statistics.settings
-        kind, distinct = (BLENDED if self._blended else _KINDS[settings.text], statistics.counts.totals.distinct)
+        statistics = self.statistics
+        settings = self.statistics.settings
+        kind = BLENDED if self._blended else _KINDS[settings.text]
+        distinct = statistics.counts.totals.distinct
         formula = Formula(
             kind,
             settings.alpha,
@@ -116,7 +121,8 @@ class Scorer:
         known = find_known(
             self.statistics.counts, rows.tokens, lens.column_views, lens.formula, self.empty_tally(rows.size)
         )
-        effects, pairs = np.zeros(rows.tokens.starts[-1]), rivals.repeat(np.diff(known.starts), axis=0)
+        effects = np.zeros(rows.tokens.starts[-1])
+        pairs = rivals.repeat(np.diff(known.starts), axis=0)
         step = max(MAX_SCORES // lanes(self.statistics.classes.size), 1)
         for first in range(0, len(pairs), step):  # Each token is scored as a row of its own.
             tokens = np.arange(first, min(first + step, len(pairs)))
@@ -127,7 +133,8 @@ class Scorer:
         return effects
 
     def _add_profiles(self, known: Known, lens: ViewWeights, scores: Floats) -> None:
-        counts, scratch = self.statistics.counts, np.empty(known.tokens.size, np.int32)
+        counts = self.statistics.counts
+        scratch = np.empty(known.tokens.size, np.int32)
         profiles = self._cache.profiles(counts, lens.formula)
         add_profiles(
             counts.vocabulary,

@@ -26,7 +26,8 @@ class Blocks(NamedTuple):
 
 def blocks_of(numbers: Numbers, dims: Int32s, size: int, labels: Int32s) -> Blocks:
     """Groups rows by label and by which of the `size` dims they have."""
-    kinds, order = np.empty(labels.size, np.uint64), np.arange(labels.size)
+    kinds = np.empty(labels.size, np.uint64)
+    order = np.arange(labels.size)
     if not _classify(numbers, dims, labels, kinds):
         groups, firsts = HashIndex().number(kinds)
         _order_by(groups, np.zeros(firsts.size + 1, np.int64), order)
@@ -69,11 +70,15 @@ def _order_by(groups: Int32s, starts: Ints, order: Ints) -> None:
 @kernel
 def load_block(blocks: Blocks, numbers: Numbers, first: int) -> tuple[int, int]:
     """Fills the scratch arrays from `order[first]` on. Returns how many rows and dims the block has."""
-    leader, rows, size = blocks.order[first], 0, 0
+    leader = blocks.order[first]
+    rows = 0
+    size = 0
     for cell in range(numbers.starts[leader], numbers.starts[leader + 1] if blocks.kinds[leader] else 0):
         dim = dim_of(numbers, blocks.dims, cell)
         if dim != NOWHERE:
-            blocks.present[size], blocks.places[dim], size = dim, size, size + 1
+            blocks.present[size] = dim
+            blocks.places[dim] = size
+            size = size + 1
     if size == blocks.present.size:
         for dim in range(size):
             blocks.present[dim] = blocks.places[dim] = dim

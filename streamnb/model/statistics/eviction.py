@@ -28,7 +28,8 @@ def evidence_of_pairs(counts: Counts) -> Floats:
 
 def evict(counts: Counts, max_bytes: int, scale: float) -> int:
     """Drops the least telling tokens, the oldest first among equals, and returns how many."""
-    before, worth = counts.token_count, np.empty(counts.used[TOKENS], np.float32)
+    before = counts.token_count
+    worth = np.empty(counts.used[TOKENS], np.float32)
     _weigh(counts.vocabulary, counts.pairs, _class_shares(counts), scale, np.empty(0), worth)
     kept = np.zeros(worth.size, np.bool_)
     _keep_best(counts.vocabulary, counts.pairs, worth.argsort(kind="stable"), KEPT_SHARE * max_bytes, kept)
@@ -48,22 +49,28 @@ def _weigh(
 ) -> None:
     """Fills `worth` [tokens], and `evidence` [pairs] unless that is empty. `shares` is [columns, classes]."""
     for token in range(worth.size):
-        frequency, total, pair = _frequency(words, pairs, token), 0.0, words.first_pairs[token]
+        frequency = _frequency(words, pairs, token)
+        total = 0.0
+        pair = words.first_pairs[token]
         while pair != EMPTY:
-            count, expected = pairs.counts[pair], frequency * shares[words.columns[token], pairs.labels[pair]]
+            count = pairs.counts[pair]
+            expected = frequency * shares[words.columns[token], pairs.labels[pair]]
             part = count * math.log(count / expected) if count > 0 and expected > 0 else 0.0
             if evidence.size:
                 evidence[pair] = part
-            total, pair = total + part, pairs.next_pairs[pair]
+            total = total + part
+            pair = pairs.next_pairs[pair]
         # Frequency counts a little: a common word that was evicted would come back looking telling.
         worth[token] = scale * total + math.log1p(scale * frequency)
 
 
 @inlined
 def _frequency(words: Vocabulary, pairs: Pairs, token: int) -> float:
-    total, pair = 0.0, words.first_pairs[token]
+    total = 0.0
+    pair = words.first_pairs[token]
     while pair != EMPTY:
-        total, pair = total + pairs.counts[pair], pairs.next_pairs[pair]
+        total = total + pairs.counts[pair]
+        pair = pairs.next_pairs[pair]
     return total
 
 
@@ -75,7 +82,8 @@ def _keep_best(words: Vocabulary, pairs: Pairs, ranking: Ints, room: float, kept
         room -= TOKEN_BYTES + words.spelling_ends[token] - (words.spelling_ends[token - 1] if token else 0)
         pair = words.first_pairs[token]
         while pair != EMPTY:
-            room, pair = room - PAIR_BYTES, pairs.next_pairs[pair]
+            room = room - PAIR_BYTES
+            pair = pairs.next_pairs[pair]
         if room <= 0:
             return
         kept[token] = True

@@ -18,7 +18,9 @@ PAIR_BYTES = 8 * len(PairSums._fields)
 
 class Moments:
     def __init__(self, form: int, max_bytes: int, max_dims: int) -> None:
-        self.form, self._max_bytes, self._max_dims = form, max_bytes, max_dims
+        self.form = form
+        self._max_bytes = max_bytes
+        self._max_dims = max_dims
         self.dims = np.empty(0, np.int32)
         """Each field's place in the arrays, or NOWHERE if it never was a number."""
         self.alone = Sums(*np.zeros((3, 0, 0)))
@@ -82,7 +84,8 @@ class Moments:
             gaps, gains = _merge_into(self.together, place, other.together)
             self.together.products[place] += other.together.products + gains * gaps * gaps.swapaxes(1, 2)
         elif self.form == SHARED:
-            place, reach = np.ix_([0], dims, dims), np.sqrt(gains) * gaps
+            place = np.ix_([0], dims, dims)
+            reach = np.sqrt(gains) * gaps
             self.together.counts[place] += other.together.counts
             self.together.squares[place] += other.together.squares + (reach**2).sum(axis=0)[:, None]
             self.together.products[place] += other.together.products + reach.T @ reach

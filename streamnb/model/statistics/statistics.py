@@ -92,15 +92,18 @@ class Statistics:
     def restricted_to(self, rows: Rows) -> Self:
         """A copy that knows only the tokens of `rows`, and scores them as this does."""
         copy = type(self)(self.settings)
-        copy.classes, copy.scale = self.classes.copy(), self.scale
-        copy.counts, copy.moments = self.counts.restricted_to(rows), self.moments.copy()
+        copy.classes = self.classes.copy()
+        copy.scale = self.scale
+        copy.counts = self.counts.restricted_to(rows)
+        copy.moments = self.moments.copy()
         return copy
 
     @contextmanager
     def without(self, rows: Rows) -> Iterator[None]:
         """Meanwhile it is as if `rows` had never been learned. Only what changes is copied."""
         changing = [self.classes, self.counts.entries().counts, *self.counts.totals]
-        before, moments = [array.copy() for array in changing], self.moments.copy()
+        before = [array.copy() for array in changing]
+        moments = self.moments.copy()
         self.remove(rows)
         try:
             yield

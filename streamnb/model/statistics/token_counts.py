@@ -35,7 +35,8 @@ NO_SPELLINGS = Spellings(np.empty(0, np.int32), np.empty(0, np.uint8))
 class Counts:
     def __init__(self) -> None:
         self.totals = Totals(np.zeros((0, 0)), np.zeros((0, 0)), np.zeros(0, np.int64))
-        hashes, numbers = np.empty(0, np.uint64), np.empty(0, np.int32)
+        hashes = np.empty(0, np.uint64)
+        numbers = np.empty(0, np.int32)
         self.used = np.zeros(3, np.int64)
         self.has_removed = False
         """If so, a token in the vocabulary may have no count left."""
@@ -79,7 +80,9 @@ class Counts:
 
     def entries(self) -> Entries:
         """Views, which hold until the counts next change."""
-        (tokens, pairs, text), words, found = self.used, self.vocabulary, self.pairs
+        (tokens, pairs, text) = self.used
+        words = self.vocabulary
+        found = self.pairs
         known = words.hashes[:tokens], words.columns[:tokens], words.spelling_ends[:tokens], words.text[:text]
         return Entries(*known, found.tokens[:pairs], found.labels[:pairs], found.counts[:pairs])
 
@@ -90,8 +93,10 @@ class Counts:
         add_entries(*self._table, entries)
 
     def merge(self, other: "Counts", fields: Int32s, classes: Int32s, factor: float) -> None:
-        entries, kept = other.entries(), fields != NOWHERE
-        columns, labels = translate(entries.columns, columns_of(fields)), translate(entries.labels, classes)
+        entries = other.entries()
+        kept = fields != NOWHERE
+        columns = translate(entries.columns, columns_of(fields))
+        labels = translate(entries.labels, classes)
         self.absorb(entries._replace(columns=columns, labels=labels, counts=factor * entries.counts))
         self.totals.samples[np.ix_(fields[kept], classes)] += factor * other.totals.samples[kept]
 
@@ -104,7 +109,8 @@ class Counts:
         self.has_removed = False
 
     def keep_fields(self, kept: Ints) -> None:
-        columns, samples = self.entries().columns, self.totals.samples
+        columns = self.entries().columns
+        samples = self.totals.samples
         columns[:] = translate(columns, columns_of(numbers_after(kept, len(samples))))
         shape = kept.size * CHANNELS, samples.shape[1]
         self.totals = Totals(np.zeros(shape), samples[kept], np.zeros(shape[0], np.int64))
@@ -141,7 +147,8 @@ class Counts:
         self.totals.samples[:] = saved.amounts("samples", fields, classes)
 
     def _take_over(self, entries: Entries) -> None:
-        tokens, pairs = entries.hashes.size, entries.counts.size
+        tokens = entries.hashes.size
+        pairs = entries.counts.size
         self.used[:] = tokens, pairs, entries.text.size
         self.vocabulary = Vocabulary(
             empty_slots(tokens),
@@ -184,11 +191,9 @@ class Counts:
 
 
 def _checked_entries(saved: Saved, classes: int, fields: int) -> Entries:
-    hashes, text, counts = (
-        saved.array("hashes", np.uint64, None),
-        saved.array("text", np.uint8, None),
-        saved.amounts("counts", None),
-    )
+    hashes = saved.array("hashes", np.uint64, None)
+    text = saved.array("text", np.uint8, None)
+    counts = saved.amounts("counts", None)
     return Entries(
         hashes,
         saved.indexes("columns", np.int32, hashes.size, below=fields * CHANNELS),

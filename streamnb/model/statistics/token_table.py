@@ -12,7 +12,8 @@ from streamnb.model.rows import NOWHERE
 from streamnb.samples.evidence import CHANNELS, NO_SPELLING, Spellings, Tokens, shown
 
 MAX_SPELLING = 64
-TOKEN_BYTES, PAIR_BYTES = 44, 40
+TOKEN_BYTES = 44
+PAIR_BYTES = 40
 """With their share of the hash tables."""
 
 RESIDUE = 1e-9
@@ -89,7 +90,9 @@ def _open_pair(
     slot = find_slot(words.slots, words.hashes, token_hash)
     if words.slots[slot] == EMPTY:
         token = words.slots[slot] = used[TOKENS]
-        words.hashes[token], words.columns[token], words.first_pairs[token] = token_hash, column, EMPTY
+        words.hashes[token] = token_hash
+        words.columns[token] = column
+        words.first_pairs[token] = EMPTY
         for byte in spelling[:MAX_SPELLING]:
             if byte == 0:
                 break
@@ -97,14 +100,19 @@ def _open_pair(
             used[TEXT] += 1
         words.spelling_ends[token] = used[TEXT]
         used[TOKENS] += 1
-    token, wanted = words.slots[slot], _pair_hash(token_hash, label)
+    token = words.slots[slot]
+    wanted = _pair_hash(token_hash, label)
     if not has_count(words, pairs, token):
         totals.distinct[column] += 1
     slot = find_slot(pairs.slots, pairs.hashes, wanted)
     if pairs.slots[slot] == EMPTY:
         pair = pairs.slots[slot] = used[PAIRS]
-        pairs.hashes[pair], pairs.counts[pair], pairs.labels[pair], pairs.tokens[pair] = (wanted, 0, label, token)
-        pairs.next_pairs[pair], words.first_pairs[token] = words.first_pairs[token], pair
+        pairs.hashes[pair] = wanted
+        pairs.counts[pair] = 0
+        pairs.labels[pair] = label
+        pairs.tokens[pair] = token
+        pairs.next_pairs[pair] = words.first_pairs[token]
+        words.first_pairs[token] = pair
         used[PAIRS] += 1
     return wide(pairs.slots[slot])
 
@@ -123,7 +131,9 @@ def add_rows(
 ) -> int:
     """Counts the rows from `first` on, and returns the first that it has no room for."""
     for row in range(first, labels.size):
-        label, weight, field = wide(labels[row]), weights[row], NOWHERE
+        label = wide(labels[row])
+        weight = weights[row]
+        field = NOWHERE
         if label == NOWHERE or weight == 0:
             continue
         cells = tokens.starts[row + 1] - tokens.starts[row]
@@ -134,7 +144,8 @@ def add_rows(
         ):
             return row
         for cell in range(U64(tokens.starts[row]), U64(tokens.starts[row + 1])):
-            column, token = wide(tokens.columns[cell]), tokens.hashes[cell]
+            column = wide(tokens.columns[cell])
+            token = tokens.hashes[cell]
             if column == NOWHERE:
                 continue
             pair = wide(pairs.slots[find_slot(pairs.slots, pairs.hashes, _pair_hash(token, label))])
@@ -160,7 +171,8 @@ def remove_rows(
     words: Vocabulary, pairs: Pairs, totals: Totals, tokens: Tokens, labels: Int32s, weights: Floats
 ) -> None:
     for row in range(labels.size):
-        label, field = wide(labels[row]), NOWHERE
+        label = wide(labels[row])
+        field = NOWHERE
         for cell in range(tokens.starts[row], tokens.starts[row + 1] if label != NOWHERE else 0):
             column = tokens.columns[cell]
             if column == NOWHERE:
@@ -181,7 +193,9 @@ def remove_rows(
 @kernel
 def add_entries(words: Vocabulary, pairs: Pairs, totals: Totals, used: Ints, entries: Entries) -> None:
     for entry in range(entries.counts.size):
-        token, label, count = entries.tokens[entry], wide(entries.labels[entry]), entries.counts[entry]
+        token = entries.tokens[entry]
+        label = wide(entries.labels[entry])
+        count = entries.counts[entry]
         column = wide(entries.columns[token])
         if column != NOWHERE and count > 0:
             spelling = entries.text[entries.spelling_ends[token - 1] if token else 0 : entries.spelling_ends[token]]
@@ -209,10 +223,12 @@ def compact(words: Vocabulary, pairs: Pairs, totals: Totals, used: Ints, kept: F
         words.slots[find_slot(words.slots, words.hashes, words.hashes[token])] = token
         totals.distinct[words.columns[token]] += 1
     for pair in range(used[PAIRS]):
-        token, label = pairs.tokens[pair], wide(pairs.labels[pair])
+        token = pairs.tokens[pair]
+        label = wide(pairs.labels[pair])
         pairs.hashes[pair] = _pair_hash(words.hashes[token], label)
         pairs.slots[find_slot(pairs.slots, pairs.hashes, pairs.hashes[pair])] = pair
-        pairs.next_pairs[pair], words.first_pairs[token] = words.first_pairs[token], pair
+        pairs.next_pairs[pair] = words.first_pairs[token]
+        words.first_pairs[token] = pair
         totals.tokens[words.columns[token], label] += pairs.counts[pair]
 
 
@@ -226,8 +242,10 @@ def _close_up_tokens(words: Vocabulary, count: int, new_numbers: Int32s) -> tupl
             for at in range(start, end):
                 words.text[text] = words.text[at]
                 text += 1
-            words.hashes[tokens], words.columns[tokens] = words.hashes[token], words.columns[token]
-            words.spelling_ends[tokens], new_numbers[token] = text, tokens
+            words.hashes[tokens] = words.hashes[token]
+            words.columns[tokens] = words.columns[token]
+            words.spelling_ends[tokens] = text
+            new_numbers[token] = tokens
             tokens += 1
         start = end
     return tokens, text
@@ -239,7 +257,9 @@ def _close_up_pairs(pairs: Pairs, count: int, new_numbers: Int32s) -> int:
     for pair in range(count):
         token = new_numbers[pairs.tokens[pair]]
         if token != EMPTY and pairs.counts[pair] > 0:
-            pairs.tokens[kept], pairs.labels[kept], pairs.counts[kept] = token, pairs.labels[pair], pairs.counts[pair]
+            pairs.tokens[kept] = token
+            pairs.labels[kept] = pairs.labels[pair]
+            pairs.counts[kept] = pairs.counts[pair]
             kept += 1
     return kept
 
@@ -263,7 +283,8 @@ def copy_tokens(
         source = EMPTY if token == EMPTY else source_words.first_pairs[token]
         while source != EMPTY:
             if source_pairs.counts[source] > 0:
-                column, label = wide(source_words.columns[token]), wide(source_pairs.labels[source])
+                column = wide(source_words.columns[token])
+                label = wide(source_pairs.labels[source])
                 pair = _open_pair(words, pairs, totals, used, wanted[at], column, label, words.text[:0])
                 pairs.counts[pair] = source_pairs.counts[source]
             source = source_pairs.next_pairs[source]

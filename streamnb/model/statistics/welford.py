@@ -65,7 +65,8 @@ def _add_blocks(
     first = wide(0)
     while first < rows.labels.size:
         count, size = load_block(blocks, rows.numbers, first)
-        label, weight = rows.labels[blocks.order[first]], 0.0
+        label = rows.labels[blocks.order[first]]
+        weight = 0.0
         for row in range(count):
             block.weights[row] = sign * rows.weights[blocks.order[first + row]]
             weight += block.weights[row]
@@ -99,7 +100,8 @@ def _center(values: Floats, count: int, weight: float, block: _Block, place: int
     for row in range(count):
         values[row] -= offset
         block.weighted[row] = block.weights[row] * values[row]
-    block.means[place], block.squares[place] = origin + offset, _dot(block.weighted, values, count)
+    block.means[place] = origin + offset
+    block.squares[place] = _dot(block.weighted, values, count)
 
 
 @inlined
@@ -123,12 +125,17 @@ def _merge_pair(
     product: float,
 ) -> None:
     """When shared, the single numbers' means serve for the pair's: exact unless rows have gaps."""
-    i, j, group = np.uint32(blocks.present[a]), np.uint32(blocks.present[b]), np.uint32(0 if shared else label)
+    i = np.uint32(blocks.present[a])
+    j = np.uint32(blocks.present[b])
+    group = np.uint32(0 if shared else label)
     total, step, gain = _chan(pairs.counts[group, i, j], weight)
-    gap_i, gap_j = block.means[a] - pairs.means[group, i, j], block.means[b] - pairs.means[group, j, i]
+    gap_i = block.means[a] - pairs.means[group, i, j]
+    gap_j = block.means[b] - pairs.means[group, j, i]
     if shared:
-        step, gain = 0.0, _chan(min(alone.counts[label, i], alone.counts[label, j]), weight)[2]
-        gap_i, gap_j = block.means[a] - alone.means[label, i], block.means[b] - alone.means[label, j]
+        step = 0.0
+        gain = _chan(min(alone.counts[label, i], alone.counts[label, j]), weight)[2]
+        gap_i = block.means[a] - alone.means[label, i]
+        gap_j = block.means[b] - alone.means[label, j]
     _merge(pairs, (group, i, j), total, step, gain, gap_i, block.squares[a])
     _merge(pairs, (group, j, i), total, step, gain, gap_j, block.squares[b])
     product = pairs.products[group, i, j] + product + gain * gap_i * gap_j if total else 0.0

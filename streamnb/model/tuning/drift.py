@@ -26,7 +26,9 @@ from streamnb.model.views.densities import Units, units_of
 from streamnb.model.views.profiles import ProfileCache
 from streamnb.settings import ModelSettings
 
-LIFETIME, RECENT, FRESH = 0, 1000, 300
+LIFETIME = 0
+RECENT = 1000
+FRESH = 300
 """The models, by how many of the latest samples they know (0: all)."""
 
 BLOCK = 100
@@ -76,10 +78,8 @@ class DriftMixture(NamedTuple):
 
     @classmethod
     def load(cls, saved: Saved, settings: ModelSettings, shape: tuple[int, int]) -> "DriftMixture":
-        weights, class_weights = (
-            saved.amounts("weights", len(EXPERTS)),
-            saved.amounts("class_weights", len(EXPERTS), shape[0]),
-        )
+        weights = saved.amounts("weights", len(EXPERTS))
+        class_weights = saved.amounts("class_weights", len(EXPERTS), shape[0])
         saved.require("weights", abs(weights.sum() - 1) < 1e-6, "they do not add up to 1")
         mix = cls(weights, class_weights, Statistics(settings), Statistics(settings))
         mix.recent.load(saved.part("recent"), shape)
@@ -104,7 +104,8 @@ def begin_review(
     """Copies what a review needs, so that it can run while learning goes on."""
     if window.untested > 2 * RECENT:
         chances = NO_CHANCES  # What came before a long gap in the tests says little about the present.
-    untested, rows = window.untested, window.take()
+    untested = window.untested
+    rows = window.take()
     fits_in_memory = lifetime.dense_bytes <= MAX_DENSE_BYTES
     if not fits_in_memory or not labels_alternate(rows.labels[-RECENT:]):
         return lambda: Review(NO_CHANCES, None)
@@ -117,8 +118,12 @@ class _Backtest:
     """Winds the models back to row `first` of the window, and then tests and learns its rows in turn."""
 
     def __init__(self, rows: Rows, first: int, lifetime: Statistics, fit: Fit, classes: list[str]) -> None:
-        self._rows, self._first, self._fit, self._classes = rows, first, fit, classes
-        self._units, self._alive = units_of(lifetime.moments), lifetime.classes.copy()
+        self._rows = rows
+        self._first = first
+        self._fit = fit
+        self._classes = classes
+        self._units = units_of(lifetime.moments)
+        self._alive = lifetime.classes.copy()
         self._cache = ProfileCache(SCRATCH_CACHE_BYTES)
         self._models = {LIFETIME: lifetime, RECENT: lifetime.emptied(), FRESH: lifetime.emptied()}
         lifetime.remove(rows.between(first, rows.size))
@@ -141,7 +146,8 @@ class _Backtest:
         )
 
     def _test(self, start: int, stop: int) -> Floats:
-        block, settings = self._rows.between(start, stop), self._models[LIFETIME].settings
+        block = self._rows.between(start, stop)
+        settings = self._models[LIFETIME].settings
         verdicts = {
             span: _judge(span, model, self._fit, self._cache, None if span else self._units).weigh(block)
             for span, model in self._models.items()
@@ -158,7 +164,9 @@ class _Backtest:
                 model.remove(self._rows.between(max(start - span, 0), max(stop - span, 0)))
 
     def _class_weights(self, stop: int) -> Floats:
-        lifetime, labels, weights = (self._models[LIFETIME], self._rows.labels[:stop], self._rows.weights[:stop])
+        lifetime = self._models[LIFETIME]
+        labels = self._rows.labels[:stop]
+        weights = self._rows.weights[:stop]
         size = len(self._classes)
         found = [
             np.bincount(labels[-span:], weights[-span:], size) if span else lifetime.classes for _, span in EXPERTS
@@ -177,7 +185,8 @@ def labels_alternate(labels: Int32s) -> bool:
 
 def _mixing_weights(chances: Floats) -> Floats | None:
     """By expectation-maximisation. None unless the mix is clearly better than the first expert."""
-    weights, credit = np.full(len(EXPERTS), 1 / len(EXPERTS)), LOYALTY * np.eye(len(EXPERTS))[0]
+    weights = np.full(len(EXPERTS), 1 / len(EXPERTS))
+    credit = LOYALTY * np.eye(len(EXPERTS))[0]
     for _ in range(40):
         weights = (weights * ((1 / (chances @ weights)) @ chances) + credit) / (len(chances) + LOYALTY)
     weights[1:] *= weights[1:] >= LEAST_WEIGHT

@@ -31,7 +31,8 @@ LEAST_ROWS = 12
 SIGNED_FROM = 200
 """With fewer rows, a negative weight would often let a right label lower its own class."""
 
-MAX_ROWS, MAX_CELLS = 2500, 5_000_000
+MAX_ROWS = 2500
+MAX_CELLS = 5_000_000
 """Bounds on the rows that are scored, and on the views of all their candidates."""
 
 SCRATCH_CACHE_BYTES = 2**23
@@ -48,7 +49,8 @@ _blas = cache(ThreadpoolController)
 
 def fit(statistics: Statistics, draw: Draw, field_hashes: Hashes, margin_bytes: int) -> Fit:
     """`statistics` is a copy, and needs to know only the pool's tokens."""
-    layout, classes = WeightLayout.of(statistics), statistics.classes.copy()
+    layout = WeightLayout.of(statistics)
+    classes = statistics.classes.copy()
     folds = deal(draw, classes)
     limit = MAX_CELLS // max(min(classes.size, CANDIDATES) * layout.start.size, classes.size)
     weights = importance(draw, folds, classes, min(limit, MAX_ROWS))
@@ -63,7 +65,8 @@ def fit(statistics: Statistics, draw: Draw, field_hashes: Hashes, margin_bytes: 
     # A class with no row here would only ever be a wrong answer, and its bias would sink.
     absent = np.where(np.bincount(draw.rows.labels, weights, classes.size) > 0, 0, -np.inf)
     parts: list[list[Examples]] = [[] for _ in askings]
-    units, profiles = units_of(statistics.moments), ProfileCache(SCRATCH_CACHE_BYTES)
+    units = units_of(statistics.moments)
+    profiles = ProfileCache(SCRATCH_CACHE_BYTES)
     for number in np.unique(folds[weights > 0]):
         with statistics.without(draw.rows.take((folds == number).nonzero()[0])):
             margins = regression.train(all_weights * (folds != number), statistics)
@@ -78,10 +81,12 @@ def fit(statistics: Statistics, draw: Draw, field_hashes: Hashes, margin_bytes: 
 
 def _solve(parts: list[Examples], layout: WeightLayout, classes: Floats) -> Blend:
     examples = _joined(parts)
-    start, rows = np.append(layout.start, np.zeros(classes.size)), examples.weights.size
+    start = np.append(layout.start, np.zeros(classes.size))
+    rows = examples.weights.size
     floor = np.full(start.size, -np.inf)
     floor[: layout.start.size if rows < SIGNED_FROM else 0] = 0
-    point, noise = minimise(examples, start, 3 + 300 / rows, floor), 0.0
+    point = minimise(examples, start, 3 + 300 / rows, floor)
+    noise = 0.0
     if rows >= SIGNED_FROM:
         point, noise = allow_for_noise(examples, point, classes / classes.sum())
     return layout.blend(point[: layout.start.size], point[layout.start.size :].copy(), noise)
@@ -108,12 +113,12 @@ def _examples(fold: _Fold, layout: WeightLayout, asked: Rows, weights: Floats, a
 
 def _views(fold: _Fold, layout: WeightLayout, rows: Rows) -> Floats:
     """Every view's own score, [rows, classes, views], from the code that answers requests."""
-    scorer, size, columns = fold.scorer, layout.start.size, layout.views[:, :CHANNELS].reshape(-1, WORD_VIEWS)
+    scorer = fold.scorer
+    size = layout.start.size
+    columns = layout.views[:, :CHANNELS].reshape(-1, WORD_VIEWS)
     number_views = np.maximum(layout.views[:, NUMBER, 0], 0)
-    numbers, tally = (
-        NumberWeights(np.ones(number_views.size), number_views, 1.0, size - 1),
-        scorer.empty_tally(rows.size, size),
-    )
+    numbers = NumberWeights(np.ones(number_views.size), number_views, 1.0, size - 1)
+    tally = scorer.empty_tally(rows.size, size)
     for view, weights in enumerate(np.eye(WORD_VIEWS)):
         lens = scorer.lens(np.tile(weights, (len(columns), 1)), fold.margins, numbers, columns[:, view].copy())
         scorer.add_tokens(rows, lens, tally)
@@ -123,10 +128,12 @@ def _views(fold: _Fold, layout: WeightLayout, rows: Rows) -> Floats:
 
 def _narrowed(views: Floats, prior: Floats, layout: WeightLayout, rows: Rows, weights: Floats) -> Examples:
     """Keeps the right class of each row, and then its likeliest others."""
-    scores, everyone = prior + views @ layout.start, np.arange(rows.size)
+    scores = prior + views @ layout.start
+    everyone = np.arange(rows.size)
     scores[everyone, rows.labels] = np.inf
     classes = np.argsort(-scores, axis=1)[:, :CANDIDATES].astype(np.int32)
-    kept, offsets = views[everyone[:, None], classes], prior[classes]
+    kept = views[everyone[:, None], classes]
+    offsets = prior[classes]
     if prior.size > CANDIDATES:
         # The last candidate stands for all that were left out too.
         tail = np.sort(scores, axis=1)[:, : prior.size - CANDIDATES + 1]

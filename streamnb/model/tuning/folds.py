@@ -18,7 +18,8 @@ def deal(draw: Draw, class_weights: Floats) -> Ints:
     A fold follows from the row's content, so copies with different labels go together and do not argue
     against each other. Rows of one class that are equal by chance are dealt in turn.
     """
-    labels, equals = draw.rows.labels, np.unique(draw.contents, return_inverse=True)[1]
+    labels = draw.rows.labels
+    equals = np.unique(draw.contents, return_inverse=True)[1]
     turns = places_in_class(equals * class_weights.size + labels, draw.rows.weights)
     folds = ((draw.contents >> U64(32)).astype(np.int64) + turns) % FOLDS
     held = np.zeros((FOLDS, class_weights.size))
@@ -36,7 +37,8 @@ def importance(draw: Draw, folds: Ints, class_weights: Floats, limit: int) -> Fl
 
     The weights restore the classes' true shares, and their mean over the rows in use is 1.
     """
-    labels, weights = draw.rows.labels, np.where(folds == NOWHERE, 0, draw.stand_for)
+    labels = draw.rows.labels
+    weights = np.where(folds == NOWHERE, 0, draw.stand_for)
     if np.unique(labels[weights > 0]).size < 2:
         return np.zeros(labels.size)
     order = draw.contents * GOLDEN
@@ -50,12 +52,14 @@ def with_fields_hidden(draw: Draw, field_hashes: Hashes) -> Rows:
     """Each row loses from a tenth to four fifths of its fields, as its hash and theirs decide."""
 
     def hide(starts: Ints, places: Int32s, per_field: int) -> Int32s:
-        places, seeds = places[: starts[-1]], draw.contents.repeat(np.diff(starts))
+        places = places[: starts[-1]]
+        seeds = draw.contents.repeat(np.diff(starts))
         dice = (seeds ^ field_hashes[places // per_field]) * GOLDEN
         dice = (dice ^ dice >> U64(32)) * GOLDEN
         return np.where(dice / 2.0**64 < 0.1 + 0.7 * (seeds / 2.0**64), np.int32(NOWHERE), places)
 
-    tokens, numbers = draw.rows.tokens, draw.rows.numbers
+    tokens = draw.rows.tokens
+    numbers = draw.rows.numbers
     return draw.rows._replace(
         tokens=tokens._replace(columns=hide(tokens.starts, tokens.columns, CHANNELS)),
         numbers=numbers._replace(fields=hide(numbers.starts, numbers.fields, 1)),

@@ -11,7 +11,8 @@ from streamnb.model.statistics.statistics import Statistics
 from streamnb.model.views.profiles import WORD_VIEWS
 from streamnb.samples.evidence import CHANNELS, VALUE, WORD
 
-MAX_VIEWS, MAX_OWN_TEXTS = 128, 12
+MAX_VIEWS = 128
+MAX_OWN_TEXTS = 12
 LONG_TEXT = 3
 """A field that averages this many words has views of its own. Shorter ones share theirs."""
 
@@ -24,7 +25,8 @@ class WeightLayout(NamedTuple):
 
     @classmethod
     def of(cls, statistics: Statistics) -> Self:
-        amounts, samples = _amounts(statistics), statistics.counts.totals.samples.sum(axis=1)
+        amounts = _amounts(statistics)
+        samples = statistics.counts.totals.samples.sum(axis=1)
         presence = np.minimum(amounts, samples[:, None]) / max(statistics.classes.sum(), np.finfo(float).tiny)
         is_long = (amounts[:, WORD] >= LONG_TEXT * samples) & (samples > 0)
         has_own = (presence > 0) & (np.count_nonzero(presence[:, VALUE:]) <= MAX_VIEWS)

@@ -8,10 +8,12 @@ from numpy.typing import NDArray
 
 from streamnb.arrays.jit import Floats, Int32s, kernel
 
-MAX_STEPS, TOLERANCE = 50, 1e-7
+MAX_STEPS = 50
+TOLERANCE = 1e-7
 _CELLS_AT_ONCE = 2**18
 
-SHARPNESS, NOISE = 1.12 ** np.arange(10), np.append(0, np.geomspace(0.004, 0.4, 24))
+SHARPNESS = 1.12 ** np.arange(10)
+NOISE = np.append(0, np.geomspace(0.004, 0.4, 24))
 CLEARLY = 5.0
 """Noise is allowed for only if that makes the labels e^this times likelier."""
 
@@ -44,7 +46,8 @@ def minimise(examples: Examples, start: Floats, penalty: float, floor: Floats) -
         misses = -np.log(np.maximum(shares[:, 0], 1e-300))
         return float(examples.weights @ misses + penalty / 2 * np.sum((point - start) ** 2)), shares
 
-    point, (loss, shares) = start, loss_at(start)
+    point = start
+    (loss, shares) = loss_at(start)
     for _ in range(MAX_STEPS):
         gradient, hessian = _derivatives(examples, shares, start.size)
         gradient += penalty * (point - start)
@@ -72,10 +75,8 @@ def allow_for_noise(examples: Examples, point: Floats, prior: Floats) -> tuple[F
 
     Without that share, a few wrong labels on clear samples would make every answer timid.
     """
-    evidence, guesses = (
-        _scores(examples._replace(offsets=np.zeros_like(examples.offsets)), point),
-        prior[examples.classes[:, 0]],
-    )
+    evidence = _scores(examples._replace(offsets=np.zeros_like(examples.offsets)), point)
+    guesses = prior[examples.classes[:, 0]]
     chances = np.array([softmax(examples.offsets + sharpness * evidence)[:, 0] for sharpness in SHARPNESS])
     mixed = (1 - NOISE[:, None, None]) * chances + NOISE[:, None, None] * guesses
     likelihoods = np.log(np.maximum(mixed, 1e-300)) @ examples.weights
@@ -94,9 +95,12 @@ def _scores(examples: Examples, point: Floats) -> Floats:
 def _derivatives(examples: Examples, shares: Floats, size: int) -> tuple[Floats, Floats]:
     """The gradient is the expected features less the right class's, and the Hessian their covariance."""
     count = examples.views.shape[2]
-    gradient, hessian = np.zeros(size), np.zeros((size, size))
+    gradient = np.zeros(size)
+    hessian = np.zeros((size, size))
     for span in examples.spans():
-        views, classes, weights = examples.views[span], examples.classes[span], examples.weights[span]
+        views = examples.views[span]
+        classes = examples.classes[span]
+        weights = examples.weights[span]
         centered = views - shares[span, None, :] @ views
         weighted = (centered * (weights[:, None] * shares[span])[:, :, None]).reshape(-1, count)
         gradient[:count] -= weights @ centered[:, 0]
@@ -116,6 +120,7 @@ def _subtract_products(classes: Int32s, shares: Floats, weights: Floats, hessian
     """For each pair of a row's candidates, from the place of their two biases, which start at `first`."""
     for row in range(weights.size):
         for one in range(classes.shape[1]):
-            line, mass = hessian[first + classes[row, one]], weights[row] * shares[row, one]
+            line = hessian[first + classes[row, one]]
+            mass = weights[row] * shares[row, one]
             for other in range(classes.shape[1]):
                 line[first + classes[row, other]] -= mass * shares[row, other]

@@ -22,7 +22,9 @@ from streamnb.model.tuning.fit import fit
 YOUNG = 100
 """A model of fewer samples is refitted after every change."""
 
-GROWTH, LATE_GROWTH, OUTGROWN = 0.1, 0.25, 3
+GROWTH = 0.1
+LATE_GROWTH = 0.25
+OUTGROWN = 3
 """Changes, as a share of the samples at the last fit: that call for a refit before and after the pool is
 full, and that make the last fit too stale to answer with meanwhile."""
 
@@ -89,7 +91,8 @@ class Tuner:
 
     def merge(self, other: "Tuner", fields: Int32s, classes: Int32s) -> None:
         """Averages the weights by sample count. To be called before the statistics merge."""
-        mine, theirs = self._knowledge.statistics, other._knowledge.statistics
+        mine = self._knowledge.statistics
+        theirs = other._knowledge.statistics
         share = _share(theirs.scale * theirs.classes.sum(), mine.scale * mine.classes.sum())
         field_shares = _share(theirs.field_weights(), np.append(mine.field_weights(), 0)[fields])
         for blend, other_blend in zip(self.fit[:2], other.fit[:2], strict=True):
@@ -98,7 +101,9 @@ class Tuner:
         self.fit = self.fit._replace(margins=margins, rows=max(self.fit.rows, other.fit.rows))
         self._is_inherited |= other._is_inherited
         self.changes += other._knowledge.learned
-        self._fitted_size, self.mix, self._chances = 0, None, NO_CHANCES
+        self._fitted_size = 0
+        self.mix = None
+        self._chances = NO_CHANCES
 
     def state(self, keep_samples: bool) -> State:
         return {
@@ -115,15 +120,18 @@ class Tuner:
         shape = self._knowledge.statistics.shape
         self.fit = Fit.load(saved.part("fit"), shape)
         self._chances = saved.floats("chances", None, len(EXPERTS), low=1e-12, high=2)
-        self.changes, self._is_inherited = saved.number("changes"), saved.value("inherited", bool)
-        self._fitted_size, self._fitted_classes = saved.number("size"), saved.amounts("classes", None)
+        self.changes = saved.number("changes")
+        self._is_inherited = saved.value("inherited", bool)
+        self._fitted_size = saved.number("size")
+        self._fitted_classes = saved.amounts("classes", None)
         saved.require("classes", self._fitted_classes.size <= shape[0], "it has too many classes")
         if saved.has("mix"):
             self.mix = DriftMixture.load(saved.part("mix"), self._knowledge.settings.model, shape)
         self._reshape()
 
     def _fit_is_due(self) -> bool:
-        knowledge, size = self._knowledge, self._fitted_size
+        knowledge = self._knowledge
+        size = self._fitted_size
         if not self.changes or not knowledge.statistics.classes.any():
             return False
         if self._is_inherited and 2 * knowledge.pool.log.size < max(self.fit.rows, 1):
@@ -173,7 +181,8 @@ class Tuner:
     def _collect(self, *, wait: bool) -> bool:
         if not self._job or not (wait or self._job.future.done()):
             return False
-        job, self._job = self._job, None
+        job = self._job
+        self._job = None
         result = job.future.result()
         _keep_fields(result.mix if isinstance(result, Review) else result, job.evictions)
         job.adopt(result)

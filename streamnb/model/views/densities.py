@@ -16,7 +16,9 @@ from streamnb.model.statistics.welford import DIAGONAL, PER_CLASS, Sums
 BORROWED = 2
 """Under auto scoring, a class's covariance starts with this many samples' worth of the pooled one."""
 
-BLENDED_FLOOR, TEXTBOOK_FLOOR, SINGULAR_SHRINKAGE = 1e-4, 1e-9, 1e-3
+BLENDED_FLOOR = 1e-4
+TEXTBOOK_FLOOR = 1e-9
+SINGULAR_SHRINKAGE = 1e-3
 _TINY = np.finfo(float).tiny
 
 
@@ -52,9 +54,11 @@ def units_of(moments: Moments) -> Units:
 def densities_of(moments: Moments, units: Units, scale: float, blended: bool) -> Densities:
     numeric = (moments.dims != NOWHERE).nonzero()[0]
     fields = numeric[units.spreads[moments.dims[numeric]] > 0].astype(np.int32)
-    kept, dims = moments.dims[fields], np.full_like(moments.dims, NOWHERE)
+    kept = moments.dims[fields]
+    dims = np.full_like(moments.dims, NOWHERE)
     dims[fields] = np.arange(fields.size)
-    centers, spreads = units.centers[kept], units.spreads[kept]
+    centers = units.centers[kept]
+    spreads = units.spreads[kept]
     counts, means, squares = (sums.take(kept, 1) for sums in moments.alone)
     alone = Sums(scale * counts, np.where(counts > 0, (means - centers) / spreads, 0), scale * squares / spreads**2)
     variances = _blended_variances(alone) if blended else _textbook_variances(alone)
@@ -86,11 +90,14 @@ def _textbook_variances(alone: Sums) -> Floats:
 
 def _covariances(moments: Moments, alone: Sums, kept: Int32s, scale: float, blended: bool) -> Floats:
     """[classes or 1, dims, dims]. Each correlation comes from the samples that have both its numbers."""
-    counts, sizes, squares = alone.counts, _freedom(alone.counts) if blended else alone.counts, alone.squares
+    counts = alone.counts
+    sizes = _freedom(alone.counts) if blended else alone.counts
+    squares = alone.squares
     if moments.form != PER_CLASS:
         counts, sizes, squares = (sums.sum(axis=0, keepdims=True) for sums in (counts, sizes, squares))
     pair_counts, _, pair_squares, products = (sums.take(kept, 1).take(kept, 2) for sums in moments.together)
-    diagonal, roots = np.arange(kept.size), np.sqrt(pair_squares)
+    diagonal = np.arange(kept.size)
+    roots = np.sqrt(pair_squares)
     bounds = roots * roots.swapaxes(1, 2)
     correlations = products.clip(-bounds, bounds) / np.maximum(bounds, _TINY)
     lacking = 1 - scale * pair_counts / np.maximum(_outer_roots(counts), _TINY)
@@ -121,7 +128,8 @@ def _per_sample(scatter: Floats, counts: Floats) -> Floats:
 
 def _blended_covariances(counts: Floats, scatter: Floats) -> Floats:
     identity = np.eye(counts.shape[1])
-    all_counts, all_scatter = counts.sum(axis=0, keepdims=True), scatter.sum(axis=0, keepdims=True)
+    all_counts = counts.sum(axis=0, keepdims=True)
+    all_scatter = scatter.sum(axis=0, keepdims=True)
     pooled = _per_sample(all_scatter + BORROWED * identity, all_counts + BORROWED) + BLENDED_FLOOR * identity
     return _per_sample(scatter + BORROWED * pooled, counts + BORROWED) + BLENDED_FLOOR * identity
 

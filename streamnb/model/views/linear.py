@@ -19,7 +19,9 @@ from streamnb.samples.evidence import CHANNELS, WORD
 
 Table = NDArray[np.float32]
 
-PASSES, RATE, DAMPING = 2, 0.6, 0.1
+PASSES = 2
+RATE = 0.6
+DAMPING = 0.1
 MAX_WORK = 40_000_000
 """Words in the pool times classes. Past it, a fit would take too long, and the counts stand alone."""
 
@@ -87,7 +89,10 @@ class Regression:
         numbers[kept] = np.arange(kept.size)
         self._words = np.full(is_word.size, NOWHERE, np.int32)
         self._words[is_word] = numbers[words]
-        self._rows, self._order, self._hashes, self._classes = rows, order, index.hashes[kept], classes
+        self._rows = rows
+        self._order = order
+        self._hashes = index.hashes[kept]
+        self._classes = classes
 
     def train(self, importance: Floats, statistics: Statistics) -> Margins:
         """On the rows of any importance. `statistics` are those that the margins will be used with."""
@@ -103,14 +108,14 @@ class Regression:
 
     def _count(self, statistics: Statistics) -> tuple[Floats, Floats]:
         """Each word's counts and its vote, [words, classes]."""
-        entries, totals = statistics.counts.entries(), statistics.counts.totals.tokens
+        entries = statistics.counts.entries()
+        totals = statistics.counts.totals.tokens
         words = HashIndex(self._hashes).find(entries.hashes)[entries.tokens]
-        known, table = words != NOWHERE, np.zeros((self._hashes.size, self._classes))
+        known = words != NOWHERE
+        table = np.zeros((self._hashes.size, self._classes))
         table[words[known], entries.labels[known]] = statistics.scale * entries.counts[known]
-        frequency, shares = (
-            table.sum(axis=1, keepdims=True),
-            _normalised(totals[WORD::CHANNELS].sum(axis=0, keepdims=True)),
-        )
+        frequency = table.sum(axis=1, keepdims=True)
+        shares = _normalised(totals[WORD::CHANNELS].sum(axis=0, keepdims=True))
         return table, (table - frequency * shares) / (frequency + 2)
 
 
@@ -133,7 +138,8 @@ def _descend(
     """AdaGrad on the log loss, a row at a time. The last row of `margins` is the intercept."""
     intercept = margins.shape[0] - 1
     for row in order:
-        present, count = words[starts[row] : starts[row + 1]], 0
+        present = words[starts[row] : starts[row + 1]]
+        count = 0
         for label in range(errors.size):
             errors[label] = 0
         for word in present:
@@ -141,7 +147,10 @@ def _descend(
                 count += 1
                 for label in range(errors.size):
                     errors[label] += margins[np.uint32(word), label]
-        value, best, total, square = 1 / math.sqrt(max(count, 1)), -np.inf, 0.0, 0.0
+        value = 1 / math.sqrt(max(count, 1))
+        best = -np.inf
+        total = 0.0
+        square = 0.0
         for label in range(errors.size):
             errors[label] = value * errors[label] + margins[intercept, label]
             best = max(best, errors[label])

@@ -37,10 +37,13 @@ def score_numbers(
     factor: Floats,
 ) -> None:
     """`scratch` is [dims + 1, rows of a block], and `factor` is the size of one of `model.factors`."""
-    first, scores, groups = 0, scratch[-1], model.factors.shape[0]
+    first = 0
+    scores = scratch[-1]
+    groups = model.factors.shape[0]
     while first < blocks.order.size:
         count, size = load_block(blocks, numbers, first)
-        rows, present = blocks.order[first : first + count], blocks.present[:size]
+        rows = blocks.order[first : first + count]
+        present = blocks.present[:size]
         first += count
         for place in range(size):
             _standardise(blocks.values[place], count, model.centers[present[place]], model.spreads[present[place]])
@@ -73,10 +76,12 @@ def _standardise(values: Floats, count: int, center: float, spread: float) -> No
 def _add_alone(
     model: Densities, label: int, dim: int, weight: float, values: Floats, scores: Floats, count: int
 ) -> None:
-    mean, precision = model.means[label, dim], 1 / model.deviations[label, dim] ** 2
+    mean = model.means[label, dim]
+    precision = 1 / model.deviations[label, dim] ** 2
     width = weight * model.log_deviations[label, dim]
     if model.heavy_tailed:
-        slope, precision = weight * (FREEDOM + 1) / 2, precision / FREEDOM
+        slope = weight * (FREEDOM + 1) / 2
+        precision = precision / FREEDOM
         for row in range(count):
             scores[row] -= slope * fast_log(1 + (values[row] - mean) ** 2 * precision) + width
     else:
@@ -114,18 +119,29 @@ def _add_joint(
     count: int,
 ) -> None:
     """Solves lower @ y = x - mean by forward substitution: |y|² is the squared Mahalanobis distance."""
-    distances, half_log_det = scratch[-1], 0.0
+    distances = scratch[-1]
+    half_log_det = 0.0
     for i in range(present.size):
-        solved, given, mean, factors = scratch[i], values[i], model.means[label, present[i]], lower[i]
+        solved = scratch[i]
+        given = values[i]
+        mean = model.means[label, present[i]]
+        factors = lower[i]
         for row in range(count):
             solved[row] = given[row] - mean
         for j in range(0, i - 3, 4):
-            a, b, c, d = factors[j], factors[j + 1], factors[j + 2], factors[j + 3]
-            ya, yb, yc, yd = scratch[j], scratch[j + 1], scratch[j + 2], scratch[j + 3]
+            a = factors[j]
+            b = factors[j + 1]
+            c = factors[j + 2]
+            d = factors[j + 3]
+            ya = scratch[j]
+            yb = scratch[j + 1]
+            yc = scratch[j + 2]
+            yd = scratch[j + 3]
             for row in range(count):
                 solved[row] -= (a * ya[row] + b * yb[row]) + (c * yc[row] + d * yd[row])
         for j in range(i - i % 4, i):
-            a, ya = factors[j], scratch[j]
+            a = factors[j]
+            ya = scratch[j]
             for row in range(count):
                 solved[row] -= a * ya[row]
         inverse = 1 / factors[i]

@@ -61,7 +61,8 @@ class ProfileCache:
         """The cache is emptied for each new formula. Whoever changes the counts makes a new one."""
         if formula is not self._formula:
             rows, serials, span, _ = self._profiles
-            tokens, classes = int(counts.used[TOKENS]), counts.totals.tokens.shape[1]
+            tokens = int(counts.used[TOKENS])
+            classes = counts.totals.tokens.shape[1]
             shape = (
                 max(1, min(counts.vocabulary.hashes.size, self._max_bytes // (8 * lanes(classes)))),
                 lanes(classes),
@@ -69,7 +70,8 @@ class ProfileCache:
             span[FIRST] = span[NEXT]
             rows = rows if rows.shape == shape else np.empty(shape)
             serials = serials if tokens <= serials.size else np.zeros(tokens + tokens // 8, np.int64)
-            self._formula, self._profiles = formula, Profiles(rows, serials, span, np.empty(classes))
+            self._formula = formula
+            self._profiles = Profiles(rows, serials, span, np.empty(classes))
         return self._profiles
 
 
@@ -113,15 +115,18 @@ def _blend_category(profile: Floats, counts: Floats, totals: Floats, weight: flo
 def _textbook(
     profile: Floats, counts: Floats, total: float, totals: Totals, column: int, kind: int, formula: Formula
 ) -> None:
-    alpha, everything = formula.alpha, formula.scale * _sum(totals.tokens[column])
+    alpha = formula.alpha
+    everything = formula.scale * _sum(totals.tokens[column])
     for label in range(counts.size):
-        count, tokens = counts[label], formula.scale * totals.tokens[column, label]
+        count = counts[label]
+        tokens = formula.scale * totals.tokens[column, label]
         if kind == BERNOULLI:
             samples = formula.scale * totals.samples[column // CHANNELS, label]
             profile[label] = math.log((count + alpha) / (max(samples - count, 0.0) + alpha))
         else:
             if kind == COMPLEMENT:
-                count, tokens = max(total - count, 0.0), max(everything - tokens, 0.0)
+                count = max(total - count, 0.0)
+                tokens = max(everything - tokens, 0.0)
             likelihood = math.log((count + alpha) / (tokens + alpha * formula.values[column]))
             profile[label] = -likelihood if kind == COMPLEMENT else likelihood
 
@@ -137,14 +142,19 @@ def _sum(values: Floats) -> float:
 @kernel
 def derive(words: Vocabulary, pairs: Pairs, totals: Totals, formula: Formula, cache: Profiles, token: int) -> int:
     """Writes a token's profile in the next free row and returns that."""
-    counts, total, pair = cache.counts, 0.0, words.first_pairs[token]
+    counts = cache.counts
+    total = 0.0
+    pair = words.first_pairs[token]
     for label in range(counts.size):
         counts[label] = 0
     while pair != EMPTY:
         counts[pairs.labels[pair]] = formula.scale * pairs.counts[pair]
-        total, pair = total + formula.scale * pairs.counts[pair], pairs.next_pairs[pair]
-    row, column = cache.span[NEXT] - cache.span[FIRST], wide(words.columns[token])
-    profile, is_word = cache.rows[row], column % CHANNELS == WORD
+        total = total + formula.scale * pairs.counts[pair]
+        pair = pairs.next_pairs[pair]
+    row = cache.span[NEXT] - cache.span[FIRST]
+    column = wide(words.columns[token])
+    profile = cache.rows[row]
+    is_word = column % CHANNELS == WORD
     for label in range(counts.size, profile.size):
         profile[label] = 0
     if formula.kind != BLENDED:
@@ -162,7 +172,8 @@ def derive(words: Vocabulary, pairs: Pairs, totals: Totals, formula: Formula, ca
 
 def bernoulli_absence(counts: Counts, alpha: float, scale: float) -> Floats:
     """For each field and class, the sum over the field's vocabulary of ln P(the word is absent)."""
-    entries, samples = counts.entries(), scale * counts.totals.samples
+    entries = counts.entries()
+    samples = scale * counts.totals.samples
     columns = entries.columns[entries.tokens]
     words = columns % CHANNELS == WORD
     place = columns[words] // CHANNELS, entries.labels[words]

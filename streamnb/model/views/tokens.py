@@ -54,7 +54,9 @@ def _find_known(
 ) -> None:
     count = all_words = known_words = U64(0)
     for row in range(tally.known.size):
-        out.starts[row], stop, run = count, U64(tokens.starts[row + 1]), count
+        out.starts[row] = count
+        stop = U64(tokens.starts[row + 1])
+        run = count
         for cell in range(U64(tokens.starts[row]), stop):
             column = tokens.columns[cell]
             if column == NOWHERE or views[np.uint32(column)] == NOWHERE:
@@ -62,12 +64,15 @@ def _find_known(
             token = words.slots[find_slot(words.slots, words.hashes, tokens.hashes[cell])]
             if has_removed and token != EMPTY and not has_count(words, pairs, wide(token)):
                 token = EMPTY
-            out.tokens[count], out.cells[count], out.factors[count] = token, cell, 1.0
+            out.tokens[count] = token
+            out.cells[count] = cell
+            out.factors[count] = 1.0
             count += U64(token != EMPTY)
             if column % CHANNELS != WORD:
                 run = count
                 continue
-            all_words, known_words = all_words + U64(1), known_words + U64(token != EMPTY)
+            all_words = all_words + U64(1)
+            known_words = known_words + U64(token != EMPTY)
             if cell + U64(1) == stop or tokens.columns[cell + U64(1)] != column:
                 # A text's words repeat each other's evidence, so together they count as the root of their number.
                 if blended and count > run + U64(1):
@@ -77,7 +82,8 @@ def _find_known(
                 run = count
         tally.known[row] += wide(count) - out.starts[row]
     out.starts[tally.known.size] = count
-    tally.words[0], tally.words[1] = all_words, known_words
+    tally.words[0] = all_words
+    tally.words[1] = known_words
 
 
 @kernel
@@ -95,7 +101,8 @@ def add_profiles(
     """Adds each token to its column's view in `scores`. `rows` [known tokens] is scratch for their profiles."""
     one_view = scores.shape[1] == 1
     for row in range(scores.shape[0]):
-        start, view = U64(known.starts[row]), np.int32(0)
+        start = U64(known.starts[row])
+        view = np.int32(0)
         for at in range(start, U64(known.starts[row + 1])):
             token = np.uint32(known.tokens[at])
             profile = cache.serials[token] - cache.span[FIRST]
@@ -104,7 +111,8 @@ def add_profiles(
                 is_full = profile < 0 and cache.span[NEXT] - cache.span[FIRST] == cache.rows.shape[0]
                 if is_full or own_view != view:
                     _accumulate(scores[row, view], cache.rows, rows, known.factors, start, U64(at))
-                    start, view = U64(at), own_view
+                    start = U64(at)
+                    view = own_view
                 if is_full:
                     cache.span[FIRST] = cache.span[NEXT]
                 if profile < 0:
@@ -116,13 +124,25 @@ def add_profiles(
 @inlined
 def _accumulate(scores: Floats, profiles: Floats, rows: Int32s, factors: Floats, start: U64, stop: U64) -> None:
     for lane in range(0, scores.size, LANES):
-        first, second, third, fourth = U64(lane), U64(lane + 1), U64(lane + 2), U64(lane + 3)
-        a, b, c, d = scores[first], scores[second], scores[third], scores[fourth]
+        first = U64(lane)
+        second = U64(lane + 1)
+        third = U64(lane + 2)
+        fourth = U64(lane + 3)
+        a = scores[first]
+        b = scores[second]
+        c = scores[third]
+        d = scores[fourth]
         for at in range(start, stop):
-            row, factor = np.uint32(rows[at]), factors[at]
-            a, b = a + factor * profiles[row, first], b + factor * profiles[row, second]
-            c, d = c + factor * profiles[row, third], d + factor * profiles[row, fourth]
-        scores[first], scores[second], scores[third], scores[fourth] = a, b, c, d
+            row = np.uint32(rows[at])
+            factor = factors[at]
+            a = a + factor * profiles[row, first]
+            b = b + factor * profiles[row, second]
+            c = c + factor * profiles[row, third]
+            d = d + factor * profiles[row, fourth]
+        scores[first] = a
+        scores[second] = b
+        scores[third] = c
+        scores[fourth] = d
 
 
 def add_absences(tokens: Tokens, formula: Formula, tally: Scores) -> None:

@@ -50,7 +50,8 @@ class Alphabet(NamedTuple):
 def alphabet() -> Alphabet:
     codes = np.concatenate([np.arange(start, stop, dtype=np.int32) for start, stop in _TO_LOOK_UP])
     characters = codes.astype("<u4").tobytes().decode("utf-32-le")
-    mark_order, forms = np.zeros(TABLED, np.uint8), np.zeros((2, TABLED), np.int32)
+    mark_order = np.zeros(TABLED, np.uint8)
+    forms = np.zeros((2, TABLED), np.int32)
     mark_order[codes] = np.frombuffer(bytes(map(unicodedata.combining, characters)), np.uint8)
     listed = "\0" + "\0".join(characters)
     replacements = np.frombuffer((_fold(listed) + _decompose(listed) + "\0").encode("utf-32-le"), "<i4")
@@ -68,7 +69,8 @@ def _fold(text: str) -> str:
 
 
 def _roles(codes: Int32s, characters: str) -> Bytes:
-    roles, initials = np.zeros(TABLED, np.uint8), "".join(map(unicodedata.category, characters))[::2]
+    roles = np.zeros(TABLED, np.uint8)
+    initials = "".join(map(unicodedata.category, characters))[::2]
     roles[codes] = np.frombuffer(
         initials.encode().translate(bytes(_ROLES.get(chr(byte), GAP) for byte in range(256))), np.uint8
     )

@@ -78,7 +78,8 @@ def _normalise(source: Bytes, at: int, end: int, letters: Alphabet, forms: Int32
         form = forms[_tabled(code)]
         while True:
             if form:
-                code, form = letters.replacements[np.uint32(form)], form + 1
+                code = letters.replacements[np.uint32(form)]
+                form = form + 1
             count = _append_in_order(codes, count, code, letters.mark_order)
             if letters.replacements[np.uint32(form)] == 0:
                 break
@@ -93,9 +94,11 @@ def _tabled(code: int) -> np.uint64:
 @inlined
 def _append_in_order(codes: Int32s, count: int, code: int, mark_order: Bytes) -> int:
     """Marks go in Unicode's canonical order, so that every normal form gives the same token."""
-    place, order = count, mark_order[_tabled(code)]
+    place = count
+    order = mark_order[_tabled(code)]
     while order and place > max(count - MAX_MARKS, 0) and mark_order[_tabled(wide(codes[place - 1]))] > order:
-        codes[place], place = codes[place - 1], place - 1
+        codes[place] = codes[place - 1]
+        place = place - 1
     codes[np.uint64(place)] = code
     return count + 1
 
@@ -112,12 +115,16 @@ def _spell_codes(codes: Int32s, count: int, letters: Alphabet, text: Bytes, to: 
             continue
         if not ((role == MARK and open_role != GAP) or (role == LETTER and open_role == LETTER)):
             size = to - start
-            text[to], to = 0, to + 1
+            text[to] = 0
+            to = to + 1
             if open_role == UNSPACED and before_size:
                 to = copy_bytes(text, copy_bytes(text, to, text, before, before_size), text, start, size)
-                text[to], to = 0, to + 1
-            before, before_size = start, size if open_role == UNSPACED else 0
-            start, open_role = to, LETTER if role == MARK else role
+                text[to] = 0
+                to = to + 1
+            before = start
+            before_size = size if open_role == UNSPACED else 0
+            start = to
+            open_role = LETTER if role == MARK else role
         if role != GAP:
             to = _write_utf8(text, to, code)
     return to

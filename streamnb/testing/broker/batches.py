@@ -12,7 +12,9 @@ from kafka.record.default_records import DefaultRecordBatch, DefaultRecordBatchB
 from streamnb.transport.batches.compression import Decompressor
 
 HEADER: struct.Struct = DefaultRecordBatch.HEADER_STRUCT
-APPEND_TIME, TRANSACTIONAL, CONTROL = 0x08, 0x10, 0x20
+APPEND_TIME = 0x08
+TRANSACTIONAL = 0x10
+CONTROL = 0x20
 OBJECT_OVERHEAD = 500  # bytes: Python needs somewhat less to hold a StoredBatch
 MAX_PLAIN_SIZE = 2**30
 

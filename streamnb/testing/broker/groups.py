@@ -138,7 +138,8 @@ class Group:
             raise errors.UnknownMemberIdError
         self._check_protocols(member, protocol_type)
         self._invited.discard(member.id)
-        self.members[member.id], self.protocol_type = member, protocol_type
+        self.members[member.id] = member
+        self.protocol_type = protocol_type
 
     def _check_protocols(self, member: GroupMember, protocol_type: str) -> None:
         shared = _common_protocols(self.members | {member.id: member})
@@ -167,10 +168,12 @@ class Group:
         self._enter(Phase.STABLE)
 
     def _enter(self, phase: Phase) -> None:
-        self.phase, self._phase_began = phase, time.monotonic()
+        self.phase = phase
+        self._phase_began = time.monotonic()
         for member in self.members.values():
             if member.waiting:
-                member.waiting, member.heard = False, self._phase_began
+                member.waiting = False
+                member.heard = self._phase_began
         self._phase_over.set()
         self._phase_over = asyncio.Event()
 

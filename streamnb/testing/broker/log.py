@@ -99,11 +99,13 @@ class Log:
 
     def trim_to_size(self, size: int) -> None:
         """The newest batch stays whatever its size, like Kafka's active segment."""
-        excess, before = self.size - size, self.start
+        excess = self.size - size
+        before = self.start
         for batch in self._batches[:-1]:
             if excess <= 0:
                 break
-            excess, before = excess - batch.footprint, batch.next_offset
+            excess = excess - batch.footprint
+            before = batch.next_offset
         self.trim(before)
 
     def trim_to_time(self, timestamp: int) -> None:

@@ -29,7 +29,8 @@ class Sequence:
         return None
 
     def note(self, batch: StoredBatch) -> None:
-        self.epoch, self.expected = batch.producer_epoch, (batch.base_sequence + batch.record_count) % 2**31
+        self.epoch = batch.producer_epoch
+        self.expected = (batch.base_sequence + batch.record_count) % 2**31
         self.recent.append(batch._replace(body=b""))
         self.written_ms = now_ms()
 

@@ -64,7 +64,8 @@ class StoredTopic:
 
     def clean(self) -> None:
         """What Kafka's retention thread and log cleaner do from time to time."""
-        now, retention = now_ms(), int(self.config["retention.ms"])
+        now = now_ms()
+        retention = int(self.config["retention.ms"])
         for log in self.logs:
             log.forget_producers(now - DAY_MS)
             if self.has_policy("delete") and retention >= 0:

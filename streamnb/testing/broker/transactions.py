@@ -61,4 +61,7 @@ class Transaction:
             log.end_transaction(self.producer_id, self.epoch, committed=committed)
         for group in self.groups:
             group.end_transaction(self.producer_id, committed=committed)
-        self.logs, self.groups, self.deadline, self.last_outcome = set(), set(), None, committed
+        self.logs = set()
+        self.groups = set()
+        self.deadline = None
+        self.last_outcome = committed

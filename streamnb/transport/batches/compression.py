@@ -60,7 +60,8 @@ def _snappy_into(payload: memoryview, room: memoryview) -> int:
     """Java's clients send a series of blocks, and librdkafka one bare block."""
     if payload[: len(_XERIAL_MAGIC)] != _XERIAL_MAGIC:
         return int(cramjam.snappy.decompress_raw_into(payload, room))
-    at, size = _XERIAL_HEADER, 0
+    at = _XERIAL_HEADER
+    size = 0
     while at < len(payload):
         start = at + 4
         at = start + int.from_bytes(payload[at:start])

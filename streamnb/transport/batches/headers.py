@@ -42,7 +42,8 @@ class HeaderFilter:
         self._own_alone = as_bytes(encode_headers([own]))
 
     def apply(self, headers: Slices) -> Slices:
-        size, own = int(headers.lengths.sum()), self._own_alone
+        size = int(headers.lengths.sum())
+        own = self._own_alone
         if size == 0:
             return Slices(own, headers.lengths, np.full(headers.size, own.size))
         room = np.empty(size + (MAX_VARINT + own.size) * headers.size, np.uint8)
@@ -54,7 +55,8 @@ class HeaderFilter:
 @kernel
 def _keep_headers(headers: Slices, names: Slices, own_name: Slices, own: Bytes, kept: Slices) -> None:
     """Copies the listed ones of each of n records' valid `headers`, and then `own`, to the same row of `kept`."""
-    data, to = headers.data, 0
+    data = headers.data
+    to = 0
     for row in range(headers.starts.size):
         end = headers.starts[row] + headers.lengths[row]
         _, at = read_varint(data, headers.starts[row], end)
@@ -70,13 +72,16 @@ def _keep_headers(headers: Slices, names: Slices, own_name: Slices, own: Bytes, 
         to = copy_bytes(kept.data, to, own, 0, own.size)
         start = first - varint_size(count + 1)
         write_varint(kept.data, start, count + 1)
-        kept.starts[row], kept.lengths[row] = start, to - start
+        kept.starts[row] = start
+        kept.lengths[row] = to - start
 
 
 @inlined
 def _is_listed(data: Bytes, start: int, length: int, names: Slices) -> bool:
     for name in range(names.starts.size):
-        at, size, same = names.starts[name], names.lengths[name], 0
+        at = names.starts[name]
+        size = names.lengths[name]
+        same = 0
         while same < size and same < length:
             letter = data[start + same]
             if names.data[at + same] != (letter + 32 if 65 <= letter <= 90 else letter):

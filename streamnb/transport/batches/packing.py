@@ -27,7 +27,8 @@ class Batch(NamedTuple):
     """Room for the header, then the records."""
 
     def seal(self, timestamp: int, producer: int, epoch: int, sequence: int, transactional: bool) -> None:
-        attributes, times = TRANSACTIONAL if transactional else 0, (timestamp, timestamp)
+        attributes = TRANSACTIONAL if transactional else 0
+        times = (timestamp, timestamp)
         fields = attributes, self.size - 1, *times, producer, epoch, sequence, self.size
         _CHECKED.pack_into(self.data, UNCHECKED_SIZE, *fields)
         _UNCHECKED.pack_into(self.data, 0, 0, len(self.data) - 12, -1, 2, crc32c(self.data[UNCHECKED_SIZE:]))
@@ -45,7 +46,8 @@ def pack(messages: Messages, partitions: Ints, max_size: int) -> list[Batch]:
     size = int(messages.sizes().sum()) + RECORD_OVERHEAD * messages.size
     # Two neighbouring batches of a partition hold more than one can.
     most = min(messages.size, int(partitions.max(initial=0)) + 2 + 2 * size // (max_size - HEADER_SIZE))
-    data, table = np.empty(size + HEADER_SIZE * most, np.uint8), np.empty((most, 4), np.int64)
+    data = np.empty(size + HEADER_SIZE * most, np.uint8)
+    table = np.empty((most, 4), np.int64)
     order = partitions.astype(np.int16).argsort(kind="stable")  # For 16 bits this is a radix sort.
     count = _write_batches(*messages.parts(), order, partitions, max_size, data, table)
     return [Batch(partition, rows, data.data[start:end]) for partition, rows, start, end in table[:count].tolist()]
@@ -54,15 +56,19 @@ def pack(messages: Messages, partitions: Ints, max_size: int) -> list[Batch]:
 @kernel
 def _partition(keys: Slices, count: int, partitions: Ints) -> None:
     """Murmur2, with Kafka's seed, of each of n keys."""
-    factor, low = 0x5BD1E995, 0xFFFF_FFFF
+    factor = 0x5BD1E995
+    low = 0xFFFF_FFFF
     for row in range(partitions.size):
-        start, length = keys.starts[row], keys.lengths[row]
-        state, word = 0x9747B28C ^ length, 0
+        start = keys.starts[row]
+        length = keys.lengths[row]
+        state = 0x9747B28C ^ length
+        word = 0
         for index in range(length):
             word |= int(np.int64(keys.data[start + index])) << 8 * (index & 3)
             if index & 3 == 3:
                 word = word * factor & low
-                state, word = (state * factor ^ (word ^ word >> 24) * factor) & low, 0
+                state = (state * factor ^ (word ^ word >> 24) * factor) & low
+                word = 0
         if length & 3:
             state = (state ^ word) * factor & low
         state = (state ^ state >> 13) * factor & low
@@ -83,20 +89,29 @@ def _write_batches(
     """Writes n messages to `data`, and each batch's partition, size, start and end to a row of `table`."""
     batches = partition = rows = start = at = 0
     for row in order:
-        key, value, header = keys.lengths[row], values.lengths[row], headers.lengths[row]
+        key = keys.lengths[row]
+        value = values.lengths[row]
+        header = headers.lengths[row]
         size = varint_size(key) + max(key, 0) + varint_size(value) + max(value, 0) + max(header, 1)
         if batches == 0 or partitions[row] != partition or at - start + size + 2 + 2 * MAX_VARINT > max_size:
-            batches, partition, rows, start, at = batches + 1, partitions[row], 0, at, at + HEADER_SIZE
-            table[batches - 1, 0], table[batches - 1, 2] = partition, start
+            batches = batches + 1
+            partition = partitions[row]
+            rows = 0
+            start = at
+            at = at + HEADER_SIZE
+            table[batches - 1, 0] = partition
+            table[batches - 1, 2] = start
         at = write_varint(data, at, 2 + varint_size(rows) + size)
         data[at] = data[at + 1] = 0  # No attributes, and the batch's timestamp.
         at = _write_field(data, _write_field(data, write_varint(data, at + 2, rows), keys, row), values, row)
         if header > 0:
             at = copy_bytes(data, at, headers.data, headers.starts[row], header)
         else:
-            data[at], at = 0, at + 1
+            data[at] = 0
+            at = at + 1
         rows += 1
-        table[batches - 1, 1], table[batches - 1, 3] = rows, at
+        table[batches - 1, 1] = rows
+        table[batches - 1, 3] = at
     return batches
 
 

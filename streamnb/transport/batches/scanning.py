@@ -31,8 +31,13 @@ FETCH = _table("partition offset epoch end")
 BATCH = _table("fetch start end count base_offset last_offset timestamp attributes producer epoch")
 """`start` and `end` enclose the records. `fetch` is a row of the table of fetches."""
 
-HEADER_SIZE, UNCHECKED_SIZE, MIN_RECORD_SIZE = 61, 21, 7
-CODEC, APPEND_TIME, TRANSACTIONAL, CONTROL = 0x07, 0x08, 0x10, 0x20
+HEADER_SIZE = 61
+UNCHECKED_SIZE = 21
+MIN_RECORD_SIZE = 7
+CODEC = 0x07
+APPEND_TIME = 0x08
+TRANSACTIONAL = 0x10
+CONTROL = 0x20
 MALFORMED = -1
 _RESTART = 0x641F6454
 
@@ -52,17 +57,24 @@ def scan_batches(data: Bytes, fetches: Table, batches: Table) -> tuple[int, int,
                 return MALFORMED, 0, 0
             if after > end:
                 break
-            batch, attributes = batches[found], _number(data, at + 21, 2)
-            batch["fetch"], batch["start"], batch["end"] = fetch, at + HEADER_SIZE, after
+            batch = batches[found]
+            attributes = _number(data, at + 21, 2)
+            batch["fetch"] = fetch
+            batch["start"] = at + HEADER_SIZE
+            batch["end"] = after
             batch["base_offset"] = _number(data, at, 8)
             batch["last_offset"] = batch["base_offset"] + _number(data, at + 23, 4)
-            batch["epoch"], batch["attributes"] = _number(data, at + 12, 4), attributes
+            batch["epoch"] = _number(data, at + 12, 4)
+            batch["attributes"] = attributes
             batch["timestamp"] = _number(data, at + (35 if attributes & APPEND_TIME else 27), 8)
             batch["producer"] = _number(data, at + 43, 8)
             batch["count"] = 0 if attributes & CONTROL else _number(data, at + 57, 4) & 0xFFFF_FFFF
-            previous, crc = crc, _number(data, at + 17, 4) & 0xFFFF_FFFF
+            previous = crc
+            crc = _number(data, at + 17, 4) & 0xFFFF_FFFF
             _chain(data, checked, at + UNCHECKED_SIZE, previous)
-            found, checked, at = found + 1, after, after
+            found = found + 1
+            checked = after
+            at = after
         at = end
     return found, checked, crc
 
@@ -90,10 +102,12 @@ def scan_records(batches: Table, fetches: Table, records: Records) -> int:
 
     `records` has a row for each record that the batches claim. Returns the rows used, or MALFORMED.
     """
-    data, row = records.values.data, 0
+    data = records.values.data
+    row = 0
     for index in range(batches.size):
         batch = batches[index]
-        fetch, at = fetches[batch["fetch"]], batch["start"]
+        fetch = fetches[batch["fetch"]]
+        at = batch["start"]
         for _ in range(batch["count"]):
             start, length, end = read_field(data, at, batch["end"])
             if length <= 0:
@@ -103,18 +117,21 @@ def scan_records(batches: Table, fetches: Table, records: Records) -> int:
             records.keys.starts[row], records.keys.lengths[row], at = read_field(data, at, end)
             records.values.starts[row], records.values.lengths[row], headers = read_field(data, at, end)
             count, at = read_varint(data, headers, end)
-            records.headers.starts[row], records.headers.lengths[row] = headers, end - headers if count else 0
+            records.headers.starts[row] = headers
+            records.headers.lengths[row] = end - headers if count else 0
             while count > 0 and at < end:
                 at = read_field(data, read_field(data, at, end)[2], end)[2]
                 count -= 1
             if count != 0 or at != end:
                 return MALFORMED
-            records.partitions[row], records.offsets[row] = fetch["partition"], batch["base_offset"] + step
+            records.partitions[row] = fetch["partition"]
+            records.offsets[row] = batch["base_offset"] + step
             records.timestamps[row] = batch["timestamp"] + (0 if batch["attributes"] & APPEND_TIME else delay)
             if records.offsets[row] >= fetch["offset"]:
                 row += 1
         if batch["last_offset"] >= fetch["offset"]:
-            fetch["offset"], fetch["epoch"] = batch["last_offset"] + 1, batch["epoch"]
+            fetch["offset"] = batch["last_offset"] + 1
+            fetch["epoch"] = batch["epoch"]
     return row
 
 

@@ -71,7 +71,8 @@ class Unpacking:
 
     def take(self) -> Fetched:
         sizes = self._batches["end"] - self._batches["start"] + _ROW_SIZE * self._batches["count"]
-        data, batches = self._data, self._batches[: sizes.cumsum().searchsorted(PORTION) + 1]
+        data = self._data
+        batches = self._batches[: sizes.cumsum().searchsorted(PORTION) + 1]
         unreadable: dict[tuple[int, int], UnreadableBatch] = {}
         if (batches["attributes"] & CODEC).any():
             data, batches = self._decompressed(batches.copy(), unreadable)
@@ -84,10 +85,14 @@ class Unpacking:
 
     def _decompressed(self, batches: Table, unreadable: dict[tuple[int, int], UnreadableBatch]) -> tuple[Bytes, Table]:
         """As many of the batches as make a portion, with their records in a new buffer."""
-        source, plain, bounds, rows = self._data.data, bytearray(), [0], 0
+        source = self._data.data
+        plain = bytearray()
+        bounds = [0]
+        rows = 0
         columns = batches[["start", "end", "count", "attributes"]].tolist()
         for index, (start, end, count, attributes) in enumerate(columns):
-            payload, codec = source[start:end], attributes & CODEC
+            payload = source[start:end]
+            codec = attributes & CODEC
             body = self._decompressor.decompress(codec, payload) if count and codec else payload
             if body is None or len(body) + count * _ROW_SIZE > PORTION:
                 body = self._part_of(batches[index], payload, unreadable)
@@ -97,22 +102,26 @@ class Unpacking:
             if len(plain) + rows * _ROW_SIZE >= PORTION:
                 break
         batches = batches[: len(bounds) - 1]
-        batches["start"], batches["end"] = bounds[:-1], bounds[1:]
+        batches["start"] = bounds[:-1]
+        batches["end"] = bounds[1:]
         return as_bytes(plain), batches
 
     def _part_of(
         self, batch: Table, payload: memoryview, unreadable: dict[tuple[int, int], UnreadableBatch]
     ) -> memoryview:
         """Narrows a large batch to its next records, or else to a stand-in. It is decompressed again for the rest."""
-        position, codec = self._positions[batch["fetch"]], int(batch["attributes"]) & CODEC
-        offset, last_offset = max(int(batch["base_offset"]), int(position["offset"])), int(batch["last_offset"])
+        position = self._positions[batch["fetch"]]
+        codec = int(batch["attributes"]) & CODEC
+        offset = max(int(batch["base_offset"]), int(position["offset"]))
+        last_offset = int(batch["last_offset"])
         cut = partial(_cut, batch, offset)
         part = self._decompressor.excerpt(codec, payload, cut) if codec else cut(payload)
         if part is not None:
             return part
         count = min(int(batch["count"]), last_offset + 1 - offset)
         unreadable[int(position["partition"]), offset] = UnreadableBatch(last_offset, count)
-        batch["base_offset"], batch["count"] = offset, offset <= last_offset
+        batch["base_offset"] = offset
+        batch["count"] = offset <= last_offset
         return memoryview(_EMPTY_RECORD)
 
 
@@ -129,7 +138,8 @@ def _cut(batch: Table, offset: int, body: memoryview) -> memoryview | None:
 
 
 def _joined(fetches: Sequence[Fetch]) -> tuple[Bytes, Table]:
-    rows, end = [], 0
+    rows = []
+    end = 0
     for fetch in fetches:
         end += len(fetch.batches)
         rows.append((fetch.partition, fetch.offset, -1, end))

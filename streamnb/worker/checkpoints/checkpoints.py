@@ -45,7 +45,8 @@ class Checkpoints:
     """After a restore, only the publishing thread uses it."""
 
     def __init__(self, settings: Settings) -> None:
-        self._settings, self._folder = settings, StateFolder(settings.snapshots.dir)
+        self._settings = settings
+        self._folder = StateFolder(settings.snapshots.dir)
         self._held = self._folder.claim()
         self._disk = Saver("disk", seconds(settings.snapshots.every, "snapshots.every"))
         self._topic = Saver("topic", seconds(settings.snapshots.publish_every, "snapshots.publish_every"))
@@ -65,10 +66,12 @@ class Checkpoints:
     def restore(self) -> tuple[Model, Offsets]:
         """The best model there is, and its next offset in each partition of the labeled topic."""
         cluster = self._connect()
-        on_disk, in_topic = self._folder.entries(), self._archive.entries() if self._archive else []
+        on_disk = self._folder.entries()
+        in_topic = self._archive.entries() if self._archive else []
         # The log is measured last, or a snapshot published meanwhile would seem to lie past its end.
         start = choose_start(on_disk + in_topic, labeled_log(cluster, self._settings), self._settings)
-        self._start, self._confirmed = start.progress, start.progress.next
+        self._start = start.progress
+        self._confirmed = start.progress.next
         self._marks = start.progress.marks
         start.model.forget_positions(after=1000 * time.time() + MAX_AHEAD)
         self._schedule(None if start.model.learned or self.lineage.generation else start.progress)
@@ -126,7 +129,8 @@ class Checkpoints:
 
     def save(self, model: Model, offsets: Offsets, *, publisher: bool) -> None:
         """Saves whatever is unsaved, and waits. A failure is logged: the next start then relearns more."""
-        savers, progress = self._savers(publisher), self._progress(offsets)
+        savers = self._savers(publisher)
+        progress = self._progress(offsets)
         idle = [saver for saver in savers if self._wait(saver)]
         begun = [saver for saver in idle if saver.lacks(progress)]
         self._begin(begun, model, offsets)

@@ -14,7 +14,8 @@ from streamnb.worker.feedback.lookup import Lookup, Place
 
 def labeled_log(cluster: Cluster, settings: Settings) -> LabeledLog:
     topic = cluster.require(settings.topics.labeled, "topics.labeled")
-    first, end = cluster.first_offsets(topic), cluster.end_offsets(topic)
+    first = cluster.first_offsets(topic)
+    end = cluster.end_offsets(topic)
     replaced = partial(_replaced, cluster, topic, first, end)
     return LabeledLog(cluster.id(), topic.id, first, end, replaced, partial(_first_newer, cluster, topic))
 

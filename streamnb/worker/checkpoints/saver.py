@@ -29,7 +29,8 @@ class SaveStatus(NamedTuple):
 
 class Saver:
     def __init__(self, kind: str, every: float) -> None:
-        self.kind, self.every = kind, every
+        self.kind = kind
+        self.every = every
         self._saved: Progress | None = None
         self._job: Future[None] = Future()
         self._job.set_result(None)
@@ -39,7 +40,8 @@ class Saver:
 
     def resume(self, saved: Progress | None, delay: float) -> None:
         """`saved` needs no writing, and the next write is due after `delay`, or a period if that is less."""
-        self._saved, self._due_at = saved, time.monotonic() + min(self.every, delay)
+        self._saved = saved
+        self._due_at = time.monotonic() + min(self.every, delay)
 
     def lacks(self, progress: Progress) -> bool:
         saved = self._saved
@@ -71,9 +73,11 @@ class Saver:
             self._due_at = min(self._due_at, time.monotonic() + _RETRY_WITHIN)
             logger.warning("a snapshot was not saved to %s, and will be tried again: %s", self.kind, error)
             return
-        self._saved, self._unsaved_since = progress, started
+        self._saved = progress
+        self._unsaved_since = started
         if size is not None:
-            self._size, self._written = size, self._written + 1
+            self._size = size
+            self._written = self._written + 1
             logger.debug("saved snapshot %s to %s: %d bytes", progress.id, self.kind, size)
 
     def finish(self, timeout: float | None) -> bool:
@@ -84,7 +88,8 @@ class Saver:
         return True
 
     def standing(self) -> SaveStatus:
-        since, saved = self._unsaved_since, self._saved
+        since = self._unsaved_since
+        saved = self._saved
         age = 0.0 if since is None else time.monotonic() - since
         return SaveStatus(age, self._size, self._written, self._failures, saved.next if saved else {})
 

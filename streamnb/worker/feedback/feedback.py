@@ -50,10 +50,16 @@ class Feedback:
         metrics: Metrics,
     ) -> None:
         self.line: WorkQueue[InputBatch] = WorkQueue()
-        self._lookup, self._letters, self._writer, self._crew, self._metrics = (lookup, letters, writer, crew, metrics)
-        self._topic, self._label = settings.topics.labeled, settings.samples.label
+        self._lookup = lookup
+        self._letters = letters
+        self._writer = writer
+        self._crew = crew
+        self._metrics = metrics
+        self._topic = settings.topics.labeled
+        self._label = settings.samples.label
         self._room = writer.room(self._topic)
-        self._json, self._requests = Decoder(SampleSettings()), Decoder(settings.samples)
+        self._json = Decoder(SampleSettings())
+        self._requests = Decoder(settings.samples)
         self._relabeler = Relabeler(settings.samples)
 
     def hand_on(self, unit: InputBatch) -> list[InputBatch]:
@@ -77,10 +83,13 @@ class Feedback:
                 problems[row] = sample
                 continue
             del problems[row]
-            pending[row], taught, size = sample, taught + 1, size + len(sample)
+            pending[row] = sample
+            taught = taught + 1
+            size = size + len(sample)
             if size > MAX_BYTES:  # A few bytes of feedback can name a request of a megabyte.
                 self._await(self._writer.send_all([self._send_of(pending, verdicts)]))
-                pending, size = {}, 0
+                pending = {}
+                size = 0
         unit.finish_with(
             self._writer.send_all([self._send_of(pending, verdicts), *self._letters.sends(unit, problems)])
         )
@@ -101,7 +110,8 @@ class Feedback:
 
     def _verdicts(self, records: Records) -> tuple[dict[int, Verdict], dict[int, Problem]]:
         """Both by row. A tombstone is in neither."""
-        verdicts, problems = {}, {}
+        verdicts = {}
+        problems = {}
         for row, value in enumerate(records.values.items()):
             found = None if value is None else self._verdict(value, int(records.timestamps[row]))
             if isinstance(found, Problem):

@@ -28,7 +28,8 @@ class Place(NamedTuple):
 class Lookup(AbstractContextManager["Lookup"]):
     def __init__(self, cluster: Cluster, topic: Topic, setting: str) -> None:
         """`setting` names the topic."""
-        self._cluster, self._setting = cluster, setting
+        self._cluster = cluster
+        self._setting = setting
         self._reader = TopicReader(
             replace(cluster.settings, client=cluster.settings.client | _SHORT_FETCHES), topic, {}
         )
@@ -55,7 +56,8 @@ class Lookup(AbstractContextManager["Lookup"]):
 
     def _measure(self) -> None:
         topic = self._cluster.require(self._reader.topic.name, self._setting)
-        self._first, self._ends = self._cluster.first_offsets(topic), self._cluster.end_offsets(topic)
+        self._first = self._cluster.first_offsets(topic)
+        self._ends = self._cluster.end_offsets(topic)
 
     def _within_log(self, wanted: dict[int, list[int]]) -> dict[int, list[int]]:
         for partition, offsets in wanted.items():

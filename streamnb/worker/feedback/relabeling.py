@@ -43,7 +43,8 @@ class Relabeler:
     def _get(self, request: dict[str, Any], name: str) -> Any:
         path = self._path(name)
         while step := _first_step(request, path):
-            request, path = request[step], path[len(step) + 1 :]
+            request = request[step]
+            path = path[len(step) + 1 :]
         return request.get(path)
 
     def _path(self, name: str) -> str:

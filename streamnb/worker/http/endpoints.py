@@ -23,7 +23,8 @@ class _Server(ThreadingTCPServer):
 
     def __init__(self, address: tuple[str, int], registry: CollectorRegistry, probes: Mapping[str, Probe]) -> None:
         self.address_family = socket.AF_INET6 if ":" in address[0] else socket.AF_INET
-        self.registry, self.probes = registry, probes
+        self.registry = registry
+        self.probes = probes
         super().__init__(address, _Handler)
 
     def page(self, path: str) -> tuple[HTTPStatus, bytes]:

@@ -19,7 +19,8 @@ Job = Literal["labeled", "unlabeled", "feedback"]
 
 JOBS: tuple[Job, ...] = get_args(Job)
 
-MAX_RECORDS, MAX_BYTES = 16_384, 4 * 2**20
+MAX_RECORDS = 16_384
+MAX_BYTES = 4 * 2**20
 MAX_FEEDBACK = 1000
 """Fewer, since each grows into a whole sample."""
 
@@ -118,7 +119,8 @@ class InFlight:
         self.finished: Offsets = {}
         """Everything before these offsets is done."""
         self._units: deque[InputBatch] = deque()
-        self._wake, self._awaited = wake, False
+        self._wake = wake
+        self._awaited = False
 
     def __len__(self) -> int:
         return len(self._units)

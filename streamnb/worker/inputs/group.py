@@ -36,7 +36,9 @@ class GroupIntake(Intake):
         metrics: Metrics,
     ) -> None:
         super().__init__(job, reader, hand_on, crew, heap)
-        self._bookmarks, self._gate, self._metrics = bookmarks, gate, metrics
+        self._bookmarks = bookmarks
+        self._gate = gate
+        self._metrics = metrics
         self._commit: Commit | None = None
         self._committed: Offsets = {}
         self._commit_at = 0.0
@@ -71,7 +73,9 @@ class GroupIntake(Intake):
         starts = self._bookmarks.starts(self._reader.partitions(), committed)
         self._fetched.clear()
         self._reader.seek(starts)
-        self._window.finished, self._committed, self._commit = starts, committed, None
+        self._window.finished = starts
+        self._committed = committed
+        self._commit = None
         self._share = Assignment(self._reader.member())
 
     def _find_place(self, error: OutOfRange) -> None:

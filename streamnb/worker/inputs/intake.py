@@ -24,8 +24,11 @@ class Intake:
     """Reads every partition, outside any group."""
 
     def __init__(self, job: Job, reader: TopicReader, hand_on: HandOn, crew: ThreadGroup, heap: Heap) -> None:
-        self.job, self.topic = job, reader.topic
-        self._reader, self._hand_on, self._crew = reader, hand_on, crew
+        self.job = job
+        self.topic = reader.topic
+        self._reader = reader
+        self._hand_on = hand_on
+        self._crew = crew
         self._heap = heap
         self._window = InFlight(reader.wake)
         self._window.finished = reader.positions
@@ -62,7 +65,8 @@ class Intake:
         self._feed()
 
     def _follow_new_partitions(self) -> None:
-        known, count = self._reader.positions, self._reader.partition_count()
+        known = self._reader.positions
+        count = self._reader.partition_count()
         if count > len(known):
             logger.info("the topic %s now has %d partitions", self.topic.name, count)
             self._reader.assign(dict.fromkeys(range(count), 0) | known)

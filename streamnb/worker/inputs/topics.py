@@ -16,15 +16,19 @@ class StartOffsets:
     """Decides where a group reads when its committed offsets do not say."""
 
     def __init__(self, cluster: Cluster, group: str, topic: Topic, *, exactly_once: bool) -> None:
-        self.group, self.exactly_once = group, exactly_once
-        self._cluster, self.topic = cluster, topic
+        self.group = group
+        self.exactly_once = exactly_once
+        self._cluster = cluster
+        self.topic = topic
         self._marked: set[int] = set()
 
     def establish(self, *, from_latest: bool, has_run: bool) -> None:
         """Commits a new group's start before anyone joins, so that no rebalance can move it."""
-        cluster, topic = self._cluster, self.topic
+        cluster = self._cluster
+        topic = self.topic
         if not cluster.committed(self.group, topic):
-            first, end = cluster.first_offsets(topic), cluster.end_offsets(topic)
+            first = cluster.first_offsets(topic)
+            end = cluster.end_offsets(topic)
             if has_run and first != end:
                 self._allow_repeats("has no offsets any more")
             cluster.start_group(self.group, topic, end if from_latest and not has_run else first)

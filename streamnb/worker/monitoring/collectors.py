@@ -20,8 +20,11 @@ class BatchHistogram(Collector):
     """Any thread may observe."""
 
     def __init__(self, name: str, help: str, bounds: Sequence[float], registry: CollectorRegistry) -> None:
-        self._name, self._help, self._bounds = name, help, np.array([*bounds, np.inf])
-        self._counts, self._sum = np.zeros(self._bounds.size, np.int64), 0.0
+        self._name = name
+        self._help = help
+        self._bounds = np.array([*bounds, np.inf])
+        self._counts = np.zeros(self._bounds.size, np.int64)
+        self._sum = 0.0
         self._lock = threading.Lock()
         registry.register(self)
 
@@ -33,7 +36,8 @@ class BatchHistogram(Collector):
 
     def collect(self) -> Iterable[Metric]:
         with self._lock:
-            counts, total = self._counts.cumsum().tolist(), self._sum
+            counts = self._counts.cumsum().tolist()
+            total = self._sum
         buckets = zip(map(floatToGoString, self._bounds.tolist()), counts, strict=True)
         yield HistogramMetricFamily(self._name, self._help, buckets=list(buckets), sum_value=total)
 
@@ -55,7 +59,9 @@ class ClassCounter(Collector):
     """One thread at a time may add. A class that any such counter has seen is 0 in the others."""
 
     def __init__(self, name: str, help: str, names: ClassNames, registry: CollectorRegistry) -> None:
-        self._name, self._help, self._names = name, help, names
+        self._name = name
+        self._help = help
+        self._names = names
         self._totals: dict[str, float] = {}
         registry.register(self)
 
@@ -79,7 +85,10 @@ class Readings(Collector):
     def __init__(
         self, name: str, help: str, label: str, read: Callable[[], Mapping[str, float]], registry: CollectorRegistry
     ) -> None:
-        self._name, self._help, self._label, self._read = name, help, label, read
+        self._name = name
+        self._help = help
+        self._label = label
+        self._read = read
         registry.register(self)
 
     def collect(self) -> Iterable[Metric]:

@@ -9,7 +9,8 @@ from datetime import UTC, datetime
 from streamnb.settings.service import LogSettings
 from streamnb.text import printable
 
-BURST, WINDOW = 5, 60.0
+BURST = 5
+WINDOW = 60.0
 MAX_LENGTH = 2000
 
 
@@ -31,7 +32,8 @@ class RateLimit(logging.Filter):
         window = self._windows.setdefault(site, _Window(record.created))
         if not 0 <= record.created - window.start < WINDOW:
             record.suppressed = max(0, window.count - BURST)
-            window.start, window.count = record.created, 0
+            window.start = record.created
+            window.count = 0
         window.count += 1
         return window.count <= BURST
 

@@ -19,7 +19,9 @@ _LEAST_PROBABILITY = 1e-15
 
 class Quality:
     def __init__(self, model: Model, metrics: Metrics, clock: Callable[[], float] = time.monotonic) -> None:
-        self._model, self._metrics, self._clock = model, metrics, clock
+        self._model = model
+        self._metrics = metrics
+        self._clock = clock
         self._random = np.random.default_rng(0)
         self._paid_until = -np.inf
 

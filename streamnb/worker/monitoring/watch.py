@@ -31,8 +31,11 @@ class Watch:
         self.stalled: dict[str, str] = {}
         """For each job that has had records waiting and finished none for a while, a sentence that says so."""
         self._last_moves: dict[str, tuple[Offsets, float]] = {}
-        self._cluster, self._intakes, self._outputs = cluster, intakes, outputs
-        self._checkpoints, self._metrics = checkpoints, metrics
+        self._cluster = cluster
+        self._intakes = intakes
+        self._outputs = outputs
+        self._checkpoints = checkpoints
+        self._metrics = metrics
 
     def run(self, stopping: threading.Event) -> None:
         while not stopping.is_set():
@@ -57,7 +60,8 @@ class Watch:
         self.in_reach = outage is None
 
     def _measure(self, intake: Intake) -> None:
-        reached, topic = intake.finished(), unchanged(self._cluster, intake.topic)
+        reached = intake.finished()
+        topic = unchanged(self._cluster, intake.topic)
         ends = self._cluster.end_offsets(topic)
         if intake.job == "labeled":
             self._checkpoints.confirm(reached)

@@ -57,13 +57,11 @@ _TOO_LARGE = Problem(
 class Answering:
     def __init__(self, model: Model, room: int, letters: DeadLetters, delivery: Delivery, metrics: Metrics) -> None:
         """`room` is the size of the largest message that the predictions topic takes."""
-        self._model, self._room, self._letters, self._delivery, self._metrics = (
-            model,
-            room,
-            letters,
-            delivery,
-            metrics,
-        )
+        self._model = model
+        self._room = room
+        self._letters = letters
+        self._delivery = delivery
+        self._metrics = metrics
         self.max_rows = delivery.max_rows
         self._signature = WORKER_HEADER, model.settings.name.encode()
         self._topic = model.settings.topics.predictions
@@ -76,7 +74,8 @@ class Answering:
         messages = Messages(values, records.keys, self._headers.apply(records.headers))
         asked_at = records.timestamps
         if samples.skipped.any():
-            messages, asked_at = messages.take(~samples.skipped), asked_at[~samples.skipped]
+            messages = messages.take(~samples.skipped)
+            asked_at = asked_at[~samples.skipped]
         sends, problems = self._sends(unit, messages, samples.skipped)
         unit.done.add_done_callback(partial(self._count_acknowledged, asked_at))
         self._delivery.deliver(unit, sends + self._letters.sends(unit, samples.problems | problems))
@@ -95,7 +94,8 @@ class Answering:
         return sends, dict.fromkeys(rows, _TOO_LARGE)
 
     def _count(self, answers: Answers, skipped: Flags) -> None:
-        metrics, labeled = self._metrics, (answers.labels >= 0) & ~skipped
+        metrics = self._metrics
+        labeled = (answers.labels >= 0) & ~skipped
         metrics.predicted.add(answers.classes, answers.labels[labeled])
         metrics.confidence.observe(answers.confidence[labeled])
         metrics.tokens.inc(answers.tokens)

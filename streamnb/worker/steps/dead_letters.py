@@ -21,7 +21,9 @@ _MAX_MESSAGE = 500
 class DeadLetters:
     def __init__(self, topics: TopicSettings, room: int, metrics: Metrics) -> None:
         """`room` is the size of the largest message that the dead-letter topic takes."""
-        self._topic, self._room, self._metrics = topics.dead_letters, room, metrics
+        self._topic = topics.dead_letters
+        self._room = room
+        self._metrics = metrics
         self._sources: dict[Job, str] = {job: getattr(topics, job) for job in JOBS}
 
     def sends(self, unit: InputBatch, problems: dict[int, Problem]) -> list[Send]:

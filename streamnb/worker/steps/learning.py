@@ -20,16 +20,21 @@ class Learning:
         self.offsets = offsets
         """The model holds everything before these. The dict is replaced, never changed."""
         self.behind = True
-        self._model, self._letters, self._writer, self._metrics = model, letters, writer, metrics
+        self._model = model
+        self._letters = letters
+        self._writer = writer
+        self._metrics = metrics
         self._quality = Quality(model, metrics)
         self._unsent: deque[Future[None]] = deque()
-        topics, samples = model.settings.topics, model.settings.samples
+        topics = model.settings.topics
+        samples = model.settings.samples
         self._shares_topic = topics.labeled == topics.unlabeled and not samples.labeled_when
 
     def learn(self, unit: InputBatch, samples: Samples) -> None:
         self._quality.score(samples)
         lesson = self._model.learn(samples, unit.positions())
-        self.offsets, self.behind = self.offsets | unit.next_offsets, unit.behind
+        self.offsets = self.offsets | unit.next_offsets
+        self.behind = unit.behind
         problems = self._faults(lesson.problems)
         self._count(lesson, int(np.count_nonzero(samples.skipped)) + len(lesson.problems) - len(problems))
         self._send_letters(unit, problems)

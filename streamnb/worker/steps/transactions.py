@@ -13,8 +13,10 @@ from streamnb.worker.threads import ThreadGroup, WorkQueue
 
 logger = logging.getLogger(__name__)
 
-FIRST_ROWS, MOST_ROWS = 256, WINDOW * MAX_RECORDS
-QUICK_SECONDS, SLOW_SECONDS = 1.0, 3.0
+FIRST_ROWS = 256
+MOST_ROWS = WINDOW * MAX_RECORDS
+QUICK_SECONDS = 1.0
+SLOW_SECONDS = 3.0
 """A broker aborts a transaction after ten seconds, and a quota can make a large one take longer."""
 
 
@@ -41,7 +43,10 @@ class Transactions:
     """A thread that commits what has been answered since its last transaction, as far as the allowance goes."""
 
     def __init__(self, name: str, cluster: Cluster, crew: ThreadGroup, metrics: Metrics) -> None:
-        self._id, self._cluster, self._crew, self._metrics = f"{name}-{uuid.uuid4()}", cluster, crew, metrics
+        self._id = f"{name}-{uuid.uuid4()}"
+        self._cluster = cluster
+        self._crew = crew
+        self._metrics = metrics
         self._writer = self._new_writer()
         self._allowance = Allowance()
         self.line: WorkQueue[Parcel] = WorkQueue()

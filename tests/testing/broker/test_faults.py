@@ -44,7 +44,8 @@ def test_truncating_uses_offsets_again(broker, embedded):
 
 
 def test_compaction_leaves_gaps_inside_and_between_batches(broker, embedded):
-    topic, producer = embedded.new_topic(), embedded.producer(linger_ms=60_000, compression_type="gzip")
+    topic = embedded.new_topic()
+    producer = embedded.producer(linger_ms=60_000, compression_type="gzip")
     for batch in ([b"a", b"b", b"a", b"c"], [b"c"], [b"c"]):
         for key in batch:
             producer.send(topic, key * 100, key)
@@ -63,7 +64,8 @@ def test_a_reader_reaches_the_end_after_the_last_tombstone_is_removed(broker, em
 
 
 def test_an_aborted_record_displaces_none_in_compaction(broker, embedded):
-    topic, producer = embedded.new_topic(), embedded.producer(transactional_id="writer")
+    topic = embedded.new_topic()
+    producer = embedded.producer(transactional_id="writer")
     embedded.send(topic, [b"kept"], key=b"k")
     producer.init_transactions()
     producer.begin_transaction()
@@ -100,7 +102,8 @@ def test_a_lost_acknowledgement_repeats_a_write_unless_it_is_idempotent(broker, 
 
 
 def test_refused_writes_succeed_once_the_fault_ends(broker, embedded):
-    topic, other = embedded.new_topic(), embedded.new_topic()
+    topic = embedded.new_topic()
+    other = embedded.new_topic()
     with broker.refuse_writes(topic) as fault:
         written = embedded.producer().send(topic, b"a")
         eventually(lambda: fault.hits >= 2)
@@ -117,7 +120,8 @@ def test_writes_can_be_refused_for_good(broker, embedded):
 
 
 def test_a_delayed_write_waits_until_its_connection_is_dropped(broker, embedded):
-    slow, quick = embedded.new_topic(), embedded.new_topic()
+    slow = embedded.new_topic()
+    quick = embedded.new_topic()
     fault = broker.delay(3600, "Produce", topic=slow, times=1)
     written = embedded.producer().send(slow, b"a")
     eventually(lambda: fault.hits)
@@ -128,7 +132,8 @@ def test_a_delayed_write_waits_until_its_connection_is_dropped(broker, embedded)
 
 
 def test_log_group_and_clients_outlive_an_outage(broker, embedded):
-    topic, producer = embedded.new_topic(), embedded.producer()
+    topic = embedded.new_topic()
+    producer = embedded.producer()
     consumer = embedded.consumer(topic, group_id="g")
     producer.send(topic, b"before").get()
     assert next(consumer).value == b"before"

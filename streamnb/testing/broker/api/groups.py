@@ -16,7 +16,8 @@ def find_coordinator(cluster: BrokerState, request: Request) -> Reply:
 
 
 async def join_group(cluster: BrokerState, request: Request) -> Reply:
-    group, member = cluster.groups[request.group_id], _applicant(request)
+    group = cluster.groups[request.group_id]
+    member = _applicant(request)
     with reply_with(member_id=member.id) as reply:
         if not request.member_id:
             group.invite(member, request.protocol_type)

@@ -10,7 +10,8 @@ from streamnb.testing.broker.batches import APPEND_TIME, checked_batch
 from streamnb.testing.broker.cluster import BrokerState
 from streamnb.testing.broker.log import Log
 
-LATEST, EARLIEST = -1, -2
+LATEST = -1
+EARLIEST = -2
 
 
 def produce(cluster: BrokerState, request: Request) -> Reply:
@@ -18,7 +19,8 @@ def produce(cluster: BrokerState, request: Request) -> Reply:
         with reply_with(index=data.index, base_offset=-1) as reply:
             if fault := cluster.faults.strike("refuse", "Produce", [topic]):
                 raise fault.error
-            log, batch = cluster.log(topic, data.index), checked_batch(data.records)
+            log = cluster.log(topic, data.index)
+            batch = checked_batch(data.records)
             if batch.is_transactional:
                 transaction = cluster.transaction(request.transactional_id)
                 transaction.check_write(batch.producer_id, batch.producer_epoch, log)
@@ -48,7 +50,8 @@ async def fetch(cluster: BrokerState, request: Request) -> Reply:
 
 
 def _read(cluster: BrokerState, request: Request) -> Reply:
-    committed, taken = bool(request.isolation_level), 0
+    committed = bool(request.isolation_level)
+    taken = 0
 
     def read(topic: str, wanted: Request) -> Reply:
         nonlocal taken

@@ -9,7 +9,8 @@ from streamnb.testing.broker.topics import StoredTopic
 
 BROKER_DEFAULT = -1
 TOPIC_RESOURCE = 2
-SET_ON_TOPIC, LEFT_AT_DEFAULT = 1, 5
+SET_ON_TOPIC = 1
+LEFT_AT_DEFAULT = 5
 
 
 def metadata(cluster: BrokerState, request: Request) -> Reply:
