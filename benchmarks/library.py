@@ -65,7 +65,7 @@ def measure(samples, _folder):
     batches = [samples[first : first + BATCH] for first in range(0, len(samples) - BATCH + 1, BATCH)]
     requests = [list(map(features, batch)) for batch in batches]
     ours = Classifier()
-    (learn, answer) = scikit_learn(samples)
+    learn, answer = scikit_learn(samples)
     ours.learn(samples)
     yield "answer 1,000 dicts", partial(rate, ours.predict, requests, BATCH), partial(rate, answer, requests, BATCH)
     yield "answer one dict", partial(rate, ours.predict, requests[0], 1), partial(rate, *river(samples), 1)

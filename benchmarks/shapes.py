@@ -21,6 +21,7 @@ from streamnb.model import Model, compile_kernels
 from streamnb.model.answers.json import encode_answers
 from streamnb.process import tuned_for_streaming
 from streamnb.samples.decoding import Decoder
+from streamnb.samples.reader import SampleReader
 from streamnb.settings import settings_from
 
 random = np.random.default_rng(0)
@@ -111,16 +112,17 @@ def seconds(work, rounds=3):
 
 def measure(samples, settings):
     model = Model(settings)
-    (encode, decoder) = codec(samples, settings.samples)
+    reader = SampleReader(settings)
+    encode, decoder = codec(samples, settings.samples)
     values = Slices.of([sample if isinstance(sample, bytes) else encode(sample) for sample in samples])
     few = values.take(slice(1, 6))
 
     def learn(values):
-        for samples in model.read(decoder.decode(values), labeled=True):
+        for samples in reader.read(decoder.decode(values), labeled=True):
             model.learn(samples)
 
     def answer(values):
-        for requests in model.read_requests(decoder.decode(values)):
+        for requests in model.answerable(reader.read(decoder.decode(values), labeled=False)):
             encode_answers(requests, model.predict(requests))
 
     learning = seconds(lambda: learn(values))

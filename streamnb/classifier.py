@@ -15,6 +15,7 @@ from streamnb.errors import BadSample
 from streamnb.model import REASONS, Answers, Description, Model
 from streamnb.samples.batch import Positions, Samples
 from streamnb.samples.packed import PackedRows, Problem, pack_rows
+from streamnb.samples.reader import SampleReader
 from streamnb.settings import Settings, settings_from
 from streamnb.settings.loading import TYPES
 from streamnb.snapshots import load_model, save_model
@@ -73,7 +74,11 @@ class Classifier:
     """Takes the keys of the settings' [model], [samples] and [predictions] sections as keywords."""
 
     def __init__(self, **settings: Any) -> None:
-        self._model = Model(_settings(settings))
+        self._adopt(Model(_settings(settings)))
+
+    def _adopt(self, model: Model) -> None:
+        self._model = model
+        self._reader = SampleReader(model.settings)
         self._last_time = 0
 
     @property
@@ -131,8 +136,7 @@ class Classifier:
         model = load_model(Path(path))
         if settings:
             model = Model.restore(model.state(keep_samples=True), _settings(settings, model.settings))
-        classifier._model = model
-        classifier._last_time = 0
+        classifier._adopt(model)
         return classifier
 
     def __reduce__(self) -> tuple[Any, ...]:
@@ -143,7 +147,7 @@ class Classifier:
         first = 0
         while batch := list(islice(rows, BATCH)):
             for packed in _packed_parts(batch):
-                for part in self._model.read(packed, labeled=labeled):
+                for part in self._reader.read(packed, labeled=labeled):
                     yield first, part
                     first += part.size
 
@@ -170,8 +174,7 @@ class Classifier:
 
 def _restored(state: dict[str, Any]) -> Classifier:
     classifier = Classifier.__new__(Classifier)
-    classifier._model = Model.restore(state)
-    classifier._last_time = 0
+    classifier._adopt(Model.restore(state))
     return classifier
 
 

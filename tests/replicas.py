@@ -11,6 +11,7 @@ import pytest
 from streamnb.errors import StreamnbError
 from streamnb.samples.batch import Positions
 from streamnb.samples.decoding import Decoder
+from streamnb.samples.reader import SampleReader
 from streamnb.settings import load_settings
 from streamnb.transport import Cluster, TopicReader
 from streamnb.worker.checkpoints.checkpoints import Checkpoints
@@ -38,7 +39,9 @@ class Replica:
     def _learn(self, records):
         if (skipped := self.checkpoints.skipped(records.partitions, records.offsets)) is not None:
             records = records.take(np.flatnonzero(~skipped))
-        samples = one(self.model.read(Decoder(self.settings.samples).decode(records.values), labeled=True))
+        samples = one(
+            SampleReader(self.model.settings).read(Decoder(self.settings.samples).decode(records.values), labeled=True)
+        )
         self.checkpoints.mark(records)
         self.model.learn(samples, Positions(records.partitions, records.offsets, records.timestamps))
 

@@ -6,8 +6,10 @@ from typing import NamedTuple
 import numpy as np
 
 from streamnb.arrays.jit import Floats, Ints
+from streamnb.arrays.ragged import rows_of_cells
 from streamnb.samples.batch import Samples
-from streamnb.samples.evidence import CHANNELS, NO_SPELLING, VALUE, WORD
+from streamnb.samples.channels import VALUE, WORD, column_of
+from streamnb.samples.evidence import NO_SPELLING
 
 _NAMED_AS_CODE = re.compile(r"(?i:(^|[._ -])(id|code|zip|postcode|sku|port|status|type))$|[a-z](Id|Code)$")
 _ENOUGH = 20
@@ -28,15 +30,15 @@ def survey(samples: Samples) -> dict[str, Field]:
     tokens = samples.evidence.tokens
     numbers = samples.evidence.numbers
     spellings = samples.evidence.spellings
-    token_rows = _rows(tokens.starts)
-    number_rows = _rows(numbers.starts)
+    token_rows = rows_of_cells(tokens.starts)
+    number_rows = rows_of_cells(numbers.starts)
     spelled = usable[token_rows] & (spellings.starts[: token_rows.size] != NO_SPELLING)
     columns = np.where(spelled, tokens.columns[: token_rows.size], -1)
     owners = np.where(usable[number_rows], numbers.fields[: number_rows.size], -1)
 
     fields = {}
     for index, name in enumerate(samples.plan.fields):
-        words, values = (np.flatnonzero(columns == index * CHANNELS + channel) for channel in (WORD, VALUE))
+        words, values = (np.flatnonzero(columns == column_of(index, channel)) for channel in (WORD, VALUE))
         amounts = np.flatnonzero(owners == index)
         rows = {*token_rows[words], *token_rows[values], *number_rows[amounts]}
         found = {"number": amounts.size, "text": words.size, "category": values.size}
@@ -46,10 +48,6 @@ def survey(samples: Samples) -> dict[str, Field]:
             kinds = [kind for kind, count in found.items() if count]
             fields[name] = Field(kinds, len(rows) / int(usable.sum()), example, is_code)
     return fields
-
-
-def _rows(starts: Ints) -> Ints:
-    return np.repeat(np.arange(starts.size - 1), np.diff(starts))
 
 
 def _example(samples: Samples, token_rows: Ints, tokens: Ints, numbers: Floats) -> str:

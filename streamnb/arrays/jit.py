@@ -10,7 +10,7 @@ import numba
 import numpy as np
 from llvmlite import ir
 from numba.core import cgutils
-from numba.extending import intrinsic
+from numba.extending import intrinsic, register_jitable
 from numpy.typing import NDArray
 
 Bytes = NDArray[np.uint8]
@@ -75,6 +75,11 @@ def inlined(function: Function) -> Function:
     return cast(
         Function, numba.njit(forceinline=True, fastmath={"contract"}, no_cpython_wrapper=True, **_OPTIONS)(function)
     )
+
+
+def also_in_kernels(function: Function) -> Function:
+    """Leaves a function as it is for Python, and lets kernels call it too."""
+    return cast(Function, register_jitable(forceinline=True, _nrt=False, error_model="numpy")(function))
 
 
 def _address(context: Any, builder: Any, kind: Any, array: Any, at: Any, size: Any) -> Any:

@@ -14,6 +14,7 @@ from streamnb.model import Model
 from streamnb.model.answers.json import encode_answers
 from streamnb.samples.packed import PackedRows
 from streamnb.samples.paths import matcher
+from streamnb.samples.reader import SampleReader
 from streamnb.snapshots import read_snapshot
 
 
@@ -28,8 +29,10 @@ def run(path: Path, model_path: Path, as_csv: bool, layout: FileOptions, options
 
 
 def _answer(file: SampleFile, model: Model, sheet: Spreadsheet | None) -> None:
+    reader = SampleReader(model.settings)
+
     def answer(block: Block, packed: PackedRows) -> None:
-        for part, samples in block.beside(model.read_requests(packed)):
+        for part, samples in block.beside(model.answerable(reader.read(packed, labeled=False))):
             predictions = encode_answers(samples, model.predict(samples))
             file.account(part, samples, samples.problems)
             write_out(sheet.rows(predictions, part.lines) if sheet else predictions.data.data)

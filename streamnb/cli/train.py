@@ -10,6 +10,7 @@ from streamnb.evaluation.survey import Survey
 from streamnb.files import Block, SampleFile
 from streamnb.model import Model
 from streamnb.samples.packed import PackedRows
+from streamnb.samples.reader import SampleReader
 
 
 def run(paths: Sequence[Path], target: Path, keep_samples: bool, layout: FileOptions, options: Options) -> None:
@@ -27,8 +28,10 @@ def run(paths: Sequence[Path], target: Path, keep_samples: bool, layout: FileOpt
 
 
 def _learn(file: SampleFile, model: Model, survey: Survey) -> SampleFile:
+    reader = SampleReader(model.settings)
+
     def learn(block: Block, packed: PackedRows) -> None:
-        for part, samples in block.beside(model.read(packed, labeled=True)):
+        for part, samples in block.beside(reader.read(packed, labeled=True)):
             survey.add(part, samples)
             file.account(part, samples, model.learn(samples).problems)
 

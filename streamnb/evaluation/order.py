@@ -19,7 +19,7 @@ from streamnb.evaluation.scores import BLOCK
 from streamnb.evaluation.survey import Survey
 from streamnb.files import Block, SampleFile
 from streamnb.files.blocks import bounded_runs
-from streamnb.model import Model
+from streamnb.samples.reader import SampleReader
 
 MAX_BLOCK_BYTES = 4 * 2**20
 PILE_BYTES = 16 * 2**20
@@ -63,12 +63,12 @@ class Spool:
 
 def mixed(file: SampleFile, progress: Callable[[int], None] = lambda _: None) -> Mixed:
     """Reads the whole file. Bad rows go to `file.bad_rows`, and only usable ones to the blocks."""
-    model = Model(file.settings)
+    reader = SampleReader(file.settings)
     survey = Survey(file.settings)
     spool = Spool()
     places = []
     for block in file.blocks():
-        for part, samples in block.beside(model.read(file.decode(block), labeled=True)):
+        for part, samples in block.beside(reader.read(file.decode(block), labeled=True)):
             survey.add(part, samples)
             file.account(part, samples, samples.problems)
             usable = part.without([*samples.problems, *np.flatnonzero(samples.skipped)])

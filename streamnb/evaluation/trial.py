@@ -13,6 +13,7 @@ from streamnb.evaluation.scores import Scorecard
 from streamnb.files import Block, Layout, SampleFile
 from streamnb.model import Answers, Model
 from streamnb.samples.batch import Samples
+from streamnb.samples.reader import SampleReader
 from streamnb.settings import Settings
 
 
@@ -36,7 +37,9 @@ class Outcome(NamedTuple):
 
 def outcomes(model: Model, file: SampleFile, blocks: Iterable[Block]) -> Iterator[Outcome]:
     """Teaches `model` every block, and scores all but the first."""
-    for number, (block, samples) in enumerate(file.batches(blocks, partial(model.read, labeled=True))):
+    for number, (block, samples) in enumerate(
+        file.batches(blocks, partial(SampleReader(model.settings).read, labeled=True))
+    ):
         model.tune()
         answers = model.predict(samples, top=None)
         problems = model.learn(samples).problems

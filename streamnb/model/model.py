@@ -21,9 +21,8 @@ from streamnb.model.summary import Description, describe
 from streamnb.model.tuning.schedule import Tuner
 from streamnb.model.views.profiles import ProfileCache
 from streamnb.samples.batch import Positions, Samples
-from streamnb.samples.packed import PackedRows, Problem
-from streamnb.samples.paths import matcher
-from streamnb.samples.reader import SampleReader
+from streamnb.samples.packed import Problem
+from streamnb.samples.paths import Router, matcher
 from streamnb.settings import Settings, settings_from
 from streamnb.settings.learning import teaching
 
@@ -47,7 +46,6 @@ class Model:
 
     def __init__(self, settings: Settings) -> None:
         self.settings = settings
-        self._reader = SampleReader(settings)
         self._knowledge = LearnedState(settings)
         self._tuner = Tuner(self._knowledge)
         self._cache = ProfileCache(self._knowledge.budget.cache * 3 // 4)
@@ -80,14 +78,11 @@ class Model:
         fits = len({*self.classes, *names}) <= self.settings.model.max_classes
         return None if fits else self._knowledge.too_many_classes()
 
-    def read(self, packed: PackedRows, *, labeled: bool, is_tight: Callable[[], bool] = bool) -> Iterator[Samples]:
-        return self._reader.read(packed, labeled=labeled, is_tight=is_tight)
-
-    def read_requests(
-        self, packed: PackedRows, max_rows: Callable[[], float] = lambda: math.inf, is_tight: Callable[[], bool] = bool
+    def answerable(
+        self, batches: Iterable[Samples], max_rows: Callable[[], float] = lambda: math.inf
     ) -> Iterator[Samples]:
-        """The tape's rows in order, in batches of up to `max_rows()` whose answers also take bounded memory."""
-        for samples in self.read(packed, labeled=False, is_tight=is_tight):
+        """The requests in order, in batches of up to `max_rows()` whose answers take bounded memory."""
+        for samples in batches:
             yield from affordable_batches(samples, self.classes, max_rows)
 
     def learn(self, samples: Samples, positions: Positions | None = None) -> LearnResult:
@@ -180,7 +175,7 @@ class Model:
         model = cls(settings)
         model._knowledge.load(saved.part("knowledge"))
         model._tuner.load(saved.part("tuning"))
-        ignored = [not model._reader.is_field(name) for name in model._knowledge.fields.names]
+        ignored = [not Router(settings.samples, []).is_field(name) for name in model._knowledge.fields.names]
         model._knowledge.drop_fields(np.array(ignored, np.bool_))
         model._changed()
         return model

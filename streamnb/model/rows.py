@@ -8,7 +8,8 @@ from numpy.typing import NDArray
 from streamnb.arrays.growing import grown
 from streamnb.arrays.jit import Floats, Hashes, Int32s, Ints, kernel
 from streamnb.model.saved import Saved
-from streamnb.samples.evidence import CHANNELS, Numbers, Tokens
+from streamnb.samples.channels import CHANNEL_COUNT
+from streamnb.samples.evidence import Numbers, Tokens
 
 NOWHERE = -1
 """As a label, a column or a field: one that the model does not have, and passes over."""
@@ -58,7 +59,7 @@ class Rows(NamedTuple):
 
 def columns_of(fields: Int32s) -> Int32s:
     """The columns of each field, one field after another."""
-    columns = fields[:, None] * CHANNELS + np.arange(CHANNELS, dtype=np.int32)
+    columns = fields[:, None] * CHANNEL_COUNT + np.arange(CHANNEL_COUNT, dtype=np.int32)
     return np.maximum(columns, NOWHERE).ravel()
 
 
@@ -164,7 +165,7 @@ class RowLog:
         hashes = tokens.array(2, np.uint64, None)
         values = numbers.array(2, np.float64, None)
         rows = Rows(
-            Tokens(*_places(tokens, labels.size, hashes.size, fields * CHANNELS), hashes),
+            Tokens(*_places(tokens, labels.size, hashes.size, fields * CHANNEL_COUNT), hashes),
             Numbers(*_places(numbers, labels.size, values.size, fields), values),
             labels,
             notes.amounts("weights", labels.size),

@@ -10,7 +10,7 @@ from streamnb.model.rows import NOWHERE
 from streamnb.model.statistics.eviction import evidence_of_pairs
 from streamnb.model.statistics.token_table import Entries
 from streamnb.model.views.densities import densities_of, units_of
-from streamnb.samples.evidence import CHANNELS, COARSE, VALUE, WORD
+from streamnb.samples.channels import CHANNEL_COUNT, COARSE, VALUE, WORD, field_of
 
 SHORT_VALUES = 3
 """A string field with fewer words than this to a sample reads best as a category, unless they
@@ -59,10 +59,10 @@ def _is_spelled(entries: Entries) -> Flags:
 
 
 def _shown_columns(knowledge: LearnedState) -> Floats:
-    """[fields, CHANNELS] how many tokens each column holds, or 0 where another column says the same better."""
+    """[fields, CHANNEL_COUNT] how many tokens each column holds, or 0 where another column says the same better."""
     counts = knowledge.statistics.counts
     entries = counts.entries()
-    amounts = counts.totals.tokens.sum(axis=1).reshape(-1, CHANNELS)
+    amounts = counts.totals.tokens.sum(axis=1).reshape(-1, CHANNEL_COUNT)
     is_spelled = _is_spelled(entries)
     spelled = np.bincount(entries.columns[entries.tokens], entries.counts * is_spelled[entries.tokens], amounts.size)
     shown = spelled.reshape(amounts.shape).astype(float)
@@ -75,7 +75,7 @@ def _shown_columns(knowledge: LearnedState) -> Floats:
 
 def _fields(knowledge: LearnedState, shown: Floats) -> list[FieldSummary]:
     statistics = knowledge.statistics
-    distinct = statistics.counts.totals.distinct.reshape(-1, CHANNELS)
+    distinct = statistics.counts.totals.distinct.reshape(-1, CHANNEL_COUNT)
     weights = statistics.field_weights()
     worths = _worths(knowledge, shown)
     is_number = statistics.moments.dims != NOWHERE
@@ -146,7 +146,7 @@ def _telling(knowledge: LearnedState, evidence: Floats, shown: Floats, limit: in
     telling: dict[str, list[TellingToken]] = {name: [] for name in knowledge.classes}
     for pair in pairs[np.arange(pairs.size) - np.searchsorted(labels, labels) < limit].tolist():
         token = entries.tokens[pair]
-        field = str(names[entries.columns[token] // CHANNELS])
+        field = str(names[field_of(entries.columns[token])])
         spelling = entries.spelling(token)
         telling[knowledge.classes[entries.labels[pair]]].append(TellingToken(field, spelling, float(evidence[pair])))
     return telling

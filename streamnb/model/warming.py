@@ -18,6 +18,7 @@ from streamnb.model.views.profiles import ProfileCache
 from streamnb.samples.decoding import Decoder
 from streamnb.samples.evidence import Numbers, Tokens
 from streamnb.samples.packed import PackedRows
+from streamnb.samples.reader import SampleReader
 from streamnb.settings import ModelSettings, Settings
 
 _ROWS = 40
@@ -28,18 +29,18 @@ def compile_kernels() -> None:
     model = Model(Settings(model=ModelSettings(max_memory="1MB", half_life="1d")))
     packed = _packed()
     for _ in range(2):
-        model.learn(next(model.read(packed, labeled=True)))
+        model.learn(next(SampleReader(model.settings).read(packed, labeled=True)))
     model = Model.restore(model.state(keep_samples=True))
     _compile_shedding()
     model.tune()
-    (requests,) = model.read(packed, labeled=False)
+    (requests,) = SampleReader(model.settings).read(packed, labeled=False)
     encode_answers(requests, model.predict(requests))
 
 
 def compile_reading() -> None:
     """The part that needs no statistics."""
     model = Model(Settings())
-    (samples,) = model.read(_packed(), labeled=True)
+    (samples,) = SampleReader(model.settings).read(_packed(), labeled=True)
     encode_answers(samples, model.predict(samples))
 
 

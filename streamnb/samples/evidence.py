@@ -6,10 +6,7 @@ from typing import NamedTuple
 import numpy as np
 
 from streamnb.arrays.jit import Bytes, Floats, Hashes, Int32s, Ints
-
-# A token belongs to a column, which is `field * CHANNELS + channel`.
-WORD, VALUE, COARSE, FINE = range(4)
-CHANNELS = 4
+from streamnb.arrays.ragged import take_rows
 
 NO_SPELLING = -1
 MAX_SHOWN = 128
@@ -54,8 +51,8 @@ class Evidence(NamedTuple):
 
     def take(self, rows: Ints) -> "Evidence":
         """The evidence of just these rows. `last_rows` stays that of them all."""
-        token_starts, tokens = _cells_of(self.tokens.starts, rows)
-        number_starts, numbers = _cells_of(self.numbers.starts, rows)
+        token_starts, tokens = take_rows(self.tokens.starts, rows)
+        number_starts, numbers = take_rows(self.numbers.starts, rows)
         return Evidence(
             Tokens(token_starts, self.tokens.columns[tokens], self.tokens.hashes[tokens]),
             Spellings(self.spellings.starts[tokens], self.spellings.text),
@@ -65,10 +62,3 @@ class Evidence(NamedTuple):
             self.faulty_fields[rows],
             self.last_rows,
         )
-
-
-def _cells_of(starts: Ints, rows: Ints) -> tuple[Ints, Ints]:
-    """Where each of the rows starts once they are put together, and where their cells are now."""
-    sizes = starts[rows + 1] - starts[rows]
-    new_starts = np.append(0, sizes.cumsum())
-    return new_starts, np.arange(new_starts[-1]) + (starts[rows] - new_starts[:-1]).repeat(sizes)

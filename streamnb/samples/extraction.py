@@ -19,18 +19,8 @@ from streamnb.arrays.jit import (
     wide,
 )
 from streamnb.arrays.numerals import LONGEST_NUMERAL, parse_number, write_decimal, write_digits
-from streamnb.samples.evidence import (
-    CHANNELS,
-    COARSE,
-    FINE,
-    NO_SPELLING,
-    VALUE,
-    WORD,
-    Evidence,
-    Numbers,
-    Spellings,
-    Tokens,
-)
+from streamnb.samples.channels import COARSE, FINE, SALTS, VALUE, WORD, column_of
+from streamnb.samples.evidence import NO_SPELLING, Evidence, Numbers, Spellings, Tokens
 from streamnb.samples.flatten import (
     BINARY,
     BOOLEAN,
@@ -60,7 +50,6 @@ MAX_VALUE_BYTES = 64
 CODES = (128, 100_000)
 """Whole numbers in this range may be codes. Below it, the fine histogram tells them apart."""
 
-_SALTS = np.arange(1, CHANNELS + 1, dtype=np.uint64) * GOLDEN
 _BOOLEANS = np.frombuffer(b"falsetrue", np.uint8)
 _OUT_OF_ROOM = -1
 
@@ -120,7 +109,7 @@ def _empty_evidence(flat: Flat, routes: Routes, slots: int, tokens: int, text: i
 class _Field(NamedTuple):
     """The field of the current row that is being read."""
 
-    column: int  # its first
+    number: int
     seed: U64
     first_token: int
     seen: Int32s
@@ -180,7 +169,7 @@ def _extract(
                 out.faulty_fields[row] = number
                 continue
 
-            field = _Field(wide(number) * CHANNELS, routes.seeds[number], first_token, seen)
+            field = _Field(wide(number), routes.seeds[number], first_token, seen)
             amount = _as_number(packed, kind, value, start, end, role)
             if not np.isnan(amount):
                 out.numbers.fields[U64(numbers)] = number
@@ -201,9 +190,9 @@ def _extract(
                 is_word = role == TEXT or (role == UNDECLARED and kind == ITEM)
                 channel = WORD if is_word else VALUE
                 stop = _spell_whole(packed, kind, value, start, end, letters, codes, text, to)
-                token = field.seed + hash_spelling(text, to, _SALTS[channel] + U64(0 if stop > to else value))
+                token = field.seed + hash_spelling(text, to, SALTS[channel] + U64(0 if stop > to else value))
                 if kind != ITEM or (is_word and not distinct) or _is_new(out.tokens, tokens, field, token):
-                    tokens = _add(out, tokens, field.column + channel, token, to)
+                    tokens = _add(out, tokens, column_of(field.number, channel), token, to)
                 to = stop + 1
         out.field_counts[row] = field_count
         faults[row] = TOO_MANY_FIELDS if field_count > max_fields else faults[row]
@@ -237,9 +226,9 @@ def _add(out: Evidence, count: int, column: int, token: U64, spelling: int) -> i
 def _add_histograms(out: Evidence, count: int, field: _Field, number: float) -> int:
     """A bucket is a float's sign, exponent and first 2 or 6 bits: it has no edges to choose."""
     bits = float_bits(number + 0.0)  # Makes -0.0 the same as 0.0.
-    _add(out, count, field.column + COARSE, field.seed + mix(_SALTS[COARSE] + (bits >> U64(50))), NO_SPELLING)
-    _add(out, count + 1, field.column + FINE, field.seed + mix(_SALTS[FINE] + (bits >> U64(46))), NO_SPELLING)
-    _add(out, count + 2, field.column + VALUE, field.seed + mix(bits), NO_SPELLING)
+    _add(out, count, column_of(field.number, COARSE), field.seed + mix(SALTS[COARSE] + (bits >> U64(50))), NO_SPELLING)
+    _add(out, count + 1, column_of(field.number, FINE), field.seed + mix(SALTS[FINE] + (bits >> U64(46))), NO_SPELLING)
+    _add(out, count + 2, column_of(field.number, VALUE), field.seed + mix(bits), NO_SPELLING)
     return count + 2 + bool((CODES[0] <= number) & (number < CODES[1]) & (number == np.floor(number)))
 
 
@@ -268,9 +257,9 @@ def _add_words(out: Evidence, count: int, field: _Field, distinct: bool, start: 
         while beginnings:
             word = block + lowest_bit(beginnings)
             beginnings &= beginnings - ONE
-            token = field.seed + hash_spelling(text, word, _SALTS[WORD])
+            token = field.seed + hash_spelling(text, word, SALTS[WORD])
             if not distinct or _is_new(out.tokens, count, field, token):
-                count = _add(out, count, field.column + WORD, token, word)
+                count = _add(out, count, column_of(field.number, WORD), token, word)
     return count
 
 

@@ -11,7 +11,7 @@ import numpy as np
 from streamnb.arrays.jit import Bytes, Flags, Hashes
 from streamnb.samples import extraction, flatten
 from streamnb.samples.batch import Samples
-from streamnb.samples.evidence import CHANNELS, VALUE
+from streamnb.samples.channels import VALUE, column_of
 from streamnb.samples.extraction import Extractor
 from streamnb.samples.flatten import PART_BYTES, SMALL_PART_BYTES, Flat, Flattener
 from streamnb.samples.packed import TOO_DEEP, PackedRows, Problem, pack_rows
@@ -64,9 +64,6 @@ class SampleReader:
             self._read_request(samples)
         return samples
 
-    def is_field(self, name: str) -> bool:
-        return self._router.is_field(name)
-
     def _extract(self, flat: Flat) -> Samples:
         packed = flat.packed
         plan = self._router.plan(flat.names)
@@ -101,7 +98,7 @@ class SampleReader:
         for name, allowed in self._categories.items():
             if name in samples.plan.fields:
                 starts, columns, hashes = samples.evidence.tokens
-                column = samples.plan.fields.index(name) * CHANNELS + VALUE
+                column = column_of(samples.plan.fields.index(name), VALUE)
                 tokens = (columns[: starts[-1]] == column).nonzero()[0]
                 tokens = tokens[~np.isin(hashes[tokens], allowed)]
                 rows = (starts.searchsorted(tokens, "right") - 1).tolist()

@@ -143,7 +143,7 @@ class SnapshotTopic:
     def put(self, progress: Progress, encoded: Encoded) -> None:
         id = progress.id
         topic = self.create()
-        (size, pieces) = encoded
+        size, pieces = encoded
         partition = topic.partitions - 1
         offset = self._cluster.end_offsets(topic)[partition]
         with Writer(self._cluster) as writer:

@@ -4,7 +4,7 @@ import logging
 import math
 import threading
 import time
-from collections.abc import Callable, Collection
+from collections.abc import Callable, Collection, Iterator
 from concurrent.futures import Executor
 from dataclasses import dataclass, field
 from functools import partial
@@ -13,6 +13,7 @@ from streamnb.model import Model
 from streamnb.process import Heap
 from streamnb.samples.batch import Samples
 from streamnb.samples.packed import PackedRows
+from streamnb.samples.reader import SampleReader
 from streamnb.transport import Offsets
 from streamnb.worker.checkpoints.checkpoints import Checkpoints
 from streamnb.worker.inputs.batches import InputBatch, Job
@@ -88,8 +89,13 @@ class Loop:
         self.line.put(())
 
     def _lanes(self) -> dict[Job, Lane]:
-        read_labels = partial(self.model.read, labeled=True, is_tight=self.heap.is_tight)
-        read_requests = partial(self.model.read_requests, max_rows=self.answering.max_rows, is_tight=self.heap.is_tight)
+        reader = SampleReader(self.model.settings)
+        read_labels = partial(reader.read, labeled=True, is_tight=self.heap.is_tight)
+
+        def read_requests(packed: PackedRows) -> Iterator[Samples]:
+            batches = reader.read(packed, labeled=False, is_tight=self.heap.is_tight)
+            return self.model.answerable(batches, self.answering.max_rows)
+
         return {
             "labeled": Lane(
                 read_labels, self._learn, self._wake, self.heap, lambda: not self.checkpoints.is_reading_model()

@@ -3,9 +3,8 @@ from collections import Counter
 import pytest
 
 from streamnb.model import Model
-from streamnb.samples.packed import pack_rows
 from streamnb.settings.loading import settings_from
-from tests.batches import one
+from tests.batches import batch_for
 from tools.chaos.checker import MARK, check_answers, check_labels, labeled_sample
 
 
@@ -21,7 +20,7 @@ from tools.chaos.checker import MARK, check_answers, check_labels, labeled_sampl
 )
 def test_marks_tell_losses_from_repeats(learned, findings):
     model = Model(settings_from({"samples": {"fields": {MARK: "text"}}}))
-    model.learn(one(model.read(pack_rows([labeled_sample(number) for number in learned]), labeled=True)))
+    model.learn(batch_for(model, [labeled_sample(number) for number in learned], labeled=True))
     assert check_labels(model, records=4) == findings
 
 

@@ -8,6 +8,7 @@ import pytest
 from streamnb.evaluation.order import mixed
 from streamnb.files import Layout, SampleFile
 from streamnb.model import Model
+from streamnb.samples.reader import SampleReader
 from streamnb.settings import Settings
 from tests.batches import one
 
@@ -43,5 +44,5 @@ def test_drift_is_not_shuffled_and_a_strong_field_is_no_giveaway(stream):
     with SampleFile(SHARED / f"streams/{stream}.jsonl.gz", Settings(), Layout()) as file:
         rows = mixed(file)
         model = Model(file.settings)
-    model.learn(one(model.read(file.decode(next(rows.blocks)), labeled=True)))
+    model.learn(one(SampleReader(model.settings).read(file.decode(next(rows.blocks)), labeled=True)))
     assert (rows.shuffled, rows.survey.warnings(model)) == (False, [])

@@ -8,6 +8,7 @@ import pytest
 from streamnb.evaluation.order import mixed
 from streamnb.files import Layout, SampleFile
 from streamnb.model import Model
+from streamnb.samples.reader import SampleReader
 from streamnb.settings import Settings
 from tests.batches import one
 
@@ -28,7 +29,7 @@ def surveyed(tmp_path):
             ordered = mixed(file)
             model = Model(file.settings)
         blocks = list(ordered.blocks)
-        model.learn(one(model.read(file.decode(blocks[0]), labeled=True)))
+        model.learn(one(SampleReader(model.settings).read(file.decode(blocks[0]), labeled=True)))
         return ordered._replace(blocks=blocks), " ".join(ordered.survey.warnings(model))
 
     return survey

@@ -1,7 +1,7 @@
 import numpy as np
 
 from streamnb import Classifier
-from streamnb.samples.evidence import CHANNELS
+from streamnb.samples.channels import field_of
 
 
 def learned(samples, **settings):
@@ -34,7 +34,7 @@ def statistics_of(model):
     entries = statistics.counts.entries()
     for token, label, count in zip(entries.tokens, entries.labels, entries.counts, strict=True):
         if count:
-            field = fields[entries.columns[token] // CHANNELS]
+            field = fields[field_of(entries.columns[token])]
             found[classes[label], field, int(entries.hashes[token])] = statistics.scale * count
     counts, means, squares = statistics.moments.alone
     for field, dim in zip(fields, statistics.moments.dims, strict=True):

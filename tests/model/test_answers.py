@@ -8,8 +8,7 @@ from hypothesis import strategies as st
 
 from streamnb.model.answers.json import encode_answers
 from streamnb.samples.batch import Positions
-from streamnb.samples.packed import pack_rows
-from tests.batches import one
+from tests.batches import batch_for
 from tests.model.support import learned, shares, tickets
 
 SAMPLES = [{"label": "ok", "text": "fine hum"}] * 9 + [{"label": "fault", "text": "grinding hum"}] * 3
@@ -17,7 +16,7 @@ SAMPLES = [{"label": "ok", "text": "fine hum"}] * 9 + [{"label": "fault", "text"
 
 def encoded(classifier, requests, positions=None):
     model = classifier._model
-    samples = one(model.read(pack_rows(requests), labeled=False))
+    samples = batch_for(model, requests, labeled=False)
     model.tune()
     return [value and json.loads(value) for value in encode_answers(samples, model.predict(samples), positions).items()]
 

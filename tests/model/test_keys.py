@@ -10,9 +10,8 @@ from hypothesis import strategies as st
 from streamnb import Classifier
 from streamnb.model import Model
 from streamnb.samples.batch import Positions
-from streamnb.samples.packed import pack_rows
 from streamnb.settings import settings_from
-from tests.batches import one
+from tests.batches import batch_for
 from tests.model.support import learned, shares, statistics_of, table, tickets
 
 BASE = [{"label": "ham", "text": "lunch at noon", "n": 1}, {"label": "spam", "text": "win cash now", "n": 9}]
@@ -21,7 +20,7 @@ RETRACTION = {"_key": 7, "_weight": 0}
 
 def teach(model, samples, stamps=None):
     positions = stamps and Positions(*np.array(stamps, np.int64).T[[1, 2, 0]])
-    return model.learn(one(model.read(pack_rows(samples), labeled=True)), positions)
+    return model.learn(batch_for(model, samples, labeled=True), positions)
 
 
 @pytest.mark.parametrize("scoring", ["auto", "textbook"])

@@ -7,8 +7,9 @@ from streamnb import Classifier
 from streamnb.model import Model
 from streamnb.model.statistics.welford import DIAGONAL, PER_CLASS, SHARED
 from streamnb.samples.packed import pack_rows
+from streamnb.samples.reader import SampleReader
 from streamnb.settings import settings_from
-from tests.batches import one
+from tests.batches import batch_for
 from tests.model.support import accuracy, learned, table, tickets
 
 
@@ -20,16 +21,16 @@ def test_500_000_tokens_by_150_classes_fit_the_default():
             {"label": (row + shift) % 150, "text": " ".join(f"token{n}" for n in range(50 * row, 50 * row + 50))}
             for row in range(10_000)
         ]
-        evicted += sum(model.learn(part).evicted for part in model.read(pack_rows(samples), labeled=True))
+        evicted += sum(
+            model.learn(part).evicted for part in SampleReader(model.settings).read(pack_rows(samples), labeled=True)
+        )
     assert (evicted, model.gauges().tokens) == (0, 500_000)
     assert model.gauges().bytes < 256 * 2**20
 
 
 def test_evictions_are_counted():
     model = Model(settings_from({"model": {"max_memory": "100KB", "scoring": "textbook"}}))
-    lesson = model.learn(
-        one(model.read(pack_rows([{"label": n % 2, "text": f"w{n}"} for n in range(5000)]), labeled=True))
-    )
+    lesson = model.learn(batch_for(model, [{"label": n % 2, "text": f"w{n}"} for n in range(5000)], labeled=True))
     assert 0 < lesson.evicted == 5000 - model.gauges().tokens
 
 
@@ -84,7 +85,7 @@ def test_a_fit_outlives_the_eviction_of_fields():
     executor = HeldExecutor()
 
     def teach(samples):
-        model.learn(one(model.read(pack_rows(samples), labeled=True)))
+        model.learn(batch_for(model, samples, labeled=True))
         model.tune(executor, review=False)
 
     teach([{"label": 0, "early": "gone soon"}, *tickets(2000)])

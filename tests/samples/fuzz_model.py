@@ -16,6 +16,7 @@ from streamnb.arrays.slices import Slices
 from streamnb.model import Model
 from streamnb.model.answers.json import encode_answers
 from streamnb.samples.decoding import Decoder
+from streamnb.samples.reader import SampleReader
 from streamnb.settings import settings_from
 from tests.batches import one
 from tests.snapshots import fuzz_loader
@@ -92,12 +93,12 @@ def run(seed):
     encode = getattr(msgspec, format).encode
     for _ in range(6):
         packed = decoder.decode(Slices.of([message(dice, encode) for _ in range(dice.choice([0, 1, 20, 200]))]))
-        requests = one(model.read(packed, labeled=False))
+        requests = one(SampleReader(model.settings).read(packed, labeled=False))
         model.tune()
         answers = model.predict(requests)
         assert np.isfinite(answers.shares).all(), seed
         assert all("label" in json.loads(line) for line in encode_answers(requests, answers).items()), seed
-        model.learn(one(model.read(packed, labeled=True)))
+        model.learn(one(SampleReader(model.settings).read(packed, labeled=True)))
         model = Model.restore(model.state(keep_samples=dice.random() < 0.8)) if dice.random() < 0.3 else model
     model.describe()
 

@@ -1,6 +1,6 @@
 from streamnb.arrays.slices import Slices
+from streamnb.samples.channels import VALUE, WORD, channel_of, field_of
 from streamnb.samples.decoding import Decoder
-from streamnb.samples.evidence import CHANNELS, VALUE, WORD
 from streamnb.samples.packed import pack_rows
 from streamnb.samples.reader import SampleReader
 from streamnb.settings import settings_from
@@ -27,7 +27,8 @@ def evidence(samples, row=0):
     names = samples.plan.fields
     found = {names[numbers.fields[at]]: numbers.values[at] for at in range(*numbers.starts[row : row + 2])}
     for token in range(*tokens.starts[row : row + 2]):
-        field, channel = divmod(tokens.columns[token], CHANNELS)
+        field = field_of(tokens.columns[token])
+        channel = channel_of(tokens.columns[token])
         if channel == WORD:
             found.setdefault(names[field], []).append(spelled(samples, token))
         elif channel == VALUE:

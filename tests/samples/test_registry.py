@@ -23,6 +23,7 @@ from streamnb.model import Model
 from streamnb.samples.decoding import Decoder
 from streamnb.samples.formats import schema_registry as registry_client
 from streamnb.samples.formats.schema_registry import avro_reader
+from streamnb.samples.reader import SampleReader
 from streamnb.settings import settings_from
 from streamnb.testing.local import LocalWorker
 from streamnb.worker import session
@@ -101,7 +102,9 @@ def registry():
 
 def learned(settings, messages):
     model = Model(settings)
-    lesson = model.learn(one(model.read(Decoder(settings.samples).decode(Slices.of(messages)), labeled=True)))
+    lesson = model.learn(
+        one(SampleReader(model.settings).read(Decoder(settings.samples).decode(Slices.of(messages)), labeled=True))
+    )
     return model.describe(), {row: problem.message for row, problem in lesson.problems.items()}
 
 
@@ -265,7 +268,7 @@ def test_a_late_label_teaches_the_evidence_that_its_request_carries(registry):
     settings = registry.settings()
     decoder = Decoder(settings.samples)
     late = Relabeler(settings.samples).labeled(decoder.parse(message), "0:0", {"label": "a"}, 1)
-    tokens = one(Model(settings).read(decoder.decode(Slices.of([message, late])), labeled=False)).evidence.tokens
+    tokens = one(SampleReader(settings).read(decoder.decode(Slices.of([message, late])), labeled=False)).evidence.tokens
     asked, taught = (tokens.hashes[start:stop].tolist() for start, stop in pairwise(tokens.starts))
     assert asked == taught and len(asked) > 3
 

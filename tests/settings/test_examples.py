@@ -12,6 +12,7 @@ from streamnb.model import Model
 from streamnb.model.answers.json import encode_answers
 from streamnb.samples.batch import Positions
 from streamnb.samples.decoding import Decoder
+from streamnb.samples.reader import SampleReader
 from streamnb.settings import load_settings
 from tests.batches import one
 
@@ -25,7 +26,9 @@ class Example:
 
     def _read(self, messages, labeled):
         values = Slices.of([message and json.dumps(message).encode() for message in messages])
-        samples = one(self.model.read(Decoder(self.model.settings.samples).decode(values), labeled=labeled))
+        samples = one(
+            SampleReader(self.model.settings).read(Decoder(self.model.settings.samples).decode(values), labeled=labeled)
+        )
         assert samples.problems == {}
         return samples
 

@@ -12,10 +12,9 @@ from crc32c import crc32c
 from streamnb.errors import SnapshotError
 from streamnb.model import Model
 from streamnb.model.answers.json import encode_answers
-from streamnb.samples.packed import pack_rows
 from streamnb.settings import settings_from
 from streamnb.snapshots.format import Snapshot, decode, encode
-from tests.batches import one
+from tests.batches import batch_for
 from tests.model.support import tickets
 
 SAMPLES = [sample | {"_key": number % 30, "_explain": 2} for number, sample in enumerate(tickets(40))]
@@ -23,7 +22,7 @@ SAMPLES = [sample | {"_key": number % 30, "_explain": 2} for number, sample in e
 
 def snapshot_pieces(**settings):
     model = Model(settings_from({"model": settings}))
-    model.learn(one(model.read(pack_rows(SAMPLES), labeled=True)))
+    model.learn(batch_for(model, SAMPLES, labeled=True))
     model.tune()
     return list(map(bytes, encode(Snapshot(model.state(keep_samples=True)))))[:-1]
 
@@ -32,9 +31,9 @@ def use(data):
     model = Model.restore(decode(io.BytesIO(data + struct.pack("<I", crc32c(data))), "it").state)
     model.describe()
     for _ in range(2):
-        requests = one(model.read(pack_rows(SAMPLES[:5]), labeled=False))
+        requests = batch_for(model, SAMPLES[:5], labeled=False)
         assert all("label" in json.loads(line) for line in encode_answers(requests, model.predict(requests)).items())
-        model.learn(one(model.read(pack_rows(SAMPLES[:3]), labeled=True)))
+        model.learn(batch_for(model, SAMPLES[:3], labeled=True))
 
 
 def fuzz(rounds):

@@ -7,11 +7,10 @@ import pytest
 from crc32c import crc32c
 
 from streamnb.model import Model
-from streamnb.samples.packed import pack_rows
 from streamnb.snapshots import read_snapshot, save_model
 from streamnb.testing import Broker
 from streamnb.transport import Cluster
-from tests.batches import one
+from tests.batches import batch_for
 from tests.clusters import eventually
 from tests.replicas import acceptance, any_fleet, fleet
 
@@ -29,7 +28,7 @@ def flip(path, at):
 def seed(fleet, samples):
     model = Model(fleet.settings())
     path = fleet.folder / "seed.snb"
-    model.learn(one(model.read(pack_rows([{"label": "c", "text": "old"}] * samples), labeled=True)))
+    model.learn(batch_for(model, [{"label": "c", "text": "old"}] * samples, labeled=True))
     save_model(model, path)
     return f"snapshots.seed={path}"
 

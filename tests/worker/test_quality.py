@@ -6,6 +6,7 @@ import pytest
 from streamnb.arrays.slices import Slices
 from streamnb.model import Model
 from streamnb.samples.decoding import Decoder
+from streamnb.samples.reader import SampleReader
 from streamnb.settings import settings_from
 from streamnb.worker.monitoring import quality
 from streamnb.worker.monitoring.metrics import Metrics
@@ -16,7 +17,9 @@ SETTINGS = settings_from({"model": {"scoring": "textbook", "prior": "empirical"}
 
 
 def batch(model, samples):
-    return one(model.read(Decoder(SETTINGS.samples).decode(Slices.of(encoded(samples))), labeled=True))
+    return one(
+        SampleReader(model.settings).read(Decoder(SETTINGS.samples).decode(Slices.of(encoded(samples))), labeled=True)
+    )
 
 
 @pytest.fixture

@@ -9,7 +9,8 @@ from streamnb.arrays.jit import Floats, Int32s, Ints
 from streamnb.model.rows import NOWHERE, Rows
 from streamnb.model.scoring.judge import Judge
 from streamnb.model.scoring.scorer import Scorer, ViewWeights
-from streamnb.samples.evidence import CHANNELS, WORD, Spellings
+from streamnb.samples.channels import WORD, channel_of, field_of
+from streamnb.samples.evidence import Spellings
 
 TOGETHER = "(the numbers together)"
 
@@ -65,16 +66,18 @@ def _all_effects(scorer: Scorer, lens: ViewWeights, rows: Rows, rivals: Int32s) 
 def _token_effects(scorer: Scorer, lens: ViewWeights, rows: Rows, rivals: Int32s) -> _Effects:
     """A word is a cause of its own, unless it is its field's only word."""
     amounts = scorer.token_effects(rows, lens, rivals)
-    (starts, columns, hashes) = rows.tokens
+    starts, columns, hashes = rows.tokens
     columns = columns[: amounts.size]
     hashes = hashes[: amounts.size]
     owners = np.arange(rows.size).repeat(np.diff(starts))
     continues = (np.diff(columns) == 0) & (np.diff(owners) == 0)
-    in_text = (columns % CHANNELS == WORD) & (np.append(continues, False) | np.append(False, continues))[: amounts.size]
-    causes = np.where(in_text, hashes.view(np.int64), columns // CHANNELS)
+    in_text = (channel_of(columns) == WORD) & (np.append(continues, False) | np.append(False, continues))[
+        : amounts.size
+    ]
+    causes = np.where(in_text, hashes.view(np.int64), field_of(columns))
     tokens = amounts.nonzero()[0]
     return _Effects(
-        owners[tokens], causes[tokens], amounts[tokens], (columns[tokens] // CHANNELS).astype(np.int64), tokens
+        owners[tokens], causes[tokens], amounts[tokens], (field_of(columns[tokens])).astype(np.int64), tokens
     )
 
 

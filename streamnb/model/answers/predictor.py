@@ -18,7 +18,7 @@ from streamnb.model.tuning.schedule import Tuner
 from streamnb.model.views.profiles import ProfileCache
 from streamnb.model.views.tokens import Scores
 from streamnb.samples.batch import Samples
-from streamnb.samples.evidence import CHANNELS, VALUE
+from streamnb.samples.channels import CHANNEL_COUNT, VALUE
 
 
 class _Expert(NamedTuple):
@@ -132,7 +132,7 @@ class Predictor:
         }
         if not declared:
             return None
-        values = np.zeros((len(self._knowledge.fields.names), CHANNELS), np.int64)
+        values = np.zeros((len(self._knowledge.fields.names), CHANNEL_COUNT), np.int64)
         values[:, VALUE] = [len(declared.get(name, ())) for name in self._knowledge.fields.names]
         return values.ravel()
 

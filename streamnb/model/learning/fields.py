@@ -8,7 +8,8 @@ import numpy as np
 from streamnb.arrays.jit import Flags, Floats, Int32s, Ints, inlined, kernel, wide
 from streamnb.model.rows import NOWHERE, columns_of
 from streamnb.samples.batch import Samples
-from streamnb.samples.evidence import CHANNELS, Numbers, Tokens
+from streamnb.samples.channels import field_of
+from streamnb.samples.evidence import Numbers, Tokens
 
 MAX_FIELDS = 4096
 BYTES_PER_CLASS = 88
@@ -83,7 +84,7 @@ def _add_field_weights(tokens: Tokens, numbers: Numbers, weights: Floats, last_r
     """Adds each row's weight once to each field that it has. `last_rows` [fields] is scratch."""
     for row in range(weights.size):
         for cell in range(tokens.starts[row], tokens.starts[row + 1]):
-            _add_once(tokens.columns[cell] // CHANNELS, row, weights, last_rows, totals)
+            _add_once(field_of(tokens.columns[cell]), row, weights, last_rows, totals)
         for cell in range(numbers.starts[row], numbers.starts[row + 1]):
             _add_once(wide(numbers.fields[cell]), row, weights, last_rows, totals)
 

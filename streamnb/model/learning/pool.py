@@ -14,7 +14,8 @@ from streamnb.arrays.jit import Floats, Hashes, Int32s, Ints, float_bits, kernel
 from streamnb.model.rows import NOWHERE, RowLog, Rows, State
 from streamnb.model.saved import Saved
 from streamnb.model.statistics.token_table import RESIDUE
-from streamnb.samples.evidence import CHANNELS, WORD, Numbers, Tokens
+from streamnb.samples.channels import WORD, channel_of, field_of
+from streamnb.samples.evidence import Numbers, Tokens
 
 POOL_ROWS = 8000
 LEAST_PER_CLASS = 16
@@ -134,11 +135,11 @@ def _ranks(prints: Hashes, epochs: Floats) -> Floats:
 
 
 def _contents(rows: Rows, field_hashes: Hashes) -> Hashes:
-    (starts, columns, hashes) = rows.tokens
+    starts, columns, hashes = rows.tokens
     numbers = rows.numbers
     columns = columns[: starts[-1]]
     nameless = np.where(
-        columns == NOWHERE, U64(0), hashes[: starts[-1]] - np.append(field_hashes, U64(0))[columns // CHANNELS]
+        columns == NOWHERE, U64(0), hashes[: starts[-1]] - np.append(field_hashes, U64(0))[field_of(columns)]
     )
     bits = numbers.values[: numbers.starts[-1]].view(np.uint64)
     return (_sums(nameless, starts) + _sums(bits ^ bits >> U64(32), numbers.starts)) * GOLDEN
@@ -159,7 +160,7 @@ def _fingerprint(tokens: Tokens, numbers: Numbers, origins: Hashes, prints: Hash
             column = tokens.columns[cell]
             token = tokens.hashes[cell]
             content += token * (token >> U64(31))  # A plain sum would miss two fields that swap values.
-            words = words + ((column == previous) & (column % CHANNELS == WORD))
+            words = words + ((column == previous) & (channel_of(column) == WORD))
             previous = column
         for cell in range(U64(numbers.starts[row]), U64(numbers.starts[row + 1])):
             content += mix(float_bits(numbers.values[cell]))

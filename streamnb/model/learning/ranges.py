@@ -11,7 +11,8 @@ from streamnb.arrays.growing import padded
 from streamnb.arrays.jit import Flags, Floats, Int32s, Ints, kernel
 from streamnb.model.rows import NOWHERE, Rows, State
 from streamnb.model.saved import Saved
-from streamnb.samples.evidence import CHANNELS, Numbers, Tokens
+from streamnb.samples.channels import field_of
+from streamnb.samples.evidence import Numbers, Tokens
 
 LOW, HIGH, COUNT, RISES, FRACTIONS, STRAYS, LAST_STRAY = range(7)
 
@@ -145,5 +146,5 @@ def _hide(table: Floats, counters: Flags, numbers: Numbers, tokens: Tokens) -> N
             if counters[field] or _is_stray(known, value):
                 numbers.fields[cell] = NOWHERE
             for token in range(tokens.starts[row], tokens.starts[row + 1] if counters[field] else 0):
-                if tokens.columns[token] // CHANNELS == field:
+                if field_of(tokens.columns[token]) == field:
                     tokens.columns[token] = NOWHERE

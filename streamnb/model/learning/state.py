@@ -75,7 +75,7 @@ class LearnedState:
 
     def rows_of(self, samples: Samples, labels: Int32s, *, share_columns: bool) -> Rows:
         """With `share_columns`, the caller promises not to change the tokens' columns."""
-        (starts, columns, hashes) = samples.evidence.tokens
+        starts, columns, hashes = samples.evidence.tokens
         numbers = samples.evidence.numbers
         fields, field_columns, is_same = self.fields.find(samples.plan.fields)
         if not (share_columns and is_same):

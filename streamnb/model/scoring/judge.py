@@ -11,7 +11,8 @@ from streamnb.model.rows import NOWHERE, Rows
 from streamnb.model.scoring.scorer import Scorer, ViewWeights
 from streamnb.model.scoring.weights import Blend, Fit
 from streamnb.model.views.tokens import Scores
-from streamnb.samples.evidence import CHANNELS, Tokens
+from streamnb.samples.channels import field_of
+from streamnb.samples.evidence import Tokens
 
 USUAL = 0.95
 """A request that lacks a field which this share of samples had is scored with the partial weights."""
@@ -80,7 +81,7 @@ def _find_partial(tokens: Tokens, usual: Flags, found: Ints) -> int:
         present = 0
         previous = NOWHERE
         for cell in range(np.uint64(tokens.starts[row]), np.uint64(tokens.starts[row + 1])):
-            field = tokens.columns[cell] // CHANNELS
+            field = field_of(tokens.columns[cell])
             is_next = (field != previous) & (field != NOWHERE)
             present = present + (is_next & usual[np.uint32(max(field, 0))])
             previous = field

@@ -24,7 +24,7 @@ from streamnb.model.views.profiles import (
     lanes,
 )
 from streamnb.model.views.tokens import Known, Scores, add_absences, add_profiles, find_known
-from streamnb.samples.evidence import CHANNELS, COARSE
+from streamnb.samples.channels import CHANNEL_COUNT, COARSE
 
 HISTOGRAMS_FROM = 20
 """With fewer samples, a histogram is only noise."""
@@ -83,7 +83,9 @@ class Scorer:
             else _NO_ABSENCE,
         )
         if statistics.scale * statistics.classes.sum() < HISTOGRAMS_FROM:
-            column_views = np.where(np.arange(column_views.size) % CHANNELS < COARSE, column_views, np.int32(NOWHERE))
+            column_views = np.where(
+                np.arange(column_views.size) % CHANNEL_COUNT < COARSE, column_views, np.int32(NOWHERE)
+            )
         return ViewWeights(formula, column_views, numbers)
 
     def chunks(self, rows: Rows, views: int = 1) -> Iterator[tuple[slice, Rows]]:

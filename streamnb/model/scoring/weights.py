@@ -13,9 +13,9 @@ from streamnb.model.scoring.scorer import Scorer, ViewWeights
 from streamnb.model.views.linear import NO_MARGINS, Margins
 from streamnb.model.views.numbers import NumberWeights
 from streamnb.model.views.profiles import SOFT, WORD_VIEWS
-from streamnb.samples.evidence import CHANNELS, WORD
+from streamnb.samples.channels import CHANNEL_COUNT, WORD
 
-NUMBER = CHANNELS
+NUMBER = CHANNEL_COUNT
 """A field's weights have a row for each of its channels, and then one for its number."""
 
 START_JOINT = 0.1
@@ -24,7 +24,7 @@ MAX_WEIGHT = 1e12
 
 def starting_weights(texts: float, categories: float, numbers: float) -> Floats:
     """One field's weights before any fit, given how many of each kind of evidence a sample has."""
-    weights = np.zeros((CHANNELS + 1, WORD_VIEWS))
+    weights = np.zeros((CHANNEL_COUNT + 1, WORD_VIEWS))
     weights[:, 0] = 0.5 / np.sqrt(max(categories, 1))
     weights[NUMBER, 0] = 0.5 / np.sqrt(max(numbers, 1))
     weights[WORD] = 0
@@ -34,8 +34,8 @@ def starting_weights(texts: float, categories: float, numbers: float) -> Floats:
 
 @dataclass
 class Blend:
-    fields: Floats  # [fields, CHANNELS + 1, WORD_VIEWS]
-    newcomer: Floats  # [CHANNELS + 1, WORD_VIEWS] for a field that appears after the fit
+    fields: Floats  # [fields, CHANNEL_COUNT + 1, WORD_VIEWS]
+    newcomer: Floats  # [CHANNEL_COUNT + 1, WORD_VIEWS] for a field that appears after the fit
     joint: float
     bias: Floats  # [classes]
     noise: float = 0.0
@@ -44,7 +44,7 @@ class Blend:
     @classmethod
     def unfitted(cls, *, blended: bool) -> Self:
         """Textbook scoring gives every likelihood the weight 1."""
-        newcomer = starting_weights(1, 1, 1) if blended else np.ones((CHANNELS + 1, WORD_VIEWS))
+        newcomer = starting_weights(1, 1, 1) if blended else np.ones((CHANNEL_COUNT + 1, WORD_VIEWS))
         return cls(np.zeros((0, *newcomer.shape)), newcomer, START_JOINT if blended else 1.0, np.zeros(0))
 
     def resize(self, classes: int, fields: int) -> None:
@@ -56,7 +56,7 @@ class Blend:
 
     def lens(self, scorer: Scorer, margins: Margins) -> ViewWeights:
         """Everything adds to one view, which is the answer."""
-        tokens = np.ascontiguousarray(self.fields[:, :CHANNELS]).reshape(-1, WORD_VIEWS)
+        tokens = np.ascontiguousarray(self.fields[:, :CHANNEL_COUNT]).reshape(-1, WORD_VIEWS)
         numbers = NumberWeights(self.fields[:, NUMBER, 0].copy(), np.zeros(len(self.fields), np.int32), self.joint, 0)
         return scorer.lens(tokens, margins, numbers, np.zeros(len(tokens), np.int32))
 
@@ -80,8 +80,8 @@ class Blend:
 
         classes, fields = shape
         return cls(
-            weights("fields", fields, CHANNELS + 1, WORD_VIEWS),
-            weights("newcomer", CHANNELS + 1, WORD_VIEWS),
+            weights("fields", fields, CHANNEL_COUNT + 1, WORD_VIEWS),
+            weights("newcomer", CHANNEL_COUNT + 1, WORD_VIEWS),
             saved.number("joint", -MAX_WEIGHT, MAX_WEIGHT),
             weights("bias", classes),
             saved.number("noise", 0, 1),

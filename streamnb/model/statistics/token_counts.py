@@ -27,7 +27,8 @@ from streamnb.model.statistics.token_table import (
     copy_tokens,
     remove_rows,
 )
-from streamnb.samples.evidence import CHANNELS, Spellings
+from streamnb.samples.channels import CHANNEL_COUNT
+from streamnb.samples.evidence import Spellings
 
 NO_SPELLINGS = Spellings(np.empty(0, np.int32), np.empty(0, np.uint8))
 
@@ -57,9 +58,9 @@ class Counts:
 
     def resize(self, classes: int, fields: int) -> None:
         self.totals = Totals(
-            padded(self.totals.tokens, (fields * CHANNELS, classes)),
+            padded(self.totals.tokens, (fields * CHANNEL_COUNT, classes)),
             padded(self.totals.samples, (fields, classes)),
-            padded(self.totals.distinct, (fields * CHANNELS,)),
+            padded(self.totals.distinct, (fields * CHANNEL_COUNT,)),
         )
 
     def add(self, rows: Rows, spellings: Spellings = NO_SPELLINGS) -> None:
@@ -80,7 +81,7 @@ class Counts:
 
     def entries(self) -> Entries:
         """Views, which hold until the counts next change."""
-        (tokens, pairs, text) = self.used
+        tokens, pairs, text = self.used
         words = self.vocabulary
         found = self.pairs
         known = words.hashes[:tokens], words.columns[:tokens], words.spelling_ends[:tokens], words.text[:text]
@@ -112,7 +113,7 @@ class Counts:
         columns = self.entries().columns
         samples = self.totals.samples
         columns[:] = translate(columns, columns_of(numbers_after(kept, len(samples))))
-        shape = kept.size * CHANNELS, samples.shape[1]
+        shape = kept.size * CHANNEL_COUNT, samples.shape[1]
         self.totals = Totals(np.zeros(shape), samples[kept], np.zeros(shape[0], np.int64))
         self.keep_tokens(columns != NOWHERE)
 
@@ -143,7 +144,7 @@ class Counts:
         classes, fields = shape
         self.resize(classes, fields)
         self._take_over(_checked_entries(saved.part("entries"), classes, fields))
-        self.totals.tokens[:] = saved.amounts("tokens", fields * CHANNELS, classes)
+        self.totals.tokens[:] = saved.amounts("tokens", fields * CHANNEL_COUNT, classes)
         self.totals.samples[:] = saved.amounts("samples", fields, classes)
 
     def _take_over(self, entries: Entries) -> None:
@@ -196,7 +197,7 @@ def _checked_entries(saved: Saved, classes: int, fields: int) -> Entries:
     counts = saved.amounts("counts", None)
     return Entries(
         hashes,
-        saved.indexes("columns", np.int32, hashes.size, below=fields * CHANNELS),
+        saved.indexes("columns", np.int32, hashes.size, below=fields * CHANNEL_COUNT),
         saved.offsets("spelling_ends", hashes.size, up_to=text.size),
         text,
         saved.indexes("tokens", np.int32, counts.size, below=hashes.size),

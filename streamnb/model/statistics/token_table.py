@@ -9,7 +9,8 @@ from typing import NamedTuple
 from streamnb.arrays.hashing import EMPTY, GOLDEN, U64, find_slot
 from streamnb.arrays.jit import Bytes, Flags, Floats, Hashes, Int32s, Ints, inlined, kernel, wide
 from streamnb.model.rows import NOWHERE
-from streamnb.samples.evidence import CHANNELS, NO_SPELLING, Spellings, Tokens, shown
+from streamnb.samples.channels import field_of
+from streamnb.samples.evidence import NO_SPELLING, Spellings, Tokens, shown
 
 MAX_SPELLING = 64
 TOKEN_BYTES = 44
@@ -155,8 +156,8 @@ def add_rows(
                 pair = _open_pair(words, pairs, totals, used, token, column, label, spelling)
             pairs.counts[U64(pair)] += weight
             totals.tokens[U64(column), U64(label)] += weight
-            if column // CHANNELS != field:
-                field = column // CHANNELS
+            if field_of(column) != field:
+                field = field_of(column)
                 totals.samples[U64(field), U64(label)] += weight
     return labels.size
 
@@ -177,8 +178,8 @@ def remove_rows(
             column = tokens.columns[cell]
             if column == NOWHERE:
                 continue
-            if column // CHANNELS != field:
-                field = column // CHANNELS
+            if field_of(column) != field:
+                field = field_of(column)
                 totals.samples[field, label] = less(totals.samples[field, label], weights[row])
             pair = pairs.slots[find_slot(pairs.slots, pairs.hashes, _pair_hash(tokens.hashes[cell], label))]
             if pair == EMPTY or pairs.counts[pair] == 0:

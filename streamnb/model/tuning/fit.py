@@ -20,7 +20,7 @@ from streamnb.model.views.densities import units_of
 from streamnb.model.views.linear import Margins, Regression
 from streamnb.model.views.numbers import NumberWeights
 from streamnb.model.views.profiles import WORD_VIEWS, ProfileCache
-from streamnb.samples.evidence import CHANNELS
+from streamnb.samples.channels import CHANNEL_COUNT
 
 CANDIDATES = 32
 """With more classes than this, a row is fitted against its likeliest."""
@@ -115,7 +115,7 @@ def _views(fold: _Fold, layout: WeightLayout, rows: Rows) -> Floats:
     """Every view's own score, [rows, classes, views], from the code that answers requests."""
     scorer = fold.scorer
     size = layout.start.size
-    columns = layout.views[:, :CHANNELS].reshape(-1, WORD_VIEWS)
+    columns = layout.views[:, :CHANNEL_COUNT].reshape(-1, WORD_VIEWS)
     number_views = np.maximum(layout.views[:, NUMBER, 0], 0)
     numbers = NumberWeights(np.ones(number_views.size), number_views, 1.0, size - 1)
     tally = scorer.empty_tally(rows.size, size)

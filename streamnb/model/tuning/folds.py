@@ -6,7 +6,7 @@ from streamnb.arrays.hashing import GOLDEN, U64
 from streamnb.arrays.jit import Floats, Hashes, Int32s, Ints
 from streamnb.model.learning.pool import Draw, places_in_class
 from streamnb.model.rows import NOWHERE, Rows
-from streamnb.samples.evidence import CHANNELS
+from streamnb.samples.channels import CHANNEL_COUNT
 
 FOLDS = 5
 _TINY = np.finfo(float).tiny
@@ -61,6 +61,6 @@ def with_fields_hidden(draw: Draw, field_hashes: Hashes) -> Rows:
     tokens = draw.rows.tokens
     numbers = draw.rows.numbers
     return draw.rows._replace(
-        tokens=tokens._replace(columns=hide(tokens.starts, tokens.columns, CHANNELS)),
+        tokens=tokens._replace(columns=hide(tokens.starts, tokens.columns, CHANNEL_COUNT)),
         numbers=numbers._replace(fields=hide(numbers.starts, numbers.fields, 1)),
     )

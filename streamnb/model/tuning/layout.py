@@ -9,7 +9,7 @@ from streamnb.model.rows import NOWHERE
 from streamnb.model.scoring.weights import NUMBER, START_JOINT, Blend, Fit, starting_weights
 from streamnb.model.statistics.statistics import Statistics
 from streamnb.model.views.profiles import WORD_VIEWS
-from streamnb.samples.evidence import CHANNELS, VALUE, WORD
+from streamnb.samples.channels import CHANNEL_COUNT, VALUE, WORD
 
 MAX_VIEWS = 128
 MAX_OWN_TEXTS = 12
@@ -45,15 +45,15 @@ class WeightLayout(NamedTuple):
 
 
 def _amounts(statistics: Statistics) -> Floats:
-    """[fields, CHANNELS + 1] the weight of each channel's tokens, and of the numbers."""
+    """[fields, CHANNEL_COUNT + 1] the weight of each channel's tokens, and of the numbers."""
     moments = statistics.moments
     numbers = np.append(moments.alone.counts.sum(axis=0), 0)[moments.dims]
-    return np.column_stack([statistics.counts.totals.tokens.sum(axis=1).reshape(-1, CHANNELS), numbers])
+    return np.column_stack([statistics.counts.totals.tokens.sum(axis=1).reshape(-1, CHANNEL_COUNT), numbers])
 
 
 def _number_views(is_present: Flags, has_own: Flags) -> tuple[Int32s, Ints]:
     """Each weight's view, and each view's place among one field's weights."""
-    places = np.arange((CHANNELS + 1) * WORD_VIEWS).reshape(-1, WORD_VIEWS)
+    places = np.arange((CHANNEL_COUNT + 1) * WORD_VIEWS).reshape(-1, WORD_VIEWS)
     used = is_present[:, :, None] & ((places // WORD_VIEWS == WORD) | (places % WORD_VIEWS == 0))
     owners = np.where(has_own, np.arange(1, len(has_own) + 1)[:, None], 0)  # 0 is all the fields that share.
     distinct, numbers = np.unique((owners[:, :, None] * places.size + places)[used], return_inverse=True)

@@ -47,7 +47,7 @@ def minimise(examples: Examples, start: Floats, penalty: float, floor: Floats) -
         return float(examples.weights @ misses + penalty / 2 * np.sum((point - start) ** 2)), shares
 
     point = start
-    (loss, shares) = loss_at(start)
+    loss, shares = loss_at(start)
     for _ in range(MAX_STEPS):
         gradient, hessian = _derivatives(examples, shares, start.size)
         gradient += penalty * (point - start)

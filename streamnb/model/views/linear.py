@@ -15,7 +15,7 @@ from streamnb.arrays.jit import Flags, Floats, Hashes, Int32s, Ints, vector_kern
 from streamnb.model.rows import NOWHERE, Rows, State
 from streamnb.model.saved import Saved
 from streamnb.model.statistics.statistics import Statistics
-from streamnb.samples.evidence import CHANNELS, WORD
+from streamnb.samples.channels import CHANNEL_COUNT, WORD, channel_of, field_of
 
 Table = NDArray[np.float32]
 
@@ -78,7 +78,7 @@ class Regression:
         """`texts` [fields] says whose words to use, and `order` in which order to visit the rows."""
         starts, columns, hashes = rows.tokens
         columns = columns[: starts[-1]]
-        is_word = (columns % CHANNELS == WORD) & texts[columns // CHANNELS]
+        is_word = (channel_of(columns) == WORD) & texts[field_of(columns)]
         index = HashIndex()
         words = index.number(hashes[: starts[-1]][is_word])[0]
         frequency = np.bincount(words, minlength=index.size)
@@ -115,7 +115,7 @@ class Regression:
         table = np.zeros((self._hashes.size, self._classes))
         table[words[known], entries.labels[known]] = statistics.scale * entries.counts[known]
         frequency = table.sum(axis=1, keepdims=True)
-        shares = _normalised(totals[WORD::CHANNELS].sum(axis=0, keepdims=True))
+        shares = _normalised(totals[WORD::CHANNEL_COUNT].sum(axis=0, keepdims=True))
         return table, (table - frequency * shares) / (frequency + 2)
 
 

@@ -16,7 +16,7 @@ from streamnb.arrays.logarithm import fast_log
 from streamnb.model.statistics.token_counts import Counts
 from streamnb.model.statistics.token_table import TOKENS, Pairs, Totals, Vocabulary
 from streamnb.model.views.linear import Margins
-from streamnb.samples.evidence import CHANNELS, WORD
+from streamnb.samples.channels import CHANNEL_COUNT, WORD, channel_of, field_of
 
 BLENDED, MULTINOMIAL, BERNOULLI, COMPLEMENT = range(4)
 
@@ -121,7 +121,7 @@ def _textbook(
         count = counts[label]
         tokens = formula.scale * totals.tokens[column, label]
         if kind == BERNOULLI:
-            samples = formula.scale * totals.samples[column // CHANNELS, label]
+            samples = formula.scale * totals.samples[field_of(column), label]
             profile[label] = math.log((count + alpha) / (max(samples - count, 0.0) + alpha))
         else:
             if kind == COMPLEMENT:
@@ -154,7 +154,7 @@ def derive(words: Vocabulary, pairs: Pairs, totals: Totals, formula: Formula, ca
     row = cache.span[NEXT] - cache.span[FIRST]
     column = wide(words.columns[token])
     profile = cache.rows[row]
-    is_word = column % CHANNELS == WORD
+    is_word = channel_of(column) == WORD
     for label in range(counts.size, profile.size):
         profile[label] = 0
     if formula.kind != BLENDED:
@@ -175,10 +175,10 @@ def bernoulli_absence(counts: Counts, alpha: float, scale: float) -> Floats:
     entries = counts.entries()
     samples = scale * counts.totals.samples
     columns = entries.columns[entries.tokens]
-    words = columns % CHANNELS == WORD
-    place = columns[words] // CHANNELS, entries.labels[words]
+    words = channel_of(columns) == WORD
+    place = field_of(columns[words]), entries.labels[words]
     unseen = np.log((samples + alpha) / (samples + 2 * alpha))
-    absent: Floats = unseen * counts.totals.distinct[WORD::CHANNELS, None]
+    absent: Floats = unseen * counts.totals.distinct[WORD::CHANNEL_COUNT, None]
     without = np.maximum(samples[place] - scale * entries.counts[words], 0)
     np.add.at(absent, place, np.log((without + alpha) / (samples[place] + alpha)))
     return padded(absent, (len(absent), lanes(absent.shape[1])))

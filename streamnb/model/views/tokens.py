@@ -11,7 +11,8 @@ from streamnb.model.rows import NOWHERE
 from streamnb.model.statistics.token_counts import Counts
 from streamnb.model.statistics.token_table import Pairs, Totals, Vocabulary, has_count
 from streamnb.model.views.profiles import BLENDED, FIRST, LANES, NEXT, Formula, Profiles, derive
-from streamnb.samples.evidence import CHANNELS, WORD, Tokens
+from streamnb.samples.channels import WORD, channel_of, field_of
+from streamnb.samples.evidence import Tokens
 
 
 class Scores(NamedTuple):
@@ -68,7 +69,7 @@ def _find_known(
             out.cells[count] = cell
             out.factors[count] = 1.0
             count += U64(token != EMPTY)
-            if column % CHANNELS != WORD:
+            if channel_of(column) != WORD:
                 run = count
                 continue
             all_words = all_words + U64(1)
@@ -150,6 +151,6 @@ def add_absences(tokens: Tokens, formula: Formula, tally: Scores) -> None:
     columns = tokens.columns[tokens.starts[0] : tokens.starts[-1]]
     rows = np.arange(tally.known.size).repeat(np.diff(tokens.starts))
     opens_run = (np.diff(columns, prepend=NOWHERE) != 0) | (np.diff(rows, prepend=NOWHERE) != 0)
-    texts = opens_run & (columns % CHANNELS == WORD) & (np.append(formula.values, 0)[columns] > 0)
-    np.add.at(tally.scores[:, 0], rows[texts], formula.absent[columns[texts] // CHANNELS])
+    texts = opens_run & (channel_of(columns) == WORD) & (np.append(formula.values, 0)[columns] > 0)
+    np.add.at(tally.scores[:, 0], rows[texts], formula.absent[field_of(columns[texts])])
     np.add.at(tally.known, rows[texts], 1)
