@@ -14,7 +14,7 @@ from kafka.structs import TopicPartition
 from streamnb.errors import StreamnbError, Unavailable
 from streamnb.settings.service import KafkaSettings
 from streamnb.transport import kafka_internals
-from streamnb.transport.faults import Refused, translated
+from streamnb.transport.faults import Refused, connecting, translated
 from streamnb.transport.options import client_options
 from streamnb.transport.records import Offsets, Topic
 
@@ -33,40 +33,45 @@ class NewTopic(NamedTuple):
 
 
 class Cluster(AbstractContextManager["Cluster"]):
-    """Any thread may ask. Every call raises `Unavailable` or `Refused` rather than wait long."""
+    """Describes and creates topics, and reads and starts groups' offsets, for any thread.
+
+    Every call raises `Unavailable` or `Refused` rather than wait long.
+    """
 
     def __init__(self, settings: KafkaSettings) -> None:
         self.settings = settings
         options = {"request_timeout_ms": 5000} | client_options(settings)
-        with translated(f"reach Kafka at {settings.bootstrap} (kafka.bootstrap)"):
-            self._admin = kafka_internals.open_admin(options)
+        with connecting(settings.bootstrap):
+            self._admin = kafka_internals.AdminClient(options)
 
     def __exit__(self, *_: object) -> None:
         self.close()
 
     def close(self) -> None:
-        self._admin.close()
+        self._admin.public.close()
 
     def id(self) -> str:
         with self._asking("describe the cluster"):
-            return str(kafka_internals.describe(self._admin, [])["cluster_id"])
+            return str(self._admin.describe([])["cluster_id"])
 
     def topic(self, name: str) -> Topic | None:
         with self._asking(f"describe the topic {name!r}"):
-            (found,) = kafka_internals.describe(self._admin, [name])["topics"]
+            (found,) = self._admin.describe([name])["topics"]
             if found["error_code"] == errors.UnknownTopicOrPartitionError.errno:
                 return None
-            _raise_for(errors.for_code(found["error_code"]))
+            if found["error_code"] != errors.NoError.errno:
+                raise errors.for_code(found["error_code"])()
         operations = frozenset(found.get("authorized_operations") or ()) or None
         replicas = min((len(partition["replica_nodes"]) for partition in found["partitions"]), default=1)
-        id = kafka_internals.spelled_id(found.get("topic_id"))
+        id = kafka_internals.id_as_text(found.get("topic_id"))
         return Topic(name, id, len(found["partitions"]), max(replicas, 1), operations)
 
     def require(self, name: str, setting: str) -> Topic:
+        """The topic, which must exist. `setting` is the one that names it, for the error."""
         if topic := self.topic(name):
             return topic
         with self._asking("list the topics"):
-            names = [other for other in self._admin.list_topics() if not other.startswith("__")]
+            names = [other for other in self._admin.public.list_topics() if not other.startswith("__")]
         nearest = difflib.get_close_matches(name, names, n=1, cutoff=0)
         hint = f" (the nearest is {nearest[0]!r})" if nearest else ""
         raise StreamnbError(f"the topic {name!r} does not exist{hint}: create it, or correct {setting}")
@@ -91,7 +96,9 @@ class Cluster(AbstractContextManager["Cluster"]):
         for config in ({**wanted.config, **wanted.optional_config}, dict(wanted.config)):
             request = {"num_partitions": wanted.partitions, "replication_factor": wanted.replicas, "configs": config}
             with self._asking(action):
-                reply = self._admin.create_topics({wanted.name: request}, None, validate_only, raise_errors=False)
+                reply = self._admin.public.create_topics(
+                    {wanted.name: request}, None, validate_only, raise_errors=False
+                )
                 (outcome,) = reply["topics"]
                 error = errors.for_code(outcome["error_code"])
                 if error in (errors.NoError, errors.TopicAlreadyExistsError):
@@ -109,7 +116,7 @@ class Cluster(AbstractContextManager["Cluster"]):
         """The topic's settings, or none if the broker may not or cannot describe them."""
         with self._asking(f"read the settings of the topic {name!r}"):
             try:
-                found = self._admin.describe_configs([ConfigResource("topic", name)], config_filter="all")
+                found = self._admin.public.describe_configs([ConfigResource("topic", name)], config_filter="all")
             except (errors.IncompatibleBrokerVersion, errors.UnsupportedVersionError):
                 return {}
         return {key: entry["value"] for key, entry in found["topic"][name].items()}
@@ -127,37 +134,33 @@ class Cluster(AbstractContextManager["Cluster"]):
 
     def committed(self, group: str, topic: Topic) -> Offsets:
         with self._asking(f"read the offsets of the group {group!r}"):
-            found = self._admin.list_group_offsets({group: _places(topic)})[group]
+            found = self._admin.public.list_group_offsets({group: _places(topic)})[group]
         return kafka_internals.offsets_in(topic, found)
 
     def start_group(self, group: str, topic: Topic, offsets: Offsets) -> None:
         """Commits a group's first offsets. The broker declines once the group has a member."""
         with self._asking(f"commit offsets for the group {group!r}"):
-            for outcome in self._admin.alter_group_offsets(group, kafka_internals.commits(topic, offsets)).values():
+            outcomes = self._admin.public.alter_group_offsets(group, kafka_internals.commits(topic, offsets))
+            for outcome in outcomes.values():
                 if issubclass(outcome, errors.AuthorizationError | errors.RetriableError):
                     raise outcome()
 
     def _offsets(self, topic: Topic, spec: Any) -> Offsets:
         with self._asking(f"read the offsets of the topic {topic.name!r}"):
-            found = self._admin.list_partition_offsets(
-                dict.fromkeys(_places(topic), spec), IsolationLevel.READ_COMMITTED
-            )
+            wanted = dict.fromkeys(_places(topic), spec)
+            found = self._admin.public.list_partition_offsets(wanted, IsolationLevel.READ_COMMITTED)
         return {place.partition: found[place].offset for place in sorted(found)}
 
     @contextmanager
     def _asking(self, action: str) -> Iterator[None]:
+        """Translates a request's errors, and reports a refused sign-in in place of the outage that it looks like."""
         try:
             with translated(action):
                 yield
         except Unavailable as outage:
-            kafka_internals.forget_coordinators(self._admin)
-            raise kafka_internals.refusal_of(self._admin) or outage from outage.__cause__
+            self._admin.forget_coordinators()
+            raise self._admin.refusal() or outage from outage.__cause__
 
 
 def _places(topic: Topic) -> list[Any]:
     return [TopicPartition(topic.name, partition) for partition in range(topic.partitions)]
-
-
-def _raise_for(outcome: Any) -> None:
-    if outcome is not errors.NoError:
-        raise outcome()

@@ -2,7 +2,7 @@
 
 import ssl
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import AbstractContextManager, contextmanager
 
 from kafka import errors
 
@@ -44,11 +44,16 @@ class OutOfRange(LogChanged):
 
 @contextmanager
 def translated(action: str) -> Iterator[None]:
-    """`action` completes the sentence "cannot ..."."""
+    """Raises kafka-python's errors as `Unavailable` or `Refused`. `action` completes "cannot ..."."""
     try:
         yield
     except errors.KafkaError as error:
         raise translate(error, action) from error
+
+
+def connecting(bootstrap: str) -> AbstractContextManager[None]:
+    """Translates the errors of opening a client."""
+    return translated(f"reach Kafka at {bootstrap} (kafka.bootstrap)")
 
 
 def translate(error: Exception, action: str) -> StreamnbError:

@@ -85,6 +85,7 @@ def client_options(settings: KafkaSettings) -> dict[str, Any]:
 
 
 def _checked(key: str, value: Any) -> Any:
+    """Returns the value of one setting in its type, or raises with the reason or the nearest name."""
     spelt = key.replace(".", "_")
     if spelt in _REFUSED:
         raise SettingsError(f"remove kafka.client.{key}: {_REFUSED[spelt]}")
@@ -99,7 +100,7 @@ def _checked(key: str, value: Any) -> Any:
 
 
 def _check_security(given: dict[str, Any]) -> None:
-    """A setting that the protocol ignores would leave the connection less safe than it looks."""
+    """Refuses missing credentials, and settings that the protocol ignores, which would only look safe."""
     protocol = given.get("security_protocol", "PLAINTEXT")
     mechanism = given.get("sasl_mechanism", "")
     for key in given:
@@ -139,6 +140,8 @@ def _tls_context(tls: dict[str, Any]) -> ssl.SSLContext:
 
 
 class _MskTokens(AbstractTokenProvider):  # type: ignore[misc]
+    """Signs the tokens with which Amazon MSK takes IAM credentials."""
+
     def __init__(self, region: str) -> None:
         try:
             from aws_msk_iam_sasl_signer import MSKAuthTokenProvider
@@ -148,4 +151,5 @@ class _MskTokens(AbstractTokenProvider):  # type: ignore[misc]
         self._region = region
 
     def token(self) -> str:
-        return str(self._signer.generate_auth_token(self._region)[0])
+        token, _expiry = self._signer.generate_auth_token(self._region)
+        return str(token)

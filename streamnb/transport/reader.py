@@ -13,12 +13,12 @@ from streamnb.settings.service import KafkaSettings
 from streamnb.topic_ids import may_be_same_topic
 from streamnb.transport.batches.compression import Decompressor
 from streamnb.transport.batches.unpacking import DamagedBatch, Fetch, Fetched, Unpacking
-from streamnb.transport.faults import LogChanged, OutOfRange, translate, translated
+from streamnb.transport.faults import LogChanged, OutOfRange, connecting, translate, translated
 from streamnb.transport.kafka_internals import BatchConsumer
 from streamnb.transport.options import client_options
 from streamnb.transport.records import Offsets, Records, Topic
 
-_PATIENCE = 30
+_SILENCE_SECONDS = 30
 _CALL_SECONDS = 3
 
 
@@ -31,9 +31,11 @@ class TopicReader(AbstractContextManager["TopicReader"]):
         self.behind = False
         """Whether the last records that it gave had more waiting after them."""
         self._decompressor = Decompressor(settings.max_batch_bytes)
-        self._unpacking = self._nothing_left = Unpacking([], self._decompressor)
+        self._nothing_left = Unpacking([], self._decompressor)
+        self._unpacking = self._nothing_left
         self.nothing = self._unpacking.take()
-        with translated(f"reach Kafka at {settings.bootstrap} (kafka.bootstrap)"):
+        """What an empty poll gives."""
+        with connecting(settings.bootstrap):
             self._consumer = BatchConsumer(client_options(settings), topic, group)
         if offsets:
             self.assign(offsets)
@@ -64,11 +66,14 @@ class TopicReader(AbstractContextManager["TopicReader"]):
         self._consumer.trust_positions()
 
     def partition_count(self) -> int:
-        """As of the last few seconds; 0 while unknown."""
+        """How many partitions the topic had a few seconds ago, or 0 while that is unknown."""
         return self._consumer.partition_count()
 
     def poll(self, timeout: float = 0.25, *, read_ahead: bool = True) -> Fetched:
-        """Whatever arrives first, without waiting for more."""
+        """Returns whatever arrives first, without waiting for more.
+
+        With `read_ahead`, it asks for the next fetch at once if more records are known to wait.
+        """
         fetches = self._fetches(time.monotonic() + timeout) if self._unpacking.is_over else []
         if not fetches and self._unpacking.is_over:
             return self.nothing
@@ -83,14 +88,14 @@ class TopicReader(AbstractContextManager["TopicReader"]):
 
     def read_to(self, ends: Offsets) -> Iterator[Records]:
         """Polls until each partition has reached its end. The last records may lie past it."""
-        deadline = time.monotonic() + _PATIENCE
+        deadline = time.monotonic() + _SILENCE_SECONDS
         while any(offset < ends.get(partition, 0) for partition, offset in self.positions.items()):
             fetched = self.poll()
             if fetched.next_offsets:
                 yield fetched.records
-                deadline = time.monotonic() + _PATIENCE
+                deadline = time.monotonic() + _SILENCE_SECONDS
             elif time.monotonic() > deadline:
-                raise Unavailable(f"the topic {self.topic.name!r} gave nothing for {_PATIENCE} seconds")
+                raise Unavailable(f"the topic {self.topic.name!r} gave nothing for {_SILENCE_SECONDS} seconds")
 
     def idle(self, timeout: float) -> None:
         """Keeps up connections and membership for a while, and starts no fetch."""
@@ -102,7 +107,11 @@ class TopicReader(AbstractContextManager["TopicReader"]):
 
     def _fetches(self, deadline: float) -> list[Fetch]:
         try:
-            while not (fetches := self._consumer.take_fetches()) and (left := deadline - time.monotonic()) > 0:
+            while True:
+                fetches = self._consumer.take_fetches()
+                left = deadline - time.monotonic()
+                if fetches or left <= 0:
+                    return fetches
                 self._consumer.await_fetches(left)
         except errors.OffsetOutOfRangeError as error:
             raise self._out_of_range(error.args[0]) from None
@@ -110,14 +119,13 @@ class TopicReader(AbstractContextManager["TopicReader"]):
             raise self._out_of_range(error.divergent_offsets) from None
         except errors.KafkaError as error:
             raise translate(error, f"read the topic {self.topic.name!r}") from error
-        return fetches
 
     def _out_of_range(self, places: dict[Any, Any]) -> OutOfRange:
         partition = next(iter(places)).partition
         return OutOfRange(self.topic.name, partition, self.positions[partition])
 
     def _unpack(self, fetches: list[Fetch]) -> Fetched:
-        """The first portion of these fetches or, if there are none, the next of the last ones."""
+        """Takes the first portion of these fetches or, if there are none, the next of the last ones."""
         try:
             if fetches:
                 self._unpacking = Unpacking(fetches, self._decompressor)
@@ -150,7 +158,7 @@ class GroupReader(TopicReader):
         return self._consumer.must_join()
 
     def join(self, timeout: float) -> bool:
-        """Says whether it has joined; if not, the next call carries on."""
+        """Works at joining for up to `timeout`, and says whether it has joined. If not, the next call carries on."""
         self.positions = {}
         self._unpacking = self._nothing_left
         with translated(f"join the group {self.group!r}"):
@@ -172,7 +180,7 @@ class GroupReader(TopicReader):
 
 
 class Commit(NamedTuple):
-    """An attempt that goes on while its reader polls or idles."""
+    """An attempt to commit offsets, which goes on while its reader polls or idles."""
 
     group: str
     offsets: Offsets
@@ -182,7 +190,7 @@ class Commit(NamedTuple):
         return bool(self.outcome.is_done)
 
     def succeeded(self) -> bool:
-        """An outage or a rebalance is only a failure, but a missing permission raises."""
+        """Says whether the offsets are committed. An outage or a rebalance is a no, but a missing permission raises."""
         if isinstance(self.outcome.exception, errors.AuthorizationError):
             raise translate(self.outcome.exception, f"commit offsets for the group {self.group!r}")
         return bool(self.outcome.succeeded())

@@ -12,10 +12,12 @@ from streamnb.transport.batches.headers import Header, decode_headers, encode_he
 Offsets = dict[int, int]
 """An offset for each of some partitions of one topic."""
 
-Rows = Ints | Flags | slice
+Selection = Ints | Flags | slice
 
 
 class Topic(NamedTuple):
+    """A topic as the cluster described it."""
+
     name: str
     id: str
     """Empty on a broker that has no topic ids."""
@@ -26,7 +28,7 @@ class Topic(NamedTuple):
 
 
 class Records(NamedTuple):
-    """Each partition's records are together, and in order. Timestamps are in milliseconds."""
+    """Fetched records as columns. Each partition's are together and in order, with timestamps in milliseconds."""
 
     keys: Slices
     values: Slices
@@ -39,9 +41,15 @@ class Records(NamedTuple):
     def size(self) -> int:
         return self.offsets.size
 
-    def take(self, rows: Rows) -> Self:
-        slices = self.keys.take(rows), self.values.take(rows), self.headers.take(rows)
-        return type(self)(*slices, self.partitions[rows], self.offsets[rows], self.timestamps[rows])
+    def take(self, rows: Selection) -> Self:
+        return type(self)(
+            self.keys.take(rows),
+            self.values.take(rows),
+            self.headers.take(rows),
+            self.partitions[rows],
+            self.offsets[rows],
+            self.timestamps[rows],
+        )
 
     def position(self, row: int) -> tuple[int, int]:
         return int(self.partitions[row]), int(self.offsets[row])
@@ -56,6 +64,8 @@ class Records(NamedTuple):
 
 
 class Messages(NamedTuple):
+    """Records to send, as columns. Headers are in Kafka's encoding."""
+
     values: Slices
     keys: Slices | None = None
     headers: Slices | None = None
@@ -77,7 +87,7 @@ class Messages(NamedTuple):
     def size(self) -> int:
         return self.values.size
 
-    def take(self, rows: Rows) -> "Messages":
+    def take(self, rows: Selection) -> "Messages":
         values, keys, headers = (part.take(rows) for part in self.parts())
         return Messages(values, keys, headers)
 

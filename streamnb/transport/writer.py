@@ -12,10 +12,10 @@ import numpy as np
 from kafka import errors
 
 from streamnb.errors import StreamnbError, Unavailable
-from streamnb.transport.batches.packing import ANY_PARTITION, RECORD_OVERHEAD, Batch, pack, partitions_of
+from streamnb.transport.batches.packing import ANY_PARTITION, RECORD_OVERHEAD, RecordBatch, pack, partitions_of
 from streamnb.transport.batches.scanning import HEADER_SIZE
 from streamnb.transport.cluster import Cluster
-from streamnb.transport.faults import Refused, is_lasting, translate, translated
+from streamnb.transport.faults import Refused, connecting, is_lasting, translate, translated
 from streamnb.transport.kafka_internals import BatchProducer
 from streamnb.transport.options import client_options
 from streamnb.transport.reader import Member
@@ -35,18 +35,22 @@ _LOST_SEQUENCE = (
 
 
 class Send(NamedTuple):
+    """Messages for one topic. Without a `partition`, their keys choose."""
+
     topic: str
     messages: Messages
     partition: int | None = None
 
 
 class _Destination(NamedTuple):
+    """A topic's number of partitions and its max.message.bytes."""
+
     partitions: int
     limit: int
 
 
 class _Delivery(Future[None]):
-    """Done when all of its batches are acknowledged, or one has failed."""
+    """A future that is done when all of its batches are acknowledged, or one has failed."""
 
     def __init__(self, batches: int) -> None:
         super().__init__()
@@ -72,7 +76,7 @@ class Writer(AbstractContextManager["Writer"]):
         self._closed = False
         self._destinations: dict[str, _Destination] = {}
         self._turns = itertools.count()
-        with translated(f"reach Kafka at {cluster.settings.bootstrap} (kafka.bootstrap)"):
+        with connecting(cluster.settings.bootstrap):
             self._producer = BatchProducer(client_options(cluster.settings), transactional_id)
 
     def __enter__(self) -> Self:
@@ -82,7 +86,7 @@ class Writer(AbstractContextManager["Writer"]):
         self.close()
 
     def close(self) -> None:
-        """Fails whatever is not yet acknowledged."""
+        """Closes at once, failing whatever is not yet acknowledged."""
         self._closed = True
         self._producer.abandon()
 
@@ -91,10 +95,11 @@ class Writer(AbstractContextManager["Writer"]):
         return self._destination(topic).limit - HEADER_SIZE - RECORD_OVERHEAD
 
     def send(self, topic: str, messages: Messages, partition: int | None = None) -> Future[None]:
-        """Queues without bound: callers limit their memory by waiting for earlier sends."""
+        """Queues the messages, without bound: callers limit their memory by waiting for earlier sends."""
         return self.send_all([Send(topic, messages, partition)])
 
     def send_all(self, sends: Sequence[Send]) -> Future[None]:
+        """Queues the messages, and returns a future that is done when all are acknowledged or any has failed."""
         batches = [(send.topic, batch) for send in sends for batch in self._batches(*send)]
         delivery = _Delivery(len(batches))
         if batches:
@@ -112,29 +117,29 @@ class Writer(AbstractContextManager["Writer"]):
             self._producer.track(name)
         return self._destinations[name]
 
-    def _batches(self, topic: str, messages: Messages, partition: int | None) -> list[Batch]:
+    def _batches(self, topic: str, messages: Messages, partition: int | None) -> list[RecordBatch]:
         if (largest := messages.sizes().max(initial=0)) > self.room(topic):
             raise Refused(f"{largest:,} bytes are too many for the topic {topic!r}: raise its max.message.bytes")
         destination = self._destination(topic)
-        count, led = self._producer.partitions(topic)
+        count, with_leader = self._producer.partitions(topic)
         count = count or destination.partitions
         if partition is None and messages.keys is not None:
             partitions = partitions_of(messages.keys, count)
         else:
             partitions = np.full(messages.size, ANY_PARTITION if partition is None else partition)
         batches = pack(messages, partitions, min(destination.limit, _BATCH_SIZE))
-        return [self._placed(batch, led or range(count)) for batch in batches]
+        return [self._placed(batch, with_leader or range(count)) for batch in batches]
 
-    def _placed(self, batch: Batch, choices: Sequence[int]) -> Batch:
-        """Keyless batches take turns, since a partition has only one batch in flight."""
+    def _placed(self, batch: RecordBatch, choices: Sequence[int]) -> RecordBatch:
+        """Gives a keyless batch the next partition in turn, since a partition has only one batch in flight."""
         if batch.partition != ANY_PARTITION:
             return batch
-        return Batch(choices[next(self._turns) % len(choices)], batch.size, batch.data)
+        return RecordBatch(choices[next(self._turns) % len(choices)], batch.size, batch.data)
 
-    def _enqueue(self, topic: str, batch: Batch, delivery: _Delivery, *, first: bool = False) -> None:
+    def _enqueue(self, topic: str, batch: RecordBatch, delivery: _Delivery, *, first: bool = False) -> None:
         self._producer.enqueue(topic, batch, partial(self._settle, topic, batch, delivery), first=first)
 
-    def _settle(self, topic: str, batch: Batch, delivery: _Delivery, error: Exception | None) -> None:
+    def _settle(self, topic: str, batch: RecordBatch, delivery: _Delivery, error: Exception | None) -> None:
         if error is None:
             delivery.settle(None)
         elif self._may_resend(error):
@@ -144,7 +149,7 @@ class Writer(AbstractContextManager["Writer"]):
             delivery.settle(translate(error, f"write to the topic {topic!r}"))
 
     def _may_resend(self, error: Exception) -> bool:
-        """The client gives a batch up when a broker has lost its sequence, and starts a new one."""
+        """Whether the client gave the batch up only because a broker lost its sequence. It then starts a new one."""
         return isinstance(error, _LOST_SEQUENCE) and not self._closed
 
 
@@ -153,7 +158,7 @@ class TransactionAborted(StreamnbError):
 
 
 class TransactionalWriter(Writer):
-    """Making one ends whatever transaction an earlier writer with the same id left open."""
+    """A writer of transactions. Making one ends any that an earlier writer with the same id left open."""
 
     def __init__(self, cluster: Cluster, transactional_id: str) -> None:
         super().__init__(cluster, transactional_id)

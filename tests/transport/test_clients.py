@@ -76,21 +76,21 @@ def test_a_position_outside_the_log_is_an_error(admin):
 def test_two_members_settle_however_short_their_polls(admin):
     topic = admin.ensure(NewTopic(unique("topic"), 2))
     group = unique("group")
-    shares = {}
+    assignments = {}
     ended = threading.Event()
 
     def member(name):
         with GroupReader(admin.settings, topic, group) as reader:
             while not ended.is_set():
                 if reader.must_join() and reader.join(0.001):
-                    shares[name] = reader.partitions()
+                    assignments[name] = reader.partitions()
                 reader.idle(0.005)
 
     members = [threading.Thread(target=member, args=[name]) for name in "ab"]
     for thread in members:
         thread.start()
     try:
-        eventually(lambda: sorted(shares.values()) == [[0], [1]])
+        eventually(lambda: sorted(assignments.values()) == [[0], [1]])
     finally:
         ended.set()
         for thread in members:
@@ -154,9 +154,5 @@ def test_partitions_take_turns_without_fetch_sessions(broker, embedded):
     with Cluster(KafkaSettings(broker.address, client={"fetch_max_bytes": 4000})) as admin:
         topic = admin.topic(name)
         with TopicReader(admin.settings, topic, admin.first_offsets(topic)) as reader:
-            assert sorted(int(eventually(lambda: reader.poll().records.partitions.tolist())[0]) for _ in range(4)) == [
-                0,
-                1,
-                2,
-                3,
-            ]
+            polls = [eventually(lambda: reader.poll().records.partitions.tolist()) for _ in range(4)]
+    assert sorted(partitions[0] for partitions in polls) == [0, 1, 2, 3]

@@ -35,11 +35,11 @@ class Decompressor:
         }
 
     def decompress(self, codec: int, payload: memoryview) -> memoryview | None:
-        """The bytes, good until the next call, or None if they are damaged or past the usual size."""
+        """Returns the plain bytes, good until the next call, or None if damaged or past the usual size."""
         return self._into(self._room, codec, payload)
 
     def excerpt(self, codec: int, payload: memoryview, cut: Callable[[memoryview], Result]) -> Result | None:
-        """What `cut` copies out of the bytes, or None if they are damaged or past the limit."""
+        """Returns what `cut` copies out of the plain bytes, or None if they are damaged or past the limit."""
         with _one_large_batch:
             # Mapped, so that only the pages in use take memory, and all of them go back afterwards.
             plain = self._into(memoryview(mmap.mmap(-1, self._limit + 1)), codec, payload)
@@ -57,7 +57,7 @@ class Decompressor:
 
 
 def _snappy_into(payload: memoryview, room: memoryview) -> int:
-    """Java's clients send a series of blocks, and librdkafka one bare block."""
+    """Decompresses a series of blocks, as Java's clients send, or one bare block, as librdkafka does."""
     if payload[: len(_XERIAL_MAGIC)] != _XERIAL_MAGIC:
         return int(cramjam.snappy.decompress_raw_into(payload, room))
     at = _XERIAL_HEADER

@@ -11,6 +11,9 @@ from streamnb.transport.batches.varints import MAX_VARINT, read_field, read_vari
 
 Header = tuple[str, bytes | None]
 
+_A, _Z, _STAR = b"AZ*"
+_TO_LOWER = ord("a") - ord("A")
+
 
 def encode_headers(headers: Sequence[Header]) -> bytes:
     encoded = bytearray()
@@ -38,10 +41,12 @@ class HeaderFilter:
 
     def __init__(self, names: Sequence[str], own: Header) -> None:
         self._names = Slices.of([name.encode().lower() for name in names])
-        self._own_name = Slices.of([own[0].encode().lower()])
+        own_name, _ = own
+        self._own_name = Slices.of([own_name.encode().lower()])
         self._own_alone = as_bytes(encode_headers([own]))
 
     def apply(self, headers: Slices) -> Slices:
+        """Returns the filtered headers of each record."""
         size = int(headers.lengths.sum())
         own = self._own_alone
         if size == 0:
@@ -60,11 +65,12 @@ def _keep_headers(headers: Slices, names: Slices, own_name: Slices, own: Bytes, 
     for row in range(headers.starts.size):
         end = headers.starts[row] + headers.lengths[row]
         _, at = read_varint(data, headers.starts[row], end)
-        first = to = to + MAX_VARINT
+        to += MAX_VARINT  # Room for the count, which is written last.
+        first = to
         count = 0
         while at < end:
             name, length, after = read_field(data, at, end)
-            after = read_field(data, after, end)[2]
+            _, _, after = read_field(data, after, end)
             if _is_listed(data, name, length, names) and not _is_listed(data, name, length, own_name):
                 to = copy_bytes(kept.data, to, data, at, after - at)
                 count += 1
@@ -78,15 +84,16 @@ def _keep_headers(headers: Slices, names: Slices, own_name: Slices, own: Bytes, 
 
 @inlined
 def _is_listed(data: Bytes, start: int, length: int, names: Slices) -> bool:
+    """Whether the name at `data[start : start + length]` matches one of the lower-case `names`."""
     for name in range(names.starts.size):
         at = names.starts[name]
         size = names.lengths[name]
         same = 0
         while same < size and same < length:
             letter = data[start + same]
-            if names.data[at + same] != (letter + 32 if 65 <= letter <= 90 else letter):
+            if names.data[at + same] != (letter + _TO_LOWER if _A <= letter <= _Z else letter):
                 break
             same += 1
-        if same == size == length or (same == size - 1 and names.data[at + same] == 42):  # 42 is "*"
+        if same == size == length or (same == size - 1 and names.data[at + same] == _STAR):
             return True
     return False

@@ -26,13 +26,17 @@ def _table(fields: str) -> np.dtype[Any]:
 
 
 FETCH = _table("partition offset epoch end")
-"""One partition's share of the buffer, up to `end`, and the reader's position in that partition."""
+"""One partition's part of the buffer, up to `end`, and the reader's position in that partition."""
 
 BATCH = _table("fetch start end count base_offset last_offset timestamp attributes producer epoch")
 """`start` and `end` enclose the records. `fetch` is a row of the table of fetches."""
 
 HEADER_SIZE = 61
 UNCHECKED_SIZE = 21
+LENGTH_END = 12
+"""A batch's length counts the bytes from here on."""
+
+MAGIC = 2
 MIN_RECORD_SIZE = 7
 CODEC = 0x07
 APPEND_TIME = 0x08
@@ -44,16 +48,20 @@ _RESTART = 0x641F6454
 
 @kernel
 def scan_batches(data: Bytes, fetches: Table, batches: Table) -> tuple[int, int, int]:
-    """Fills `batches`, which has a row for every 61 bytes, leaving out any batch that is cut off.
+    """Fills `batches` from the headers in `data`, leaving out any batch that is cut off.
 
-    Returns their number or MALFORMED, where the last one ends, and the CRC due for `data` up to there.
+    `fetches` has a FETCH row for each partition, and `batches` a BATCH row for every 61 bytes. Returns the number
+    of batches or MALFORMED, where the last one ends, and the CRC due for `data` up to there.
     """
-    found = checked = crc = at = 0
+    found = 0
+    checked = 0
+    crc = 0
+    at = 0
     for fetch in range(fetches.size):
         end = fetches[fetch]["end"]
         while end - at >= HEADER_SIZE:
-            after = at + 12 + _number(data, at + 8, 4)
-            if data[at + 16] != 2 or after < at + HEADER_SIZE:
+            after = at + LENGTH_END + _number(data, at + 8, 4)
+            if data[at + 16] != MAGIC or after < at + HEADER_SIZE:
                 return MALFORMED, 0, 0
             if after > end:
                 break
@@ -72,7 +80,7 @@ def scan_batches(data: Bytes, fetches: Table, batches: Table) -> tuple[int, int,
             previous = crc
             crc = _number(data, at + 17, 4) & 0xFFFF_FFFF
             _chain(data, checked, at + UNCHECKED_SIZE, previous)
-            found = found + 1
+            found += 1
             checked = after
             at = after
         at = end
@@ -81,7 +89,7 @@ def scan_batches(data: Bytes, fetches: Table, batches: Table) -> tuple[int, int,
 
 @inlined
 def _number(data: Bytes, at: int, size: int) -> int:
-    """A signed big-endian number, which ends at least eight bytes into `data`."""
+    """Reads a signed big-endian number, which must end at least eight bytes into `data`."""
     spare = 64 - 8 * size
     return int(np.int64(swap_bytes(load_word(data, at + size - 8)))) << spare >> spare
 
@@ -120,7 +128,8 @@ def scan_records(batches: Table, fetches: Table, records: Records) -> int:
             records.headers.starts[row] = headers
             records.headers.lengths[row] = end - headers if count else 0
             while count > 0 and at < end:
-                at = read_field(data, read_field(data, at, end)[2], end)[2]
+                _, _, at = read_field(data, at, end)  # A header's name.
+                _, _, at = read_field(data, at, end)  # Its value.
                 count -= 1
             if count != 0 or at != end:
                 return MALFORMED
@@ -142,7 +151,10 @@ def find_stretch(body: Bytes, first_step: int, max_bytes: int, row_bytes: int) -
     Each counts `row_bytes` beside its own. Returns their start, their end, their number or MALFORMED, and the last
     one's step.
     """
-    first = at = count = step = 0
+    first = 0
+    at = 0
+    count = 0
+    step = 0
     while at < body.size and at - first + count * row_bytes < max_bytes:
         start, length, at = read_field(body, at, body.size)
         if length <= 0:

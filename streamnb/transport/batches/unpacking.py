@@ -27,6 +27,8 @@ _EMPTY_RECORD = b"\x0c\x00\x00\x00\x01\x00\x00"
 
 
 class Fetch(NamedTuple):
+    """One partition's batches as the broker sent them, asked for from `offset`."""
+
     partition: int
     offset: int
     batches: bytes
@@ -42,10 +44,13 @@ class UnreadableBatch(NamedTuple):
 
 
 class Fetched(NamedTuple):
+    """One portion of records, and how far it takes the reader."""
+
     records: Records
     next_offsets: Offsets
     """For the partitions that moved on, which they also do over markers and aborted records."""
     epochs: dict[int, int]
+    """The leader epoch at each of those offsets."""
     unreadable: dict[tuple[int, int], UnreadableBatch]
     """By the partition and offset of the record that stands for each."""
 
@@ -70,6 +75,7 @@ class Unpacking:
         return self._batches.size == 0
 
     def take(self) -> Fetched:
+        """Unpacks the next portion."""
         sizes = self._batches["end"] - self._batches["start"] + _ROW_SIZE * self._batches["count"]
         data = self._data
         batches = self._batches[: sizes.cumsum().searchsorted(PORTION) + 1]
@@ -81,10 +87,12 @@ class Unpacking:
         was_cut = batches.size and batches["last_offset"][-1] < self._batches["last_offset"][batches.size - 1]
         self._batches = self._batches[batches.size - int(was_cut) :]
         moved = self._positions[self._positions["offset"] > before].tolist()
-        return Fetched(records, {row[0]: row[1] for row in moved}, {row[0]: row[2] for row in moved}, unreadable)
+        next_offsets = {partition: offset for partition, offset, _, _ in moved}
+        epochs = {partition: epoch for partition, _, epoch, _ in moved}
+        return Fetched(records, next_offsets, epochs, unreadable)
 
     def _decompressed(self, batches: Table, unreadable: dict[tuple[int, int], UnreadableBatch]) -> tuple[Bytes, Table]:
-        """As many of the batches as make a portion, with their records in a new buffer."""
+        """Decompresses as many of the batches as make a portion. Returns the new buffer and those batches."""
         source = self._data.data
         plain = bytearray()
         bounds = [0]
@@ -126,7 +134,7 @@ class Unpacking:
 
 
 def _cut(batch: Table, offset: int, body: memoryview) -> memoryview | None:
-    """A copy of the records from `offset` on that make a portion, with `batch` changed to say so."""
+    """Copies the records from `offset` on that make a portion, and changes `batch` to say so."""
     first_step = offset - int(batch["base_offset"])
     start, end, count, last_step = scanning.find_stretch(as_bytes(body), first_step, PORTION, _ROW_SIZE)
     if count == MALFORMED:
@@ -138,12 +146,14 @@ def _cut(batch: Table, offset: int, body: memoryview) -> memoryview | None:
 
 
 def _joined(fetches: Sequence[Fetch]) -> tuple[Bytes, Table]:
+    """Copies the fetches into one buffer, and returns it with their FETCH table."""
     rows = []
     end = 0
     for fetch in fetches:
         end += len(fetch.batches)
         rows.append((fetch.partition, fetch.offset, -1, end))
-    return as_bytes(bytearray().join([fetch.batches for fetch in fetches])), np.array(rows, FETCH)
+    data = bytearray().join([fetch.batches for fetch in fetches])
+    return as_bytes(data), np.array(rows, FETCH)
 
 
 def _checked_batches(data: Bytes, positions: Table) -> Table:
@@ -166,6 +176,7 @@ def _drop_transaction(batches: Table, fetch: int, producer: int, first_offset: i
 
 
 def _records(data: Bytes, batches: Table, positions: Table) -> Records:
+    """Finds the batches' records in `data`, and moves the `positions` past them."""
     claimed = int(batches["count"].sum())
     if claimed * scanning.MIN_RECORD_SIZE > data.size:
         raise DamagedBatch("a batch claims more records than it can hold")

@@ -16,7 +16,8 @@ MAX_VARINT = 5
 @inlined
 def read_varint(data: Bytes, at: int, end: int) -> tuple[int, int]:
     """The number at `at`, and the position after it."""
-    zigzag = shift = 0
+    zigzag = 0
+    shift = 0
     while at < end and shift < 64:
         byte = int(np.int64(data[at]))
         zigzag |= (byte & 0x7F) << shift
@@ -38,7 +39,7 @@ def read_field(data: Bytes, at: int, end: int) -> tuple[int, int, int]:
 
 @inlined
 def varint_size(number: int) -> int:
-    """For numbers from -1 up, as is `write_varint`."""
+    """The bytes that `write_varint` takes for a number."""
     size = 1
     while number >= 64:
         number >>= 7
@@ -48,6 +49,7 @@ def varint_size(number: int) -> int:
 
 @inlined
 def write_varint(data: Bytes, at: int, number: int) -> int:
+    """Writes a number of -1 or more, and returns the position after it."""
     zigzag = (number << 1) ^ (number >> 63)
     while zigzag >= 0x80:
         data[at] = zigzag & 0x7F | 0x80
