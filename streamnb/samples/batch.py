@@ -13,7 +13,7 @@ from streamnb.samples.evidence import Evidence
 from streamnb.samples.flatten import Leaves
 from streamnb.samples.packed import PackedRows, Problem
 from streamnb.samples.paths import Plan
-from streamnb.samples.reserved import Capture
+from streamnb.samples.capture import Capture
 from streamnb.settings import Settings
 
 

@@ -16,7 +16,7 @@ from streamnb.samples.extraction import Extractor
 from streamnb.samples.flatten import PART_BYTES, SMALL_PART_BYTES, Flat, Flattener
 from streamnb.samples.packed import TOO_DEEP, PackedRows, Problem, pack_rows
 from streamnb.samples.paths import EXPLAIN, WEIGHT, Router
-from streamnb.samples.reserved import ABSENT, as_text
+from streamnb.samples.capture import ABSENT, as_text
 from streamnb.samples.steering import read_explain, read_label, read_milliseconds, read_scalar_text, read_weight
 from streamnb.settings import Settings
 from streamnb.settings.learning import Filter

@@ -11,7 +11,7 @@ import msgspec
 
 from streamnb.samples.packed import Problem
 from streamnb.samples.paths import EXPLAIN, WEIGHT
-from streamnb.samples.reserved import as_text
+from streamnb.samples.capture import as_text
 from streamnb.settings.learning import MAX_EXPLAIN
 
 MAX_WEIGHT = 1e9

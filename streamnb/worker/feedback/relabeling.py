@@ -7,7 +7,7 @@ import msgspec
 
 from streamnb.samples.packed import as_msgpack
 from streamnb.samples.paths import FROM_TOP, KEY, WEIGHT
-from streamnb.samples.reserved import as_text
+from streamnb.samples.capture import as_text
 from streamnb.settings import SampleSettings
 
 
