@@ -9,11 +9,11 @@ import numpy as np
 
 from streamnb.arrays.jit import Flags, Floats, Hashes, Int32s, Ints
 from streamnb.arrays.slices import NULL, Slices
+from streamnb.samples.capture import Capture
 from streamnb.samples.evidence import Evidence
 from streamnb.samples.flatten import Leaves
 from streamnb.samples.packed import PackedRows, Problem
 from streamnb.samples.paths import Plan
-from streamnb.samples.capture import Capture
 from streamnb.settings import Settings
 
 

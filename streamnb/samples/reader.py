@@ -11,13 +11,13 @@ import numpy as np
 from streamnb.arrays.jit import Bytes, Flags, Hashes
 from streamnb.samples import extraction, flatten
 from streamnb.samples.batch import Samples
+from streamnb.samples.capture import ABSENT, as_text
 from streamnb.samples.channels import VALUE, column_of
 from streamnb.samples.extraction import Extractor
 from streamnb.samples.flatten import PART_BYTES, SMALL_PART_BYTES, Flat, Flattener
 from streamnb.samples.packed import TOO_DEEP, PackedRows, Problem, pack_rows
 from streamnb.samples.paths import EXPLAIN, WEIGHT, Router
-from streamnb.samples.capture import ABSENT, as_text
-from streamnb.samples.steering import read_explain, read_label, read_milliseconds, read_scalar_text, read_weight
+from streamnb.samples.reserved import read_explain, read_label, read_milliseconds, read_scalar_text, read_weight
 from streamnb.settings import Settings
 from streamnb.settings.learning import Filter
 

@@ -5,9 +5,9 @@ from typing import Any
 
 import msgspec
 
+from streamnb.samples.capture import as_text
 from streamnb.samples.packed import as_msgpack
 from streamnb.samples.paths import FROM_TOP, KEY, WEIGHT
-from streamnb.samples.capture import as_text
 from streamnb.settings import SampleSettings
 
 

@@ -9,9 +9,9 @@ from typing import Any
 
 import msgspec
 
+from streamnb.samples.capture import as_text
 from streamnb.samples.packed import Problem
 from streamnb.samples.paths import EXPLAIN, WEIGHT
-from streamnb.samples.capture import as_text
 from streamnb.settings.learning import MAX_EXPLAIN
 
 MAX_WEIGHT = 1e9
