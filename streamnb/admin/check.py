@@ -156,8 +156,8 @@ def _check_group(cluster: Cluster, settings: Settings) -> Iterator[Finding]:
         return
     ends = cluster.end_offsets(topic)
     behind = sum(ends[partition] - offset for partition, offset in committed.items())
-    standing = f"is {behind:,} requests behind" if committed else f"is new, and starts at the {settings.topics.start}"
-    yield Finding("ok", f"the group {settings.name} {standing}")
+    status = f"is {behind:,} requests behind" if committed else f"is new, and starts at the {settings.topics.start}"
+    yield Finding("ok", f"the group {settings.name} {status}")
 
 
 def _check_start(cluster: Cluster, settings: Settings) -> Iterator[Finding]:
@@ -179,7 +179,7 @@ def _check_records(cluster: Cluster, settings: Settings, role: str, report: Repo
     packed = Decoder(settings.samples).decode(values, PACKED_BYTES)
     samples = next(SampleReader(settings).read(packed, labeled=role == "labeled"))
     report.fields[role] = survey(samples)
-    yield from _judge(samples, topic.name, role)
+    yield from _check_samples(samples, topic.name, role)
 
 
 def _latest_values(cluster: Cluster, topic: Topic) -> Slices:
@@ -196,13 +196,13 @@ def _latest_values(cluster: Cluster, topic: Topic) -> Slices:
     return Slices.of(values)
 
 
-def _judge(samples: Samples, topic: str, role: str) -> Iterator[Finding]:
+def _check_samples(samples: Samples, topic: str, role: str) -> Iterator[Finding]:
     bad = len(samples.problems)
     skipped = int(samples.skipped.sum())
     usable = samples.size - bad - skipped
-    tally = f"of the latest {samples.size} records of {topic}, {usable} are usable as {role} samples"
+    summary = f"of the latest {samples.size} records of {topic}, {usable} are usable as {role} samples"
     level: Literal["ok", "warning", "error"] = "ok" if usable else "error" if bad else "warning"
-    yield Finding(level, tally + (f", and {skipped} are skipped" if skipped else ""))
+    yield Finding(level, summary + (f", and {skipped} are skipped" if skipped else ""))
     examples = {problem.reason: problem.message for problem in samples.problems.values()}
     for reason, count in Counter(problem.reason for problem in samples.problems.values()).most_common():
         yield Finding("warning", f"{count} of them would be dead letters: {examples[reason]}")

@@ -15,7 +15,7 @@ from streamnb.settings import Settings
 from streamnb.transport import Cluster, Messages, Writer
 
 _BLOCKS_IN_FLIGHT = 8
-_PATIENCE = 60
+_ACKNOWLEDGE_SECONDS = 60
 
 
 def encoder(format: str) -> Callable[[Any], bytes]:
@@ -69,10 +69,10 @@ class Sender:
         while len(self._pending) > leave:
             delivery, rows = self._pending.popleft()
             try:
-                delivery.result(_PATIENCE)
+                delivery.result(_ACKNOWLEDGE_SECONDS)
             except TimeoutError:
                 raise Unavailable(
-                    f"Kafka acknowledged the first {self.sent:,} rows, then nothing for {_PATIENCE} seconds. "
+                    f"Kafka acknowledged the first {self.sent:,} rows, then nothing for {_ACKNOWLEDGE_SECONDS} seconds. "
                     f"Some later rows may have reached {self._topic}: look before sending them again"
                 ) from None
             self.sent += rows

@@ -83,13 +83,13 @@ def find_start(entries: Sequence[Entry], log: LabeledLog, settings: Settings) ->
 
 
 def _best_first(entries: Sequence[Entry], log: LabeledLog, settings: Settings) -> list[Entry]:
-    lessons = teaching_digest(settings)
+    taught_as = teaching_digest(settings)
     seed = seed_digest(settings)
     ranked = []
     for entry in entries:
         if progress := entry.progress:
             lineage = progress.lineage
-            fits = log.taught(lineage), lineage.teaching == lessons, seed in ("", lineage.seed)
+            fits = log.taught(lineage), lineage.teaching == taught_as, seed in ("", lineage.seed)
             if all(fits) or progress.learned or lineage.generation:  # An empty model is no reason to stop.
                 ranked.append(((lineage.generation, fits, progress.rank), entry))
     return [entry for _, entry in sorted(ranked, key=lambda pair: pair[0], reverse=True)]

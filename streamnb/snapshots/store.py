@@ -43,8 +43,8 @@ class Store(Protocol):
 def prune(store: Store, latest: Progress, settings: SnapshotSettings) -> None:
     """Removes the surplus of `latest`'s lineage. Other lineages stay until they are purged."""
     held = {entry.id: entry.progress for entry in store.entries() if entry.progress}
-    kin = [progress for progress in held.values() if progress.lineage == latest.lineage]
-    unwanted = surplus(kin, settings.keep_hourly, settings.keep_daily)
+    same_lineage = [progress for progress in held.values() if progress.lineage == latest.lineage]
+    unwanted = surplus(same_lineage, settings.keep_hourly, settings.keep_daily)
     for id, progress in held.items():
         if progress in unwanted:
             store.remove(id)

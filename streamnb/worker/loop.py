@@ -17,16 +17,16 @@ from streamnb.samples.reader import SampleReader
 from streamnb.transport import Offsets
 from streamnb.worker.checkpoints.checkpoints import Checkpoints
 from streamnb.worker.inputs.batches import InputBatch, Job
-from streamnb.worker.lanes import Lane
 from streamnb.worker.monitoring.metrics import Metrics
 from streamnb.worker.steps.answering import Answering
 from streamnb.worker.steps.learning import Learning
 from streamnb.worker.threads import TICK, ThreadGroup, WorkQueue
+from streamnb.worker.topic_queue import TopicQueue
 
 logger = logging.getLogger(__name__)
 
-_CHORES_EVERY = 0.1
-_LETTERS_SECONDS = 0.05
+_UPKEEP_EVERY = 0.1
+_DEAD_LETTER_SECONDS = 0.05
 _SNAPSHOT_RETRY = 2.0
 
 _FIT_BYTES = 100 * 2**20
@@ -46,49 +46,49 @@ class Loop:
     answering: Answering
     checkpoints: Checkpoints
     metrics: Metrics
-    crew: ThreadGroup
+    threads: ThreadGroup
     heap: Heap
     fits: Executor | None
     """Without one, fits run in the loop and only before an answer, so that a replay repeats exactly."""
     backlog: Offsets
     """Where the labeled topic ended at the start."""
     is_publisher: Callable[[], bool]
-    line: WorkQueue[tuple[InputBatch, PackedRows] | tuple[()]] = field(default_factory=WorkQueue)
-    """Units to work on. An empty item only wakes the loop."""
+    queue: WorkQueue[tuple[InputBatch, PackedRows] | tuple[()]] = field(default_factory=WorkQueue)
+    """Batches to work on. An empty item only wakes the loop."""
     caught_up: threading.Event = field(default_factory=threading.Event)
     trained: threading.Event = field(default_factory=threading.Event)
-    _chores_at: float = 0.0
+    _upkeep_at: float = 0.0
     _snapshot_after: float = 0.0
     _answered_at: float = 0.0
     _review_at: float = 0.0
 
     def run(self) -> None:
         self._show_model()
-        self._open_gates()
-        lanes = self._lanes()
-        for arrival in self.line:
-            self.crew.beat()
+        self._signal_readiness()
+        topics = self._topic_queues()
+        for arrival in self.queue:
+            self.threads.beat()
             if arrival:
-                lanes[arrival[0].job].add(*arrival)
-            self._take_turns(lanes.values())
-            if time.monotonic() >= self._chores_at:
-                self._do_chores()
+                topics[arrival[0].job].add(*arrival)
+            self._take_turns(topics.values())
+            if time.monotonic() >= self._upkeep_at:
+                self._do_upkeep()
                 self.heap.adapt()
         self._save()
 
-    def hand_on(self, unit: InputBatch, packed: PackedRows) -> None:
+    def hand_on(self, batch: InputBatch, packed: PackedRows) -> None:
         """For an intake's thread. One that has caught up is held back, so that what arrives meanwhile
         becomes one batch instead of a queue of small ones, each with its own fixed costs."""
-        self.line.put((unit, packed))
-        if not unit.behind:
-            unit.worked.wait(TICK)
-            if unit.job == "labeled" and time.monotonic() - self._answered_at < _LABEL_PAUSE:
+        self.queue.put((batch, packed))
+        if not batch.behind:
+            batch.worked.wait(TICK)
+            if batch.job == "labeled" and time.monotonic() - self._answered_at < _LABEL_PAUSE:
                 time.sleep(_LABEL_PAUSE)
 
     def _wake(self) -> None:
-        self.line.put(())
+        self.queue.put(())
 
-    def _lanes(self) -> dict[Job, Lane]:
+    def _topic_queues(self) -> dict[Job, TopicQueue]:
         reader = SampleReader(self.model.settings)
         read_labels = partial(reader.read, labeled=True, is_tight=self.heap.is_tight)
 
@@ -97,37 +97,37 @@ class Loop:
             return self.model.answerable(batches, self.answering.max_rows)
 
         return {
-            "labeled": Lane(
+            "labeled": TopicQueue(
                 read_labels, self._learn, self._wake, self.heap, lambda: not self.checkpoints.is_reading_model()
             ),
-            "unlabeled": Lane(read_requests, self._answer, self._wake, self.heap),
+            "unlabeled": TopicQueue(read_requests, self._answer, self._wake, self.heap),
         }
 
-    def _take_turns(self, lanes: Collection[Lane]) -> None:
+    def _take_turns(self, topics: Collection[TopicQueue]) -> None:
         started = time.monotonic()
-        for lane in lanes:
-            lane.take_turn()
-        if any(lane.is_ready() for lane in lanes):
+        for topic in topics:
+            topic.take_turn()
+        if any(topic.is_ready() for topic in topics):
             self._wake()
         self.metrics.busy.inc(time.monotonic() - started)
 
-    def _learn(self, unit: InputBatch, samples: Samples) -> None:
-        self.checkpoints.mark(unit.records)
-        self.learning.learn(unit, samples)
-        self._open_gates()
+    def _learn(self, batch: InputBatch, samples: Samples) -> None:
+        self.checkpoints.mark(batch.records)
+        self.learning.learn(batch, samples)
+        self._signal_readiness()
 
-    def _answer(self, unit: InputBatch, samples: Samples) -> None:
+    def _answer(self, batch: InputBatch, samples: Samples) -> None:
         self._answered_at = time.monotonic()
         self._tune()
-        self.answering.answer(unit, samples)
+        self.answering.answer(batch, samples)
 
-    def _do_chores(self) -> None:
+    def _do_upkeep(self) -> None:
         self._keep_tuned()
         self._snapshot_if_due()
         self._show_model()
-        self._chores_at = time.monotonic() + _CHORES_EVERY
+        self._upkeep_at = time.monotonic() + _UPKEEP_EVERY
 
-    def _open_gates(self) -> None:
+    def _signal_readiness(self) -> None:
         if not self.caught_up.is_set():
             if any(self.learning.offsets.get(partition, 0) < end for partition, end in self.backlog.items()):
                 return
@@ -168,14 +168,14 @@ class Loop:
         publisher = self.is_publisher()
         if time.monotonic() < self._snapshot_after or not self.checkpoints.due(offsets, publisher=publisher):
             return
-        if self.learning.letters_written(_LETTERS_SECONDS):
+        if self.learning.dead_letters_written(_DEAD_LETTER_SECONDS):
             self.checkpoints.tick(self.model, offsets, publisher=publisher, wake=self._wake)
         else:
             self._snapshot_after = time.monotonic() + _SNAPSHOT_RETRY
 
     def _save(self) -> None:
         """Not reached after an error in the loop, which may have left the model between two offsets."""
-        if self.learning.letters_written(_LETTERS_SECONDS):
+        if self.learning.dead_letters_written(_DEAD_LETTER_SECONDS):
             self.checkpoints.save(self.model, self.learning.offsets, publisher=self.is_publisher())
         else:
             logger.warning("no last snapshot is taken, since dead letters of labels are still unwritten")

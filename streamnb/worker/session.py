@@ -40,25 +40,25 @@ class Session:
     _cluster: Cluster
     _inputs: dict[Job, Topic]
     _writer: Writer
-    _letters: DeadLetters
+    _dead_letters: DeadLetters
     _loop: Loop
 
     def __init__(
-        self, settings: Settings, checkpoints: Checkpoints, crew: ThreadGroup, metrics: Metrics, *, repeatable: bool
+        self, settings: Settings, checkpoints: Checkpoints, threads: ThreadGroup, metrics: Metrics, *, repeatable: bool
     ) -> None:
         self._settings = settings
         self._checkpoints = checkpoints
-        self._crew = crew
+        self._threads = threads
         self._metrics = metrics
         self._repeatable = repeatable
-        self._patiently = crew.patiently
-        self._held = ExitStack()
+        self._retrying = threads.retrying
+        self._resources = ExitStack()
         self._heap = Heap(settings.model.max_bytes)
         self._intakes: dict[Job, Intake] = {}
         self._watch: Watch | None = None
 
     def unready(self) -> str | None:
-        if self._crew.stopping.is_set():
+        if self._threads.stopping.is_set():
             return "stopping"
         if self._watch is None:
             return "starting"
@@ -72,10 +72,10 @@ class Session:
         return self._intakes["labeled"].finished() if self._intakes else {}
 
     def run(self) -> None:
-        with self._held:
+        with self._resources:
             outputs = self._find_topics()
             compile_kernels()
-            model, offsets = self._patiently(self._checkpoints.restore)
+            model, offsets = self._retrying(self._checkpoints.restore)
             groups = self._establish_groups(model)
             self._open_writer()
             self._start_loop(model, offsets)
@@ -84,44 +84,44 @@ class Session:
             if "feedback" in groups:
                 self._start_feedback(groups["feedback"])
             self._start_watch(outputs)
-            self._crew.stopping.wait()
+            self._threads.stopping.wait()
 
     def _find_topics(self) -> list[Topic]:
-        self._cluster = self._held.enter_context(self._patiently(Cluster, self._settings.kafka))
-        self._inputs = self._patiently(find_inputs, self._cluster, self._settings.topics)
-        return self._patiently(make_outputs, self._cluster, self._settings.topics, self._inputs["unlabeled"])
+        self._cluster = self._resources.enter_context(self._retrying(Cluster, self._settings.kafka))
+        self._inputs = self._retrying(find_inputs, self._cluster, self._settings.topics)
+        return self._retrying(make_outputs, self._cluster, self._settings.topics, self._inputs["unlabeled"])
 
     def _establish_groups(self, model: Model) -> dict[Job, StartOffsets]:
         has_run = model.learned > self._checkpoints.lineage.inherited
-        return self._patiently(establish_groups, self._cluster, self._settings, self._inputs, has_run=has_run)
+        return self._retrying(establish_groups, self._cluster, self._settings, self._inputs, has_run=has_run)
 
     def _open_writer(self) -> None:
-        self._writer = self._held.enter_context(self._patiently(Writer, self._cluster))
+        self._writer = self._resources.enter_context(self._retrying(Writer, self._cluster))
         names = self._settings.topics
-        self._letters = DeadLetters(names, self._room(names.dead_letters), self._metrics)
+        self._dead_letters = DeadLetters(names, self._room(names.dead_letters), self._metrics)
 
     def _room(self, topic: str) -> int:
-        return self._patiently(self._writer.room, topic)
+        return self._retrying(self._writer.room, topic)
 
     def _start_loop(self, model: Model, offsets: Offsets) -> None:
         room = self._room(self._settings.topics.predictions)
         metrics = self._metrics
         self._loop = Loop(
             model,
-            Learning(model, offsets, self._letters, self._writer, metrics),
-            Answering(model, room, self._letters, self._delivery(), metrics),
+            Learning(model, offsets, self._dead_letters, self._writer, metrics),
+            Answering(model, room, self._dead_letters, self._delivery(), metrics),
             self._checkpoints,
             metrics,
-            self._crew,
+            self._threads,
             self._heap,
-            fits=None if self._repeatable else Background("fits", self._crew),
-            backlog=self._patiently(self._cluster.end_offsets, self._inputs["labeled"]),
+            fits=None if self._repeatable else Background("fits", self._threads),
+            backlog=self._retrying(self._cluster.end_offsets, self._inputs["labeled"]),
             is_publisher=self._is_publisher,
         )
         metrics.generation.set(self._checkpoints.lineage.generation)
         metrics.show_lost_labels(self._checkpoints.lost)
-        self._held.enter_context(tuned_for_streaming())
-        self._start("loop", self._loop.run, self._loop.line.close)
+        self._resources.enter_context(tuned_for_streaming())
+        self._start("loop", self._loop.run, self._loop.queue.close)
 
     def _is_publisher(self) -> bool:
         """The owner of the first request partition publishes the snapshots."""
@@ -130,16 +130,16 @@ class Session:
     def _delivery(self) -> Delivery:
         if self._settings.kafka.delivery == "at-least-once":
             return AtLeastOnce(self._writer)
-        transactions = Transactions(self._settings.name, self._cluster, self._crew, self._metrics)
-        self._start("transactions", transactions.run, transactions.line.close)
+        transactions = Transactions(self._settings.name, self._cluster, self._threads, self._metrics)
+        self._start("transactions", transactions.run, transactions.queue.close)
         return transactions
 
     def _to_loop(self) -> HandOn:
         decoder = Decoder(self._settings.samples)
 
-        def hand_on(unit: InputBatch) -> list[InputBatch]:
-            packed = decoder.decode(unit.records.values, PACKED_BYTES)
-            parts = unit.split(packed.size)
+        def hand_on(batch: InputBatch) -> list[InputBatch]:
+            packed = decoder.decode(batch.records.values, PACKED_BYTES)
+            parts = batch.split(packed.size)
             packed.problems |= parts[0].problems()
             self._loop.hand_on(parts[0], packed)
             return parts
@@ -147,35 +147,37 @@ class Session:
         return hand_on
 
     def _start_labels(self, offsets: Offsets) -> None:
-        reader = self._patiently(TopicReader, self._settings.kafka, self._inputs["labeled"], offsets)
+        reader = self._retrying(TopicReader, self._settings.kafka, self._inputs["labeled"], offsets)
         reader.trust_positions()
         to_loop = self._to_loop()
-        intake = Intake("labeled", reader, lambda unit: to_loop(self._without_undone(unit)), self._crew, self._heap)
+        intake = Intake(
+            "labeled", reader, lambda batch: to_loop(self._without_undone(batch)), self._threads, self._heap
+        )
         self._intakes["labeled"] = intake
         self._start("labeled", intake.run)
 
-    def _without_undone(self, unit: InputBatch) -> InputBatch:
-        undone = self._checkpoints.skipped(unit.records.partitions, unit.records.offsets)
+    def _without_undone(self, batch: InputBatch) -> InputBatch:
+        undone = self._checkpoints.skipped(batch.records.partitions, batch.records.offsets)
         if undone is not None:
-            unit.records = unit.records.take(~undone)
+            batch.records = batch.records.take(~undone)
             self._metrics.skipped.labels("labeled").inc(int(undone.sum()))
-        return unit
+        return batch
 
     def _start_feedback(self, group: StartOffsets) -> None:
         self._room(self._settings.topics.labeled)
-        lookup = self._patiently(Lookup, self._cluster, self._inputs["unlabeled"], "topics.unlabeled")
-        feedback = Feedback(self._settings, lookup, self._letters, self._writer, self._crew, self._metrics)
-        self._start("lookup", feedback.run, feedback.line.close)
+        lookup = self._retrying(Lookup, self._cluster, self._inputs["unlabeled"], "topics.unlabeled")
+        feedback = Feedback(self._settings, lookup, self._dead_letters, self._writer, self._threads, self._metrics)
+        self._start("lookup", feedback.run, feedback.queue.close)
         self._start_group("feedback", group, feedback.hand_on, self._loop.caught_up)
 
-    def _start_group(self, job: Job, group: StartOffsets, hand_on: HandOn, gate: threading.Event) -> None:
-        reader = self._patiently(GroupReader, self._settings.kafka, group.topic, group.group)
+    def _start_group(self, job: Job, group: StartOffsets, hand_on: HandOn, may_fetch: threading.Event) -> None:
+        reader = self._retrying(GroupReader, self._settings.kafka, group.topic, group.group)
         intake = self._intakes[job] = GroupIntake(
-            job, reader, hand_on, self._crew, self._heap, group, gate, self._metrics
+            job, reader, hand_on, self._threads, self._heap, group, may_fetch, self._metrics
         )
 
         def run() -> None:
-            while not (self._loop.caught_up.wait(TICK) or self._crew.stopping.is_set()):
+            while not (self._loop.caught_up.wait(TICK) or self._threads.stopping.is_set()):
                 pass  # A replica that joined now would take partitions that it cannot yet answer.
             intake.run()
 
@@ -184,14 +186,14 @@ class Session:
     def _start_watch(self, outputs: list[Topic]) -> None:
         intakes = list(self._intakes.values())
         self._watch = Watch(self._cluster, intakes, outputs, self._checkpoints, self._metrics)
-        self._start("watch", partial(self._watch.run, self._crew.stopping))
+        self._start("watch", partial(self._watch.run, self._threads.stopping))
 
     def _start(self, name: str, work: Callable[[], None], end: Callable[[], None] = lambda: None) -> None:
-        thread = self._crew.start(name, work)
+        thread = self._threads.start(name, work)
 
         def stop() -> None:
-            self._crew.stopping.set()
+            self._threads.stopping.set()
             end()
             thread.join()
 
-        self._held.callback(stop)
+        self._resources.callback(stop)

@@ -60,7 +60,7 @@ class ThreadGroup:
         self._clock += seconds
         return max(((self._clock - at, name) for name, at in self._beats.copy().items()), default=(0.0, ""))
 
-    def patiently(self, call: Callable[Arguments, Item], *args: Arguments.args, **named: Arguments.kwargs) -> Item:
+    def retrying(self, call: Callable[Arguments, Item], *args: Arguments.args, **named: Arguments.kwargs) -> Item:
         """Tries until whatever is out of reach comes back."""
         while True:
             try:
@@ -76,9 +76,9 @@ class ThreadGroup:
 class Background(Executor):
     """Runs each job in a watched thread of low priority. Unlike a pool's, none is waited for at the exit."""
 
-    def __init__(self, name: str, crew: ThreadGroup) -> None:
+    def __init__(self, name: str, threads: ThreadGroup) -> None:
         self._name = name
-        self._crew = crew
+        self._threads = threads
 
     def submit(
         self, job: Callable[Arguments, Item], /, *args: Arguments.args, **named: Arguments.kwargs
@@ -86,14 +86,14 @@ class Background(Executor):
         future: Future[Item] = Future()
 
         def run() -> None:
-            self._crew.beat()
+            self._threads.beat()
             yield_to_other_threads()
             try:
                 future.set_result(job(*args, **named))
             except Exception as error:
                 future.set_exception(error)
 
-        self._crew.start(self._name, run)
+        self._threads.start(self._name, run)
         return future
 
 
@@ -117,7 +117,7 @@ class WorkQueue(Generic[Item]):
         return [item for item in items if item is not None]
 
     def __iter__(self) -> Iterator[Item | None]:
-        """Each item until the line is closed, and None after each quiet tick."""
+        """Each item until the queue is closed, and None after each quiet tick."""
         while True:
             try:
                 if (item := self._items.get(timeout=TICK)) is None:

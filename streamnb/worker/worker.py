@@ -17,7 +17,7 @@ from streamnb.worker.threads import TICK, ThreadGroup
 
 logger = logging.getLogger(__name__)
 
-_GLANCE = 0.1
+_WATCHDOG_TICK = 0.1
 
 
 class Hung(StreamnbError):
@@ -35,7 +35,7 @@ class Worker:
         """Set once it listens."""
         self._repeatable = repeatable
         self._watchdog = seconds(settings.metrics.watchdog, "metrics.watchdog")
-        self._shift: Session | None = None
+        self._session: Session | None = None
         self._stopped = False
         self._silence = (0.0, "")
         self.metrics.ready.set_function(lambda: self.ready)
@@ -48,7 +48,7 @@ class Worker:
     @property
     def labeled_offsets(self) -> Offsets:
         """Every record before these is learned, or has its dead letter."""
-        return self._shift.labeled_offsets() if self._shift else {}
+        return self._session.labeled_offsets() if self._session else {}
 
     def stop(self) -> None:
         """Makes `run` finish its work and return. Safe in any thread and in a signal handler."""
@@ -60,33 +60,33 @@ class Worker:
             closing(Checkpoints(self.settings)) as checkpoints,
             serving(self.settings.metrics, self.metrics.registry, probes) as self.metrics_address,
         ):
-            self.metrics.standings = checkpoints.standings
+            self.metrics.save_statuses = checkpoints.save_statuses
             while not self._stopped:
                 try:
-                    self._work_shift(checkpoints)
+                    self._run_session(checkpoints)
                 except LogChanged as change:
                     logger.warning("%s: going through the checks of a start again", change)
                     time.sleep(TICK)
 
-    def _work_shift(self, checkpoints: Checkpoints) -> None:
+    def _run_session(self, checkpoints: Checkpoints) -> None:
         """Returns or raises only when every thread has ended, unless one hangs."""
-        crew = ThreadGroup()
-        self._shift = Session(self.settings, checkpoints, crew, self.metrics, repeatable=self._repeatable)
-        gc.collect()  # The last shift's model is held by cycles.
-        thread = crew.start("shift", self._shift.run)
+        threads = ThreadGroup()
+        self._session = Session(self.settings, checkpoints, threads, self.metrics, repeatable=self._repeatable)
+        gc.collect()  # The last session's model is held by cycles.
+        thread = threads.start("session", self._session.run)
         try:
             while thread.is_alive():
                 if self._stopped:
-                    crew.stopping.set()
-                thread.join(_GLANCE)
-                self._watch(crew)
+                    threads.stopping.set()
+                thread.join(_WATCHDOG_TICK)
+                self._watch(threads)
         finally:
-            crew.stopping.set()
-        if crew.failures:
-            raise min(crew.failures, key=lambda error: isinstance(error, LogChanged))  # That is the mildest.
+            threads.stopping.set()
+        if threads.failures:
+            raise min(threads.failures, key=lambda error: isinstance(error, LogChanged))  # That is the mildest.
 
-    def _watch(self, crew: ThreadGroup) -> None:
-        silence, name = self._silence = crew.age(_GLANCE)
+    def _watch(self, threads: ThreadGroup) -> None:
+        silence, name = self._silence = threads.age(_WATCHDOG_TICK)
         if silence > self._watchdog:
             raise Hung(
                 f"the {name} thread has made no progress for {silence:.0f} seconds: restart the worker, "
@@ -98,4 +98,4 @@ class Worker:
         return f"the {name} thread is stuck" if silence > self._watchdog / 2 else None
 
     def _unready(self) -> str | None:
-        return self._shift.unready() if self._shift else "starting"
+        return self._session.unready() if self._session else "starting"

@@ -63,7 +63,7 @@ class Deployment:
 
     def assert_works(self):
         eventually(lambda: self.worker.has_exited() or (self.values("predictions") and self.values("snapshots")))
-        assert not self.worker.has_exited(), self.worker.last_words()
+        assert not self.worker.has_exited(), self.worker.last_log_line()
         assert json.loads(self.values("predictions")[0])["label"] == "b"
         assert self.values("dead_letters") == [b"{"]
         metrics = self.worker.get("/metrics").encode()
@@ -73,7 +73,7 @@ class Deployment:
 
     def assert_stops(self, *phrases):
         assert self.worker.process.wait(60) == 1
-        assert all(phrase in self.worker.last_words() for phrase in phrases), self.worker.last_words()
+        assert all(phrase in self.worker.last_log_line() for phrase in phrases), self.worker.last_log_line()
         assert "Traceback" not in self.worker.log.read_text()
         self._assert_no_secret()
 

@@ -145,13 +145,13 @@ def test_a_disk_that_fills_later_is_counted_and_keeps_the_last_file(fleet, monke
     fleet.label(5)
     fill_disk(monkeypatch)
     replica.catch_up().checkpoints.due(replica.offsets, publisher=True)
-    disk, topic = replica.save().checkpoints.standings().values()
+    disk, topic = replica.save().checkpoints.save_statuses().values()
     assert (disk.written, disk.failures, topic.written, topic.failures) == (1, 1, 2, 0)
     assert disk.age > 0
     assert set((fleet.folder / "a").iterdir()) == good
     monkeypatch.undo()
     assert not replica.save().checkpoints.due(replica.offsets, publisher=True)
-    assert replica.checkpoints.standings()["disk"].age == 0
+    assert replica.checkpoints.save_statuses()["disk"].age == 0
 
 
 def test_a_lost_disk_is_restored_from_the_topic(any_fleet):

@@ -235,7 +235,7 @@ def test_while_answers_are_refused_fetching_stops_nothing_is_committed_and_label
         rig.teach([HAM])
         worker.reaches("model_samples", 3)
         worker.reaches("lag_records", 40, topic="unlabeled")
-        assert worker.metric("prediction_confidence_count") <= 2 * batches.WINDOW
+        assert worker.metric("prediction_confidence_count") <= 2 * batches.MAX_IN_FLIGHT
         assert (rig.committed(), worker.metric("predictions_total")) == (0, 0)
     assert set(all_answered(rig, range(40)).values()) == {1}
 

@@ -11,7 +11,7 @@ from prometheus_client import CollectorRegistry
 
 from streamnb.model.answers import json as encoding
 from streamnb.snapshots import spool
-from streamnb.snapshots import topic as archive
+from streamnb.snapshots import topic as snapshot_topic
 from streamnb.worker.checkpoints import checkpoints
 from streamnb.worker.monitoring import watch
 from streamnb.worker.monitoring.collectors import BatchHistogram
@@ -76,16 +76,16 @@ def test_requests_that_wait_for_labels_are_no_stall(rig, monkeypatch):
 
 
 def test_transactions_grow_while_they_are_quick_and_shrink_until_they_fit():
-    allowance = transactions.Allowance()
+    limit = transactions.TransactionLimit()
     for _ in range(10):
-        allowance.adapt(allowance.rows, 0.01)
-    assert allowance.rows == transactions.MOST_ROWS
+        limit.adapt(limit.rows, 0.01)
+    assert limit.rows == transactions.MOST_ROWS
     for _ in range(4):
-        allowance.adapt(allowance.rows, min(allowance.rows / 50, 10))
-    assert 1 <= allowance.rows / 50 <= transactions.SLOW_SECONDS
+        limit.adapt(limit.rows, min(limit.rows / 50, 10))
+    assert 1 <= limit.rows / 50 <= transactions.SLOW_SECONDS
 
 
-def test_a_unit_in_many_transactions_is_answered_once_though_one_fails(rig, broker, monkeypatch):
+def test_a_batch_in_many_transactions_is_answered_once_though_one_fails(rig, broker, monkeypatch):
     monkeypatch.setattr(transactions, "FIRST_ROWS", 7)
     monkeypatch.setattr(transactions, "MOST_ROWS", 7)
     rig.ask(requests(range(200)))
@@ -131,17 +131,17 @@ def test_labels_wait_while_a_snapshot_reads_the_model_and_answers_do_not(rig, mo
     assert rig.start().ready().metric("samples_learned_total") == 0
 
 
-def test_a_publish_that_outlives_its_wait_shares_no_archive_with_the_next_start(rig, broker, monkeypatch):
+def test_a_publish_that_outlives_its_wait_shares_no_store_with_the_next_start(rig, broker, monkeypatch):
     users = {}
     may_end = threading.Event()
-    entries = archive.SnapshotTopic.entries
+    entries = snapshot_topic.SnapshotTopic.entries
 
     def noted(store):
         users.setdefault(store, []).append(threading.current_thread().name)
         return entries(store)
 
-    monkeypatch.setattr(archive.SnapshotTopic, "entries", noted)
-    monkeypatch.setattr(archive.SnapshotTopic, "remove_abandoned", lambda *_: may_end.wait())
+    monkeypatch.setattr(snapshot_topic.SnapshotTopic, "entries", noted)
+    monkeypatch.setattr(snapshot_topic.SnapshotTopic, "remove_abandoned", lambda *_: may_end.wait())
     monkeypatch.setattr(checkpoints, "_LAST_PUBLISH_TIMEOUT", 0.1)
     worker = rig.trained("topics.snapshots=NAME-snapshots")
     worker.reaches("assigned_partitions", 2, topic="unlabeled")

@@ -51,7 +51,7 @@ class Replica:
     def has_exited(self) -> bool:
         return self.process.poll() is not None
 
-    def last_words(self) -> str:
+    def last_log_line(self) -> str:
         return self.log.read_text(errors="replace").strip().rpartition("\n")[2]
 
     def is_ready(self) -> bool:

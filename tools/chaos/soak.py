@@ -48,7 +48,7 @@ def soak(address: str, folder: Path, seconds: float, readings: int = 15) -> Iter
 
 def _read(replica: Replica, seconds: float) -> Reading:
     if not (metrics := replica.metrics()):
-        raise Stalled(f"the worker serves no metrics: {replica.last_words()}")
+        raise Stalled(f"the worker serves no metrics: {replica.last_log_line()}")
     return Reading(
         seconds,
         samples=metrics["streamnb_model_samples"],

@@ -1,4 +1,4 @@
-"""One trial: replicas under load, a schedule of faults, and the reckoning."""
+"""One trial: replicas under load, a schedule of faults, and the final checks."""
 
 import logging
 import time
@@ -50,8 +50,8 @@ class Trial:
             with closing(self._observer):
                 for _ in range(replicas):
                     self._add_replica()
-                self._suffer(faults)
-                self._reckon()
+                self._inject(faults)
+                self._check_promises()
         except Stalled as stall:
             self._report([str(stall)])
         finally:
@@ -61,7 +61,7 @@ class Trial:
         self._outcome.requests = self._requests.sent
         return self._outcome
 
-    def _suffer(self, faults: Sequence[Fault]) -> None:
+    def _inject(self, faults: Sequence[Fault]) -> None:
         self._wait(lambda: all(replica.is_ready() for replica in self._replicas), "the replicas to be ready")
         with self._labels, self._requests:
             self._wait(lambda: all(r.has_saved({0: 1}) for r in self._replicas), "the first snapshots")
@@ -72,7 +72,7 @@ class Trial:
                 if fault.settle:
                     self._settle()
 
-    def _reckon(self) -> None:
+    def _check_promises(self) -> None:
         self._settle()
         ends = self._labels.end_offsets()
         self._wait(lambda: all(r.has_saved(ends) for r in self._replicas), "every label to be saved")
@@ -179,7 +179,7 @@ class Trial:
             replica.start()
 
     def _report_exit(self, replica: Replica, when: str) -> None:
-        self._report([f"{replica.name} exited {when} with {replica.process.returncode}: {replica.last_words()}"])
+        self._report([f"{replica.name} exited {when} with {replica.process.returncode}: {replica.last_log_line()}"])
 
     def _report(self, violations: list[str]) -> None:
         for violation in violations:

@@ -41,18 +41,18 @@ _CLOSE_TIMEOUT = 5.0
 class Checkpoints:
     _start: Progress
     _cluster: Cluster | None = None
-    _archive: SnapshotTopic | None = None
+    _snapshot_topic: SnapshotTopic | None = None
     """After a restore, only the publishing thread uses it."""
 
     def __init__(self, settings: Settings) -> None:
         self._settings = settings
         self._folder = StateFolder(settings.snapshots.dir)
-        self._held = self._folder.claim()
-        self._disk = Saver("disk", seconds(settings.snapshots.every, "snapshots.every"))
-        self._topic = Saver("topic", seconds(settings.snapshots.publish_every, "snapshots.publish_every"))
+        self._resources = self._folder.claim()
+        self._disk_saver = Saver("disk", seconds(settings.snapshots.every, "snapshots.every"))
+        self._topic_saver = Saver("topic", seconds(settings.snapshots.publish_every, "snapshots.publish_every"))
         self._confirmed: Offsets = {}
         self._marks: Marks = {}
-        self._borrowers: list[Future[None]] = []
+        self._copies: list[Future[None]] = []
 
     @property
     def lineage(self) -> Lineage:
@@ -67,7 +67,7 @@ class Checkpoints:
         """The best model there is, and its next offset in each partition of the labeled topic."""
         cluster = self._connect()
         on_disk = self._folder.entries()
-        in_topic = self._archive.entries() if self._archive else []
+        in_topic = self._snapshot_topic.entries() if self._snapshot_topic else []
         # The log is measured last, or a snapshot published meanwhile would seem to lie past its end.
         start = choose_start(on_disk + in_topic, labeled_log(cluster, self._settings), self._settings)
         self._start = start.progress
@@ -80,18 +80,18 @@ class Checkpoints:
 
     def _connect(self) -> Cluster:
         if self._cluster is None:
-            self._cluster = self._held.enter_context(closing(Cluster(self._settings.kafka)))
+            self._cluster = self._resources.enter_context(closing(Cluster(self._settings.kafka)))
         if self._settings.topics.snapshots:
-            self._archive = SnapshotTopic(self._settings, self._cluster)
-            self._archive.prepare()
+            self._snapshot_topic = SnapshotTopic(self._settings, self._cluster)
+            self._snapshot_topic.prepare()
         return self._cluster
 
     def _schedule(self, blank: Progress | None) -> None:
         """Replicas that come and go keep to one publishing schedule, and a new lineage is published soon."""
-        self._disk.resume(self._furthest_in(self._folder) or blank, self._disk.every)
-        published = self._furthest_in(self._archive) if self._archive else None
-        wait = published.time + self._topic.every - time.time() if published else 0
-        self._topic.resume(published or blank, max(wait, self._disk.every))
+        self._disk_saver.resume(self._furthest_in(self._folder) or blank, self._disk_saver.every)
+        published = self._furthest_in(self._snapshot_topic) if self._snapshot_topic else None
+        wait = published.time + self._topic_saver.every - time.time() if published else 0
+        self._topic_saver.resume(published or blank, max(wait, self._disk_saver.every))
 
     def _furthest_in(self, store: Store) -> Progress | None:
         held = [entry.progress for entry in store.entries() if entry.progress]
@@ -119,13 +119,13 @@ class Checkpoints:
 
     def is_reading_model(self) -> bool:
         """If so, the model must not learn yet: a snapshot reads its own arrays, so as not to double its memory."""
-        return not all(borrower.done() for borrower in self._borrowers)
+        return not all(copied.done() for copied in self._copies)
 
     def tick(self, model: Model, offsets: Offsets, *, publisher: bool, wake: Callable[[], None] = lambda: None) -> None:
         """Starts whichever snapshots are due, without waiting. `wake` is called as each is done reading the model."""
         self._begin(self._due(offsets, publisher), model, offsets)
-        for borrower in self._borrowers:
-            borrower.add_done_callback(lambda _: wake())
+        for copied in self._copies:
+            copied.add_done_callback(lambda _: wake())
 
     def save(self, model: Model, offsets: Offsets, *, publisher: bool) -> None:
         """Saves whatever is unsaved, and waits. A failure is logged: the next start then relearns more."""
@@ -137,27 +137,27 @@ class Checkpoints:
         for saver in begun:
             self._wait(saver)
 
-    def standings(self) -> dict[str, SaveStatus]:
-        savers = [self._disk, self._topic] if self._settings.topics.snapshots else [self._disk]
-        return {saver.kind: saver.standing() for saver in savers}
+    def save_statuses(self) -> dict[str, SaveStatus]:
+        savers = [self._disk_saver, self._topic_saver] if self._settings.topics.snapshots else [self._disk_saver]
+        return {saver.kind: saver.status() for saver in savers}
 
     def close(self) -> None:
-        with self._held:
-            if not self._disk.finish(_CLOSE_TIMEOUT):
+        with self._resources:
+            if not self._disk_saver.finish(_CLOSE_TIMEOUT):
                 logger.warning("stopped waiting for the disk, which keeps an earlier snapshot")
 
     def _savers(self, publisher: bool) -> list[Saver]:
-        if publisher and self._archive:
-            return [self._disk, self._topic]
-        self._topic.rest()
-        return [self._disk]
+        if publisher and self._snapshot_topic:
+            return [self._disk_saver, self._topic_saver]
+        self._topic_saver.rest()
+        return [self._disk_saver]
 
     def _due(self, offsets: Offsets, publisher: bool) -> list[Saver]:
         progress = self._progress(offsets)
         return [saver for saver in self._savers(publisher) if saver.due(progress)]
 
     def _wait(self, saver: Saver) -> bool:
-        if not (done := saver.finish(None if saver is self._disk else _LAST_PUBLISH_TIMEOUT)):
+        if not (done := saver.finish(None if saver is self._disk_saver else _LAST_PUBLISH_TIMEOUT)):
             logger.warning("stopped waiting for the snapshots topic, which keeps an earlier snapshot")
         return done
 
@@ -169,38 +169,36 @@ class Checkpoints:
             return
         progress = replace(self._progress(offsets), learned=model.learned, time=time.time())
         snapshot = Snapshot(model.state(keep_samples=True), progress)
-        self._borrowers = [borrower for borrower in self._borrowers if not borrower.done()]
+        self._copies = [copied for copied in self._copies if not copied.done()]
         for saver in savers:
-            archive = self._archive if saver is self._topic else None
-            write = partial(self._publish, archive) if archive else partial(self._store, self._folder)
-            self._borrowers.append(Future())
-            saver.start(
-                progress, partial(self._copy_and_write, snapshot, partial(write, progress), self._borrowers[-1])
-            )
+            snapshot_topic = self._snapshot_topic if saver is self._topic_saver else None
+            write = partial(self._publish, snapshot_topic) if snapshot_topic else partial(self._store, self._folder)
+            self._copies.append(Future())
+            saver.start(progress, partial(self._copy_and_write, snapshot, partial(write, progress), self._copies[-1]))
 
     def _copy_and_write(
-        self, snapshot: Snapshot, write: Callable[[Encoded], int | None], borrower: Future[None]
+        self, snapshot: Snapshot, write: Callable[[Encoded], int | None], copied: Future[None]
     ) -> int | None:
         try:
             pieces = encode(snapshot)
             with spooled(pieces, self._folder.path) as copy:
                 if copy:
-                    borrower.set_result(None)
+                    copied.set_result(None)
                 return write(copy or Encoded.of(pieces))
         finally:
-            if not borrower.done():
-                borrower.set_result(None)
+            if not copied.done():
+                copied.set_result(None)
 
-    def _publish(self, archive: SnapshotTopic, progress: Progress, encoded: Encoded) -> int | None:
-        """A publish can outlive its wait, so it keeps to its own `archive` while the next restore has another."""
-        archive.remove_abandoned(time.time())
-        others = [entry.progress for entry in archive.entries() if entry.progress]
+    def _publish(self, snapshot_topic: SnapshotTopic, progress: Progress, encoded: Encoded) -> int | None:
+        """A publish can outlive its wait, so it keeps to its own `snapshot_topic` while the next restore has another."""
+        snapshot_topic.remove_abandoned(time.time())
+        others = [entry.progress for entry in snapshot_topic.entries() if entry.progress]
         if any(other.lineage.generation > progress.lineage.generation for other in others):
             logger.warning("a newer lineage has been published: restart this replica to join it")
             return None
         if any(other.lineage == progress.lineage and other.rank >= progress.rank for other in others):
             return None
-        return self._store(archive, progress, encoded)
+        return self._store(snapshot_topic, progress, encoded)
 
     def _store(self, store: Store, progress: Progress, encoded: Encoded) -> int | None:
         try:

@@ -49,17 +49,17 @@ def _replaced(cluster: Cluster, topic: Topic, first: Offsets, end: Offsets, mark
     held = {p: mark for p, mark in marks.items() if first.get(p, 0) <= mark.offset < end.get(p, 0)}
     if not held:
         return []
-    verdicts: dict[int, bool] = {}
+    is_unchanged: dict[int, bool] = {}
     with Lookup(cluster, topic, "topics.labeled") as lookup:
         for records in lookup.find(Place(p, mark.offset) for p, mark in held.items()):
             for row, partition in enumerate(records.partitions.tolist()):
                 is_same = _checksum(records, row) == held[partition].checksum or _may_be_stand_in(records, row)
-                verdicts[partition] = is_same
+                is_unchanged[partition] = is_same
     # Where a record is missing, compaction may have taken it.
-    may_have_gaps = len(verdicts) < len(held) and "compact" in cluster.config(topic.name).get(
+    may_have_gaps = len(is_unchanged) < len(held) and "compact" in cluster.config(topic.name).get(
         "cleanup.policy", "compact"
     )
-    return [partition for partition in held if not verdicts.get(partition, may_have_gaps)]
+    return [partition for partition in held if not is_unchanged.get(partition, may_have_gaps)]
 
 
 def _first_newer(cluster: Cluster, topic: Topic, marks: Marks) -> Offsets:

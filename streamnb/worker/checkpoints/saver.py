@@ -87,7 +87,7 @@ class Saver:
         self._job.result()
         return True
 
-    def standing(self) -> SaveStatus:
+    def status(self) -> SaveStatus:
         since = self._unsaved_since
         saved = self._saved
         age = 0.0 if since is None else time.monotonic() - since

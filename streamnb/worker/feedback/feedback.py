@@ -31,7 +31,7 @@ _OTHER_ID = Problem("wrong_id", "the request at this _ref has another id than th
 _TOO_LARGE = Problem("too_large", "the sample is too large for the labeled topic: raise its max.message.bytes")
 
 
-class Verdict(NamedTuple):
+class LateLabel(NamedTuple):
     place: Place
     given: dict[str, Any]
     timestamp: int
@@ -44,16 +44,16 @@ class Feedback:
         self,
         settings: Settings,
         lookup: Lookup,
-        letters: DeadLetters,
+        dead_letters: DeadLetters,
         writer: Writer,
-        crew: ThreadGroup,
+        threads: ThreadGroup,
         metrics: Metrics,
     ) -> None:
-        self.line: WorkQueue[InputBatch] = WorkQueue()
+        self.queue: WorkQueue[InputBatch] = WorkQueue()
         self._lookup = lookup
-        self._letters = letters
+        self._dead_letters = dead_letters
         self._writer = writer
-        self._crew = crew
+        self._threads = threads
         self._metrics = metrics
         self._topic = settings.topics.labeled
         self._label = settings.samples.label
@@ -62,65 +62,65 @@ class Feedback:
         self._requests = Decoder(settings.samples)
         self._relabeler = Relabeler(settings.samples)
 
-    def hand_on(self, unit: InputBatch) -> list[InputBatch]:
-        self.line.put(unit)
-        return [unit]
+    def hand_on(self, batch: InputBatch) -> list[InputBatch]:
+        self.queue.put(batch)
+        return [batch]
 
     def run(self) -> None:
         with self._lookup:
-            for unit in self.line:
-                self._crew.beat()
-                if unit:
-                    self._crew.patiently(self._teach, unit)
+            for batch in self.queue:
+                self._threads.beat()
+                if batch:
+                    self._threads.retrying(self._write_samples, batch)
 
-    def _teach(self, unit: InputBatch) -> None:
-        verdicts, problems = self._verdicts(unit.records)
-        problems |= unit.problems() | dict.fromkeys(verdicts, _GONE)
+    def _write_samples(self, batch: InputBatch) -> None:
+        labels, problems = self._late_labels(batch.records)
+        problems |= batch.problems() | dict.fromkeys(labels, _GONE)
         pending: dict[int, bytes] = {}
-        taught = size = 0
-        for row, sample in self._samples(verdicts):
+        written = size = 0
+        for row, sample in self._samples(labels):
             if isinstance(sample, Problem):
                 problems[row] = sample
                 continue
             del problems[row]
             pending[row] = sample
-            taught = taught + 1
+            written = written + 1
             size = size + len(sample)
             if size > MAX_BYTES:  # A few bytes of feedback can name a request of a megabyte.
-                self._await(self._writer.send_all([self._send_of(pending, verdicts)]))
+                self._await(self._writer.send_all([self._send_of(pending, labels)]))
                 pending = {}
                 size = 0
-        unit.finish_with(
-            self._writer.send_all([self._send_of(pending, verdicts), *self._letters.sends(unit, problems)])
+        batch.finish_with(
+            self._writer.send_all([self._send_of(pending, labels), *self._dead_letters.sends(batch, problems)])
         )
-        self._metrics.late_labels.inc(taught)
-        self._metrics.skipped.labels("feedback").inc(unit.records.size - taught - len(problems))
+        self._metrics.late_labels.inc(written)
+        self._metrics.skipped.labels("feedback").inc(batch.records.size - written - len(problems))
 
-    def _send_of(self, samples: dict[int, bytes], verdicts: dict[int, Verdict]) -> Send:
+    def _send_of(self, samples: dict[int, bytes], labels: dict[int, LateLabel]) -> Send:
         rows = sorted(samples)
-        keys = [verdicts[row].place.ref.encode() for row in rows]
+        keys = [labels[row].place.ref.encode() for row in rows]
         return Send(self._topic, Messages.of([samples[row] for row in rows], [*keys]))
 
     def _await(self, delivery: Future[None]) -> None:
         while not wait([delivery], TICK).done:
-            self._crew.beat()
-            if self._crew.stopping.is_set():
+            self._threads.beat()
+            if self._threads.stopping.is_set():
                 raise Stopping
         delivery.result()
 
-    def _verdicts(self, records: Records) -> tuple[dict[int, Verdict], dict[int, Problem]]:
+    def _late_labels(self, records: Records) -> tuple[dict[int, LateLabel], dict[int, Problem]]:
         """Both by row. A tombstone is in neither."""
-        verdicts = {}
+        labels = {}
         problems = {}
         for row, value in enumerate(records.values.items()):
-            found = None if value is None else self._verdict(value, int(records.timestamps[row]))
+            found = None if value is None else self._late_label(value, int(records.timestamps[row]))
             if isinstance(found, Problem):
                 problems[row] = found
             elif found:
-                verdicts[row] = found
-        return verdicts, problems
+                labels[row] = found
+        return labels, problems
 
-    def _verdict(self, value: bytes, timestamp: int) -> Verdict | Problem:
+    def _late_label(self, value: bytes, timestamp: int) -> LateLabel | Problem:
         try:
             given = self._json.parse(value)
         except ValueError:
@@ -129,31 +129,31 @@ class Feedback:
             return _NO_REF
         if given.setdefault("label", given.get(self._label)) is None and given.get(WEIGHT) != 0:
             return _NO_LABEL
-        return Verdict(
+        return LateLabel(
             Place(int(ref[1]), int(ref[2])),
             {key: given[key] for key in ("id", "label", WEIGHT) if key in given},
             timestamp,
         )
 
-    def _samples(self, verdicts: dict[int, Verdict]) -> Iterator[tuple[int, bytes | Problem]]:
+    def _samples(self, labels: dict[int, LateLabel]) -> Iterator[tuple[int, bytes | Problem]]:
         """With the feedback's row, for the requests that are found."""
         rows: dict[Place, list[int]] = {}
-        for row, verdict in verdicts.items():
-            rows.setdefault(verdict.place, []).append(row)
+        for row, label in labels.items():
+            rows.setdefault(label.place, []).append(row)
         for requests in self._lookup.find(rows):
-            self._crew.beat()
+            self._threads.beat()
             for index, request in enumerate(requests.values.items()):
                 for row in rows[Place(*requests.position(index))]:
-                    yield row, self._sample(request or b"", verdicts[row])
+                    yield row, self._sample(request or b"", labels[row])
 
-    def _sample(self, value: bytes, verdict: Verdict) -> bytes | Problem:
+    def _sample(self, value: bytes, label: LateLabel) -> bytes | Problem:
         try:
             request = self._requests.parse(value)
             if not isinstance(request, dict):
                 return _BAD_REQUEST
-            if not self._relabeler.has_id(request, verdict.given.get("id")):
+            if not self._relabeler.has_id(request, label.given.get("id")):
                 return _OTHER_ID
-            sample = self._relabeler.labeled(request, verdict.place.ref, verdict.given, verdict.timestamp)
+            sample = self._relabeler.labeled(request, label.place.ref, label.given, label.timestamp)
         except UNENCODABLE:
             return _BAD_REQUEST
-        return sample if len(sample) + len(verdict.place.ref) < self._room else _TOO_LARGE
+        return sample if len(sample) + len(label.place.ref) < self._room else _TOO_LARGE

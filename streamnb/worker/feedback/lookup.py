@@ -13,7 +13,7 @@ from streamnb.errors import Unavailable
 from streamnb.transport import Cluster, Offsets, OutOfRange, Records, Topic, TopicReader
 
 _SHORT_FETCHES = {"fetch_max_wait_ms": 10, "fetch_min_bytes": 1, "max_partition_fetch_bytes": 2**17}
-_PATIENCE = 5.0
+_SILENCE_SECONDS = 5.0
 
 
 class Place(NamedTuple):
@@ -46,11 +46,11 @@ class Lookup(AbstractContextManager["Lookup"]):
             wanted.setdefault(partition, []).append(offset)
         if any(offsets[-1] >= self._ends.get(partition, 0) for partition, offsets in wanted.items()):
             self._measure()
-        deadline = time.monotonic() + _PATIENCE
+        deadline = time.monotonic() + _SILENCE_SECONDS
         while wanted := self._within_log(wanted):
             if found := self._fetch(wanted):
                 yield found
-                deadline = time.monotonic() + _PATIENCE
+                deadline = time.monotonic() + _SILENCE_SECONDS
             elif time.monotonic() > deadline:
                 raise Unavailable(f"cannot read records back from the topic {self._reader.topic.name!r}")
 

@@ -1,4 +1,4 @@
-"""Units of work, and the window that bounds how many of one topic's are under way."""
+"""Batches of work, and the window that bounds how many of one topic's are under way."""
 
 import threading
 from collections import deque
@@ -24,13 +24,13 @@ MAX_BYTES = 4 * 2**20
 MAX_FEEDBACK = 1000
 """Fewer, since each grows into a whole sample."""
 
-WINDOW = 3
-"""Enough units to keep the loop and the producer busy. Any more would only add delay."""
+MAX_IN_FLIGHT = 3
+"""Enough batches to keep the loop and the producer busy. Any more would only add delay."""
 
 
-def is_window_full(under_way: int, heap: Heap) -> bool:
+def is_in_flight_limit_reached(under_way: int, heap: Heap) -> bool:
     """While memory is tight, one at a time is enough."""
-    return under_way >= WINDOW or (under_way > 0 and heap.is_tight())
+    return under_way >= MAX_IN_FLIGHT or (under_way > 0 and heap.is_tight())
 
 
 @dataclass(slots=True)
@@ -49,7 +49,7 @@ class InputBatch:
     unreadable: dict[tuple[int, int], UnreadableBatch]
     behind: bool
     """More records were already waiting."""
-    share: Assignment | None = None
+    assignment: Assignment | None = None
     worked: threading.Event = field(default_factory=threading.Event)
     done: Future[None] = field(default_factory=Future)
     """Set once all that it gave rise to is acknowledged, and cancelled if it must be read again."""
@@ -57,11 +57,11 @@ class InputBatch:
     """Where its unfinished records start, while it goes through the loop in parts."""
 
     def part(self, first: int, stop: int) -> "InputBatch":
-        """Some of its records as a unit of their own. The last part's offsets are the whole's."""
+        """Some of its records as a batch of their own. The last part's offsets are the whole's."""
         records = self.records.take(slice(first, stop))
         if stop < self.records.size:
-            return InputBatch(self.job, records, records.next_offsets(), self.unreadable, True, self.share)
-        return InputBatch(self.job, records, self.next_offsets, self.unreadable, self.behind, self.share)
+            return InputBatch(self.job, records, records.next_offsets(), self.unreadable, True, self.assignment)
+        return InputBatch(self.job, records, self.next_offsets, self.unreadable, self.behind, self.assignment)
 
     def split(self, size: int) -> list["InputBatch"]:
         """Its first `size` records, and then the rest if there are any."""
@@ -76,10 +76,10 @@ class InputBatch:
         return {
             row: Problem(
                 "unreadable_batch",
-                f"the batch of {batch.records:,} records from here to offset {batch.last_offset} is damaged, "
+                f"the batch of {unreadable.records:,} records from here to offset {unreadable.last_offset} is damaged, "
                 "or too large once decompressed: send smaller batches, or raise kafka.max_batch_size",
             )
-            for row, batch in self.unreadable_rows().items()
+            for row, unreadable in self.unreadable_rows().items()
         }
 
     def positions(self) -> Positions:
@@ -97,15 +97,15 @@ class InputBatch:
         delivery.add_done_callback(finish)
 
 
-def units_of(job: Job, fetched: Fetched, behind: bool, share: Assignment | None) -> Iterator[InputBatch]:
-    """A poll that moved only over markers or aborted records is still a unit, with no record."""
-    rest = [InputBatch(job, fetched.records, fetched.next_offsets, fetched.unreadable, behind, share)]
+def batches_of(job: Job, fetched: Fetched, behind: bool, assignment: Assignment | None) -> Iterator[InputBatch]:
+    """A poll that moved only over markers or aborted records is still a batch, with no record."""
+    rest = [InputBatch(job, fetched.records, fetched.next_offsets, fetched.unreadable, behind, assignment)]
     while rest and fetched.next_offsets:
-        first, *rest = rest[0].split(_first_unit(job, rest[0].records))
+        first, *rest = rest[0].split(_first_batch_size(job, rest[0].records))
         yield first
 
 
-def _first_unit(job: Job, records: Records) -> int:
+def _first_batch_size(job: Job, records: Records) -> int:
     most = MAX_FEEDBACK if job == "feedback" else MAX_RECORDS
     if records.values.data.size <= MAX_BYTES:
         return most
@@ -113,37 +113,37 @@ def _first_unit(job: Job, records: Records) -> int:
 
 
 class InFlight:
-    """The units handed on and not yet done. One thread uses it; `wake` rouses that thread."""
+    """The batches handed on and not yet done. One thread uses it; `wake` rouses that thread."""
 
     def __init__(self, wake: Callable[[], None]) -> None:
         self.finished: Offsets = {}
         """Everything before these offsets is done."""
-        self._units: deque[InputBatch] = deque()
+        self._batches: deque[InputBatch] = deque()
         self._wake = wake
         self._awaited = False
 
     def __len__(self) -> int:
-        return len(self._units)
+        return len(self._batches)
 
-    def add(self, unit: InputBatch) -> None:
-        self._units.append(unit)
-        unit.done.add_done_callback(self._notify)
+    def add(self, batch: InputBatch) -> None:
+        self._batches.append(batch)
+        batch.done.add_done_callback(self._notify)
 
     def settle(self) -> None:
-        """Takes note of the units that are done, in order, and raises the error of one that failed."""
-        while self._units:
-            unit = self._units[0]
-            if not unit.done.done():
-                self.finished = self.finished | unit.partly_done
+        """Takes note of the batches that are done, in order, and raises the error of one that failed."""
+        while self._batches:
+            batch = self._batches[0]
+            if not batch.done.done():
+                self.finished = self.finished | batch.partly_done
                 return
-            if not unit.done.cancelled():
-                unit.done.result()
-                self.finished = self.finished | unit.next_offsets
-            self._units.popleft()
+            if not batch.done.cancelled():
+                batch.done.result()
+                self.finished = self.finished | batch.next_offsets
+            self._batches.popleft()
 
     def await_oldest(self, idle: Callable[[], None]) -> None:
         self._awaited = True
-        if not self._units[0].done.done():
+        if not self._batches[0].done.done():
             idle()
         self._awaited = False
         self.settle()

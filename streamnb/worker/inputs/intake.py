@@ -1,4 +1,4 @@
-"""A topic's intake: the thread that polls it and hands units on, no faster than they are finished."""
+"""A topic's intake: the thread that polls it and hands batches on, no faster than they are finished."""
 
 import logging
 import time
@@ -8,7 +8,7 @@ from collections.abc import Callable
 from streamnb.errors import Unavailable
 from streamnb.process import Heap
 from streamnb.transport import Offsets, OutOfRange, TopicReader
-from streamnb.worker.inputs.batches import Assignment, InFlight, InputBatch, Job, is_window_full, units_of
+from streamnb.worker.inputs.batches import Assignment, InFlight, InputBatch, Job, batches_of, is_in_flight_limit_reached
 from streamnb.worker.threads import TICK, ThreadGroup
 
 logger = logging.getLogger(__name__)
@@ -17,27 +17,27 @@ DRAIN_SECONDS = 5.0
 _RETRY_SECONDS = 1.0
 
 HandOn = Callable[[InputBatch], list[InputBatch]]
-"""Hands on a unit or its first part, and returns that and then any rest. After `Unavailable` it is tried again."""
+"""Hands on a batch or its first part, and returns that and then any rest. After `Unavailable` it is tried again."""
 
 
 class Intake:
     """Reads every partition, outside any group."""
 
-    def __init__(self, job: Job, reader: TopicReader, hand_on: HandOn, crew: ThreadGroup, heap: Heap) -> None:
+    def __init__(self, job: Job, reader: TopicReader, hand_on: HandOn, threads: ThreadGroup, heap: Heap) -> None:
         self.job = job
         self.topic = reader.topic
         self._reader = reader
         self._hand_on = hand_on
-        self._crew = crew
+        self._threads = threads
         self._heap = heap
-        self._window = InFlight(reader.wake)
-        self._window.finished = reader.positions
+        self._in_flight = InFlight(reader.wake)
+        self._in_flight.finished = reader.positions
         self._fetched: deque[InputBatch] = deque()
-        self._share: Assignment | None = None
+        self._assignment: Assignment | None = None
 
     def finished(self) -> Offsets:
         """Where the unfinished records start, in each partition that it reads. For any thread."""
-        return self._window.finished
+        return self._in_flight.finished
 
     def may_fetch(self) -> bool:
         """For any thread."""
@@ -45,20 +45,20 @@ class Intake:
 
     def run(self) -> None:
         with self._reader:
-            while not self._crew.stopping.is_set():
-                self._crew.beat()
+            while not self._threads.stopping.is_set():
+                self._threads.beat()
                 self._try_turn()
             self._wind_down()
 
     def _try_turn(self) -> None:
         try:
-            self._window.settle()
+            self._in_flight.settle()
             self._turn()
         except Unavailable as outage:
             logger.warning("%s; trying again", outage)
-            self._idle_while(lambda: not self._crew.stopping.is_set(), _RETRY_SECONDS)
+            self._idle_while(lambda: not self._threads.stopping.is_set(), _RETRY_SECONDS)
         except OutOfRange as error:
-            self._find_place(error)
+            self._handle_out_of_range(error)
 
     def _turn(self) -> None:
         self._follow_new_partitions()
@@ -72,18 +72,18 @@ class Intake:
             self._reader.assign(dict.fromkeys(range(count), 0) | known)
 
     def _feed(self) -> None:
-        if is_window_full(len(self._window), self._heap):
-            self._window.await_oldest(self._idle)
+        if is_in_flight_limit_reached(len(self._in_flight), self._heap):
+            self._in_flight.await_oldest(self._idle)
         elif self._fetched:
             handed_on, *rest = self._hand_on(self._fetched[0])
-            self._window.add(handed_on)
+            self._in_flight.add(handed_on)
             self._fetched.popleft()
             self._fetched.extendleft(rest)
         else:
             fetched = self._reader.poll(TICK)
-            self._fetched.extend(units_of(self.job, fetched, self._reader.behind, self._share))
+            self._fetched.extend(batches_of(self.job, fetched, self._reader.behind, self._assignment))
 
-    def _find_place(self, error: OutOfRange) -> None:
+    def _handle_out_of_range(self, error: OutOfRange) -> None:
         """Only the checks of a start can decide what a gap in the labels means."""
         raise error
 
@@ -92,9 +92,9 @@ class Intake:
 
     def _drain(self) -> None:
         deadline = time.monotonic() + DRAIN_SECONDS
-        while self._window and time.monotonic() < deadline:
-            self._crew.beat()
-            self._window.await_oldest(self._idle)
+        while self._in_flight and time.monotonic() < deadline:
+            self._threads.beat()
+            self._in_flight.await_oldest(self._idle)
 
     def _idle(self) -> None:
         self._reader.idle(TICK)
@@ -102,5 +102,5 @@ class Intake:
     def _idle_while(self, condition: Callable[[], bool], seconds: float) -> None:
         deadline = time.monotonic() + seconds
         while condition() and time.monotonic() < deadline:
-            self._crew.beat()
+            self._threads.beat()
             self._idle()

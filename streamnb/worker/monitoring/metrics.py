@@ -23,7 +23,7 @@ class Metrics:
     def __init__(self) -> None:
         disable_created_metrics()  # type: ignore[no-untyped-call]
         self.registry = CollectorRegistry()
-        self.standings: Callable[[], dict[str, SaveStatus]] = dict
+        self.save_statuses: Callable[[], dict[str, SaveStatus]] = dict
         self._classes = ClassNames()
         self._lost_labels = 0
         ProcessCollector(registry=self.registry)
@@ -139,6 +139,6 @@ class Metrics:
 
     def _by_store(self, name: str, help: str, field: str) -> None:
         def read() -> dict[str, float]:
-            return {store: getattr(standing, field) for store, standing in self.standings().items()}
+            return {store: getattr(status, field) for store, status in self.save_statuses().items()}
 
         Readings(PREFIX + name, help, "store", read, self.registry)

@@ -83,7 +83,7 @@ class Watch:
             logger.warning("%s: look at this client's quota, and at the topics that it writes", why)
 
     def _measure_headroom(self, topic: Topic, ends: Offsets) -> None:
-        saved = self._checkpoints.standings()["disk"].offsets
+        saved = self._checkpoints.save_statuses()["disk"].offsets
         self._metrics.headroom.set(headroom(self._cluster.first_offsets(topic), saved, ends))
 
 

@@ -1,4 +1,4 @@
-"""A unit of requests to its predictions."""
+"""A batch of requests to its predictions."""
 
 import math
 import time
@@ -29,8 +29,8 @@ WORKER_HEADER = "__streamnb.worker"
 
 
 class Delivery(Protocol):
-    def deliver(self, unit: InputBatch, sends: list[Send]) -> None:
-        """Writes what a unit gave rise to, and sees to it that the unit is then done."""
+    def deliver(self, batch: InputBatch, sends: list[Send]) -> None:
+        """Writes what a batch gave rise to, and sees to it that the batch is then done."""
 
     def max_rows(self) -> float:
         """How many requests it can take at once."""
@@ -40,8 +40,8 @@ class AtLeastOnce:
     def __init__(self, writer: Writer) -> None:
         self._writer = writer
 
-    def deliver(self, unit: InputBatch, sends: list[Send]) -> None:
-        unit.finish_with(self._writer.send_all(sends))
+    def deliver(self, batch: InputBatch, sends: list[Send]) -> None:
+        batch.finish_with(self._writer.send_all(sends))
 
     def max_rows(self) -> float:
         return math.inf
@@ -55,11 +55,13 @@ _TOO_LARGE = Problem(
 
 
 class Answering:
-    def __init__(self, model: Model, room: int, letters: DeadLetters, delivery: Delivery, metrics: Metrics) -> None:
+    def __init__(
+        self, model: Model, room: int, dead_letters: DeadLetters, delivery: Delivery, metrics: Metrics
+    ) -> None:
         """`room` is the size of the largest message that the predictions topic takes."""
         self._model = model
         self._room = room
-        self._letters = letters
+        self._dead_letters = dead_letters
         self._delivery = delivery
         self._metrics = metrics
         self.max_rows = delivery.max_rows
@@ -67,28 +69,28 @@ class Answering:
         self._topic = model.settings.topics.predictions
         self._headers = HeaderFilter([*TRACE_HEADERS, *model.settings.predictions.headers], self._signature)
 
-    def answer(self, unit: InputBatch, samples: Samples) -> None:
-        records = unit.records
+    def answer(self, batch: InputBatch, samples: Samples) -> None:
+        records = batch.records
         answers = self._model.predict(samples)
-        values = encode_answers(samples, answers, unit.positions())
+        values = encode_answers(samples, answers, batch.positions())
         messages = Messages(values, records.keys, self._headers.apply(records.headers))
         asked_at = records.timestamps
         if samples.skipped.any():
             messages = messages.take(~samples.skipped)
             asked_at = asked_at[~samples.skipped]
-        sends, problems = self._sends(unit, messages, samples.skipped)
-        unit.done.add_done_callback(partial(self._count_acknowledged, asked_at))
-        self._delivery.deliver(unit, sends + self._letters.sends(unit, samples.problems | problems))
+        sends, problems = self._sends(batch, messages, samples.skipped)
+        batch.done.add_done_callback(partial(self._count_acknowledged, asked_at))
+        self._delivery.deliver(batch, sends + self._dead_letters.sends(batch, samples.problems | problems))
         self._count(answers, samples.skipped)
 
-    def _sends(self, unit: InputBatch, messages: Messages, skipped: Flags) -> tuple[list[Send], dict[int, Problem]]:
+    def _sends(self, batch: InputBatch, messages: Messages, skipped: Flags) -> tuple[list[Send], dict[int, Problem]]:
         """An answer that the topic would refuse is replaced by a bare one, or it would stop every replica."""
         too_large = messages.sizes() > self._room
         if not too_large.any():
             return [Send(self._topic, messages)], {}
         rows = np.flatnonzero(~skipped)[too_large].tolist()
         bare = Messages.of(
-            [_bare_answer(*unit.records.position(row)) for row in rows], None, [[self._signature]] * len(rows)
+            [_bare_answer(*batch.records.position(row)) for row in rows], None, [[self._signature]] * len(rows)
         )
         sends = [Send(self._topic, messages.take(~too_large)), Send(self._topic, bare)]
         return sends, dict.fromkeys(rows, _TOO_LARGE)

@@ -26,16 +26,16 @@ class DeadLetters:
         self._metrics = metrics
         self._sources: dict[Job, str] = {job: getattr(topics, job) for job in JOBS}
 
-    def sends(self, unit: InputBatch, problems: dict[int, Problem]) -> list[Send]:
+    def sends(self, batch: InputBatch, problems: dict[int, Problem]) -> list[Send]:
         if not problems:
             return []
         problems = dict(sorted(problems.items()))
-        self._report(unit, problems)
-        return [Send(self._topic, self._letters(unit, problems))]
+        self._report(batch, problems)
+        return [Send(self._topic, self._messages(batch, problems))]
 
-    def _letters(self, unit: InputBatch, problems: dict[int, Problem]) -> Messages:
-        records = unit.records.take(np.fromiter(problems, np.int64))
-        notes = [self._note(unit, row, problem) for row, problem in problems.items()]
+    def _messages(self, batch: InputBatch, problems: dict[int, Problem]) -> Messages:
+        records = batch.records.take(np.fromiter(problems, np.int64))
+        notes = [self._note(batch, row, problem) for row, problem in problems.items()]
         headers = [encode_headers(records.header_list(index) + note) for index, note in enumerate(notes)]
         too_large = Messages(records.values, records.keys, Slices.of(headers)).sizes() > self._room
         for index in too_large.nonzero()[0].tolist():
@@ -43,10 +43,10 @@ class DeadLetters:
             headers[index] = encode_headers([*notes[index], (PREFIX + "omitted", b"true")])
         return Messages(records.values, records.keys, Slices.of(headers))
 
-    def _note(self, unit: InputBatch, row: int, problem: Problem) -> list[Header]:
-        partition, offset = unit.records.position(row)
+    def _note(self, batch: InputBatch, row: int, problem: Problem) -> list[Header]:
+        partition, offset = batch.records.position(row)
         facts = {
-            "topic": self._sources[unit.job],
+            "topic": self._sources[batch.job],
             "partition": partition,
             "offset": offset,
             "reason": problem.reason,
@@ -54,14 +54,14 @@ class DeadLetters:
         }
         return [(PREFIX + name, str(fact).encode(errors="backslashreplace")) for name, fact in facts.items()]
 
-    def _report(self, unit: InputBatch, problems: dict[int, Problem]) -> None:
+    def _report(self, batch: InputBatch, problems: dict[int, Problem]) -> None:
         counts = Counter(problem.reason for problem in problems.values())
-        for row, batch in unit.unreadable_rows().items():
-            counts[problems[row].reason] += batch.records - 1
+        for row, unreadable in batch.unreadable_rows().items():
+            counts[problems[row].reason] += unreadable.records - 1
         for reason, count in counts.items():
-            self._metrics.bad.labels(unit.job, reason).inc(count)
+            self._metrics.bad.labels(batch.job, reason).inc(count)
         row, first = next(iter(problems.items()))
         logger.warning(
             "%d bad record(s) in %s go to %s; at %d:%d, %s",
-            *(counts.total(), self._sources[unit.job], self._topic, *unit.records.position(row), first.message),
+            *(counts.total(), self._sources[batch.job], self._topic, *batch.records.position(row), first.message),
         )

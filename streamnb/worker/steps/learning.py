@@ -1,4 +1,4 @@
-"""A unit of labeled records into the model."""
+"""A batch of labeled records into the model."""
 
 from collections import deque
 from concurrent.futures import Future, wait
@@ -16,12 +16,14 @@ from streamnb.worker.steps.dead_letters import DeadLetters
 
 
 class Learning:
-    def __init__(self, model: Model, offsets: Offsets, letters: DeadLetters, writer: Writer, metrics: Metrics) -> None:
+    def __init__(
+        self, model: Model, offsets: Offsets, dead_letters: DeadLetters, writer: Writer, metrics: Metrics
+    ) -> None:
         self.offsets = offsets
         """The model holds everything before these. The dict is replaced, never changed."""
         self.behind = True
         self._model = model
-        self._letters = letters
+        self._dead_letters = dead_letters
         self._writer = writer
         self._metrics = metrics
         self._quality = Quality(model, metrics)
@@ -30,16 +32,16 @@ class Learning:
         samples = model.settings.samples
         self._shares_topic = topics.labeled == topics.unlabeled and not samples.labeled_when
 
-    def learn(self, unit: InputBatch, samples: Samples) -> None:
+    def learn(self, batch: InputBatch, samples: Samples) -> None:
         self._quality.score(samples)
-        lesson = self._model.learn(samples, unit.positions())
-        self.offsets = self.offsets | unit.next_offsets
-        self.behind = unit.behind
-        problems = self._faults(lesson.problems)
-        self._count(lesson, int(np.count_nonzero(samples.skipped)) + len(lesson.problems) - len(problems))
-        self._send_letters(unit, problems)
+        result = self._model.learn(samples, batch.positions())
+        self.offsets = self.offsets | batch.next_offsets
+        self.behind = batch.behind
+        problems = self._faults(result.problems)
+        self._count(result, int(np.count_nonzero(samples.skipped)) + len(result.problems) - len(problems))
+        self._send_dead_letters(batch, problems)
 
-    def letters_written(self, timeout: float) -> bool:
+    def dead_letters_written(self, timeout: float) -> bool:
         """No snapshot may pass a bad record before its dead letter is acknowledged."""
         wait(self._unsent, timeout)
         self._forget_sent()
@@ -51,26 +53,26 @@ class Learning:
             return problems
         return {row: problem for row, problem in problems.items() if problem.reason != "no_label"}
 
-    def _send_letters(self, unit: InputBatch, problems: dict[int, Problem]) -> None:
-        delivery = self._writer.send_all(self._letters.sends(unit, problems))
+    def _send_dead_letters(self, batch: InputBatch, problems: dict[int, Problem]) -> None:
+        delivery = self._writer.send_all(self._dead_letters.sends(batch, problems))
         self._unsent.append(delivery)
         self._forget_sent()
-        unit.finish_with(delivery)
+        batch.finish_with(delivery)
 
     def _forget_sent(self) -> None:
         while self._unsent and self._unsent[0].done() and not self._unsent[0].exception():
             self._unsent.popleft()
 
-    def _count(self, lesson: LearnResult, skipped: int) -> None:
+    def _count(self, result: LearnResult, skipped: int) -> None:
         metrics = self._metrics
         metrics.model_samples.set(self._model.learned)
-        if lesson.learned:
-            metrics.learned.inc(lesson.learned)
+        if result.learned:
+            metrics.learned.inc(result.learned)
             metrics.last_learned.set_to_current_time()
-        if lesson.evicted:
-            metrics.evicted.inc(lesson.evicted)
+        if result.evicted:
+            metrics.evicted.inc(result.evicted)
         if skipped:
             metrics.skipped.labels("labeled").inc(skipped)
-        for outcome, count in lesson.keys.items():
+        for outcome, count in result.keys.items():
             if count:
                 metrics.keyed.labels(outcome).inc(count)
