@@ -1,4 +1,4 @@
-"""What streaming work asks of the interpreter and the allocator."""
+"""What streaming work asks of the interpreter, BLAS and the allocator. Importing this does not load numpy."""
 
 import ctypes
 import gc
@@ -8,12 +8,14 @@ import sys
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from functools import cache
-
-from threadpoolctl import threadpool_limits
+from typing import Any
 
 SWITCH_INTERVAL = 0.00005
 """A thread that comes back from a kernel waits this long for the GIL, not Python's 5 ms."""
 
+_BLAS_VARIABLES = ("OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS", "OMP_NUM_THREADS", "VECLIB_MAXIMUM_THREADS")
+
+# The parameters of glibc's mallopt.
 _M_TRIM_THRESHOLD = -1
 _M_MMAP_THRESHOLD = -3
 _M_ARENA_MAX = -8
@@ -27,13 +29,41 @@ _TIGHT_BELOW = 140 * 2**20
 
 
 @contextmanager
+def one_blas_thread() -> Iterator[None]:
+    """Keeps BLAS to one thread in the whole process, and then restores its limit. Cheap enough for every fit.
+
+    The matrices are small, so more threads would only wait for each other, and take cores from other replicas.
+    """
+    with _thread_pools().limit(limits=1):
+        yield
+
+
+def default_to_one_blas_thread() -> None:
+    """Keeps BLAS from starting threads at all, unless the user's environment asks for them. Call before numpy loads."""
+    for variable in _BLAS_VARIABLES:
+        os.environ.setdefault(variable, "1")
+
+
+@cache
+def _thread_pools() -> Any:
+    """Finds the loaded libraries that have thread pools, which takes milliseconds."""
+    import numpy  # noqa: F401  The controller sees only what is already loaded.
+    from threadpoolctl import ThreadpoolController
+
+    return ThreadpoolController()
+
+
+@contextmanager
 def tuned_for_streaming() -> Iterator[None]:
-    """Enter once everything is loaded: the collector then never looks at those objects again."""
+    """Sets quick thread switches and one BLAS thread, and hides existing objects from the collector.
+
+    Enter it once everything is loaded.
+    """
     interval = sys.getswitchinterval()
     sys.setswitchinterval(SWITCH_INTERVAL)
     gc.freeze()
     try:
-        with threadpool_limits(1):  # BLAS threads would fight the broker and other replicas for cores.
+        with one_blas_thread():
             yield
     finally:
         gc.unfreeze()
@@ -70,7 +100,7 @@ class Heap:
         return self.room() < _TIGHT_BELOW
 
     def adapt(self) -> None:
-        """To be called between batches."""
+        """Tells the allocator to keep or to return freed memory, by the room left. Call it between batches."""
         is_frugal = self.room() < _FRUGAL_BELOW + (_LEEWAY if self._is_frugal else 0)
         if is_frugal != self._is_frugal:
             self._is_frugal = is_frugal
@@ -81,19 +111,21 @@ class Heap:
 
 
 def _resident_bytes() -> int:
-    """0 where the system does not tell."""
+    """The process's resident memory, or 0 where the system does not tell."""
     try:
-        return int(os.pread(_statm(), 64, 0).split()[1]) * mmap.PAGESIZE
+        _total, resident, *_ = os.pread(_statm(), 64, 0).split()
+        return int(resident) * mmap.PAGESIZE
     except OSError:
         return 0
 
 
 @cache
 def _statm() -> int:
-    """Kept open, since every batch asks."""
+    """A descriptor of the process's memory figures, kept open since every batch asks."""
     return os.open("/proc/self/statm", os.O_RDONLY)
 
 
 def _glibc(name: str, *arguments: int) -> None:
+    """Calls a function of the C library, if there is one of that name."""
     if sys.platform == "linux" and (function := getattr(ctypes.CDLL(None), name, None)):
         function(*arguments)

@@ -11,9 +11,8 @@ import click
 
 from streamnb.cli import files, service
 from streamnb.errors import StreamnbError
+from streamnb.process import default_to_one_blas_thread
 from streamnb.text import printable
-
-BLAS_THREADS = ("OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS", "OMP_NUM_THREADS", "VECLIB_MAXIMUM_THREADS")
 
 
 class Commands(click.Group):
@@ -38,7 +37,7 @@ class Commands(click.Group):
 
 
 def _abandon_stdout() -> None:
-    """Python flushes it again as it exits, and would complain."""
+    """Points stdout at nothing, since Python flushes it again as it exits, and would complain."""
     os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
 
 
@@ -53,8 +52,6 @@ def main() -> None:
 
     Start with `streamnb demo`, or try your own data with `streamnb evaluate FILE`.
     """
-    # The matrices are small, and more threads would only fight other replicas for cores.
-    for variable in BLAS_THREADS:
-        os.environ.setdefault(variable, "1")
+    default_to_one_blas_thread()
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(errors="backslashreplace")
