@@ -17,9 +17,9 @@ from streamnb.samples.reader import SampleReader
 from streamnb.settings import Settings
 from streamnb.settings.service import KafkaSettings, TopicSettings
 from streamnb.testing.broker import Broker, Record
+from streamnb.threads import start_thread
 from streamnb.transport import Cluster, Messages, TopicReader, Writer
 from streamnb.worker import Worker
-from streamnb.worker.checkpoints.saver import in_background
 
 Sample = Mapping[str, Any] | bytes
 """A dict, or a message exactly as it would be sent."""
@@ -69,7 +69,7 @@ class LocalWorker:
 
     def _start_worker(self, stack: ExitStack) -> None:
         self._worker = Worker(self.settings, repeatable=self._repeatable)
-        self._running = in_background("worker", self._worker.run)
+        self._running = start_thread("worker", self._worker.run)
         stack.callback(self._running.result)
         stack.callback(self._worker.stop)
         self._until(lambda: self._worker.ready, "start")

@@ -3,7 +3,6 @@
 import asyncio
 import logging
 import socket
-import threading
 import time
 from collections.abc import Callable
 from contextlib import suppress
@@ -12,6 +11,7 @@ from typing import TypeVar
 from streamnb.errors import StreamnbError
 from streamnb.testing.broker.api import respond
 from streamnb.testing.broker.cluster import HOST, BrokerState
+from streamnb.threads import start_thread
 
 T = TypeVar("T")
 log = logging.getLogger(__name__)
@@ -31,8 +31,8 @@ class Server:
         self._closing = asyncio.Event()
         self._connections: set[asyncio.Task[None]] = set()
         self._loop = asyncio.new_event_loop()
-        self._thread = threading.Thread(target=self._run, args=[listener], name="broker", daemon=True)
-        self._thread.start()
+        self._thread = start_thread("broker", lambda: self._run(listener))
+        self._thread.log_failure()
 
     def call(self, action: Callable[[], T]) -> T:
         async def run() -> T:
