@@ -2,7 +2,7 @@
 
 import os
 from collections.abc import Callable, Iterator, Sequence
-from concurrent.futures import Future, ThreadPoolExecutor
+from concurrent.futures import Future
 from pathlib import Path
 from typing import Any, NoReturn
 
@@ -14,29 +14,34 @@ from streamnb.files import Block, SampleFile
 from streamnb.files.layout import missing_label
 from streamnb.process import Heap, tuned_for_streaming
 from streamnb.samples.packed import PackedRows
+from streamnb.threads import SerialExecutor
 
 SHUFFLED = "The file is sorted by label, which would make these scores meaningless, so its rows were shuffled."
 
 
 def process(file: SampleFile, task: str, work: Callable[[Block, PackedRows], None], *, bar: bool = True) -> None:
     """Decodes each block here, while `work` has the one before in a thread whose kernels need no GIL."""
-    # Not a `with`, which on Ctrl-C would wait for a thread that may be compiling or writing to a full pipe.
-    thread = ThreadPoolExecutor(1)
+    thread = SerialExecutor("blocks")
     heap = Heap(file.settings.model.max_bytes)
     with tuned_for_streaming(), progress(task, file.size, shown=bar) as show:
         busy: Future[None] = thread.submit(lambda: None)
-        for block in file.blocks():
-            packed = file.decode(block)
+        try:
+            for block in file.blocks():
+                packed = file.decode(block)
+                busy.result()
+                busy = thread.submit(work, block, packed)
+                show(file.position)
+                heap.adapt()
+        except Exception:  # Not on Ctrl-C, when the thread may be compiling or writing to a full pipe.
             busy.result()
-            busy = thread.submit(work, block, packed)
-            show(file.position)
-            heap.adapt()
+            raise
+        finally:
+            thread.shutdown(wait=False)
         busy.result()
-    thread.shutdown()
 
 
 def ordered(file: SampleFile) -> Mixed:
-    """The file's rows, ready for test-then-train."""
+    """Reads the file's rows in an order fit for test-then-train, and says what it did to them."""
     with progress(f"Reading {file.name}", file.size) as show:
         rows = mixed(file, show)
     if not rows.survey.rows:
@@ -47,11 +52,18 @@ def ordered(file: SampleFile) -> Mixed:
 
 
 def order_notes(rows: Mixed) -> list[str]:
-    small = f"With only {rows.survey.rows} rows, the blocks have {rows.block_size} each and the scores are rough."
-    return [SHUFFLED] * rows.shuffled + [small] * (rows.block_size < BLOCK)
+    notes = []
+    if rows.shuffled:
+        notes.append(SHUFFLED)
+    if rows.block_size < BLOCK:
+        notes.append(
+            f"With only {rows.survey.rows} rows, the blocks have {rows.block_size} each and the scores are rough."
+        )
+    return notes
 
 
 def refuse_unlabeled(file: SampleFile) -> NoReturn:
+    """Raises the best explanation of why the file gave nothing to learn."""
     label = file.settings.samples.label
     if file.columns and label not in file.columns and not file.skipped:
         raise StreamnbError(f"{file.name}: {missing_label(label, file.columns)}")
@@ -77,6 +89,7 @@ def report_bad_rows(file: SampleFile) -> None:
 
 
 def bad_row_summary(files: Sequence[SampleFile]) -> dict[str, Any]:
+    """The counts of skipped and bad rows, with the first bad ones, for --json."""
     first = [{"file": file.name, "line": line, "cause": cause} for file in files for line, cause in file.bad_rows.first]
     skipped = sum(file.skipped for file in files)
     bad = sum(file.bad_rows.count for file in files)

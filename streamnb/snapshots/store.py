@@ -1,6 +1,6 @@
 """What the state folder and the snapshots topic have in common, and which snapshots they keep."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from typing import NamedTuple, Protocol
 
 from streamnb.settings.service import SnapshotSettings
@@ -22,6 +22,8 @@ class Entry(NamedTuple):
 
 
 class Store(Protocol):
+    """A place that keeps snapshots by their ids."""
+
     kind: str
 
     def entries(self) -> list[Entry]: ...
@@ -30,7 +32,7 @@ class Store(Protocol):
         """Where a snapshot is, for messages."""
 
     def load(self, id: str) -> Snapshot:
-        """Raises Damaged unless the snapshot is whole."""
+        """Reads a snapshot, and raises Damaged unless it is whole."""
 
     def put(self, progress: Progress, encoded: Encoded) -> None: ...
 
@@ -38,6 +40,15 @@ class Store(Protocol):
 
     def set_aside(self, id: str) -> None:
         """Keeps a damaged snapshot, but lists it no more."""
+
+
+def progress_of(entries: Iterable[Entry]) -> list[Progress]:
+    """The progress of each entry that has a readable one."""
+    return [entry.progress for entry in entries if entry.progress]
+
+
+def furthest(snapshots: Iterable[Progress]) -> Progress | None:
+    return max(snapshots, key=lambda progress: progress.rank, default=None)
 
 
 def prune(store: Store, latest: Progress, settings: SnapshotSettings) -> None:
@@ -51,7 +62,7 @@ def prune(store: Store, latest: Progress, settings: SnapshotSettings) -> None:
 
 
 def surplus(snapshots: Sequence[Progress], hourly: int, daily: int) -> list[Progress]:
-    """Those that two others have passed, but for the first of each recent hour and day."""
+    """The snapshots that two others have passed, but for the first of each recent hour and day."""
     kept = _first_of_each(HOUR, hourly, snapshots) + _first_of_each(DAY, daily, snapshots)
     return [
         snapshot
@@ -61,5 +72,7 @@ def surplus(snapshots: Sequence[Progress], hourly: int, daily: int) -> list[Prog
 
 
 def _first_of_each(period: int, count: int, snapshots: Sequence[Progress]) -> list[Progress]:
+    """The first snapshot in each of the last `count` periods that have one."""
     newest_first = sorted(snapshots, key=lambda snapshot: snapshot.time, reverse=True)
-    return list({snapshot.time // period: snapshot for snapshot in newest_first}.values())[:count]
+    firsts = {snapshot.time // period: snapshot for snapshot in newest_first}
+    return list(firsts.values())[:count]

@@ -41,6 +41,8 @@ _REVIEW_PAUSE = 0.5
 
 @dataclass
 class Loop:
+    """Learns and answers the batches that the intakes hand on, and between them starts fits and snapshots."""
+
     model: Model
     learning: Learning
     answering: Answering
@@ -56,29 +58,34 @@ class Loop:
     queue: WorkQueue[tuple[InputBatch, PackedRows] | tuple[()]] = field(default_factory=WorkQueue)
     """Batches to work on. An empty item only wakes the loop."""
     caught_up: threading.Event = field(default_factory=threading.Event)
+    """Set once the model has learned the backlog."""
     trained: threading.Event = field(default_factory=threading.Event)
+    """Set while the model knows enough to answer."""
     _upkeep_at: float = 0.0
     _snapshot_after: float = 0.0
     _answered_at: float = 0.0
     _review_at: float = 0.0
 
     def run(self) -> None:
+        """Works until its queue is closed, and then takes a last snapshot."""
         self._show_model()
         self._signal_readiness()
         topics = self._topic_queues()
         for arrival in self.queue:
             self.threads.beat()
             if arrival:
-                topics[arrival[0].job].add(*arrival)
+                batch, packed = arrival
+                topics[batch.job].add(batch, packed)
             self._take_turns(topics.values())
-            if time.monotonic() >= self._upkeep_at:
-                self._do_upkeep()
-                self.heap.adapt()
+            self._do_upkeep_if_due(time.monotonic())
         self._save()
 
     def hand_on(self, batch: InputBatch, packed: PackedRows) -> None:
-        """For an intake's thread. One that has caught up is held back, so that what arrives meanwhile
-        becomes one batch instead of a queue of small ones, each with its own fixed costs."""
+        """Queues a batch, from an intake's thread.
+
+        An intake that has caught up is held back, so that what arrives meanwhile becomes one batch instead of a
+        queue of small ones, each with its own fixed costs.
+        """
         self.queue.put((batch, packed))
         if not batch.behind:
             batch.worked.wait(TICK)
@@ -96,10 +103,11 @@ class Loop:
             batches = reader.read(packed, labeled=False, is_tight=self.heap.is_tight)
             return self.model.answerable(batches, self.answering.max_rows)
 
+        def may_learn() -> bool:
+            return not self.checkpoints.is_reading_model()
+
         return {
-            "labeled": TopicQueue(
-                read_labels, self._learn, self._wake, self.heap, lambda: not self.checkpoints.is_reading_model()
-            ),
+            "labeled": TopicQueue(read_labels, self._learn, self._wake, self.heap, may_learn),
             "unlabeled": TopicQueue(read_requests, self._answer, self._wake, self.heap),
         }
 
@@ -121,13 +129,17 @@ class Loop:
         self._tune()
         self.answering.answer(batch, samples)
 
-    def _do_upkeep(self) -> None:
+    def _do_upkeep_if_due(self, now: float) -> None:
+        if now < self._upkeep_at:
+            return
         self._keep_tuned()
-        self._snapshot_if_due()
+        self._snapshot_if_due(now)
         self._show_model()
-        self._upkeep_at = time.monotonic() + _UPKEEP_EVERY
+        self.heap.adapt()
+        self._upkeep_at = now + _UPKEEP_EVERY
 
     def _signal_readiness(self) -> None:
+        """Sets `caught_up` once the backlog is learned, and from then on keeps `trained` up to date."""
         if not self.caught_up.is_set():
             if any(self.learning.offsets.get(partition, 0) < end for partition, end in self.backlog.items()):
                 return
@@ -138,7 +150,7 @@ class Loop:
 
     def _hold_requests_until_trained(self) -> None:
         model = self.model
-        least = self.model.settings.predictions.min_learned
+        least = model.settings.predictions.min_learned
         if least == 0 or (model.learned >= least and model.class_count >= 2):
             if not self.trained.is_set():
                 self.trained.set()
@@ -149,11 +161,13 @@ class Loop:
             logger.info(
                 "requests wait in Kafka until the model has 2 classes and %d samples "
                 "(predictions.min_learned); it has %d and %d",
-                *(least, model.class_count, model.learned),
+                least,
+                model.class_count,
+                model.learned,
             )
 
     def _keep_tuned(self) -> None:
-        """So that a request after a quiet spell finds a fit, and quality is scored with a fresh one."""
+        """Starts a fit if one is due, so that a request after a quiet spell and the quality scores find a fresh one."""
         if self.fits and self.trained.is_set() and not self.learning.behind:
             self._tune()
 
@@ -163,18 +177,18 @@ class Loop:
         if self.model.tune(fits, review=may_review) and may_review:
             self._review_at = time.monotonic() + _REVIEW_PAUSE
 
-    def _snapshot_if_due(self) -> None:
+    def _snapshot_if_due(self, now: float) -> None:
         offsets = self.learning.offsets
         publisher = self.is_publisher()
-        if time.monotonic() < self._snapshot_after or not self.checkpoints.due(offsets, publisher=publisher):
+        if now < self._snapshot_after or not self.checkpoints.due(offsets, now, publisher=publisher):
             return
         if self.learning.dead_letters_written(_DEAD_LETTER_SECONDS):
-            self.checkpoints.tick(self.model, offsets, publisher=publisher, wake=self._wake)
+            self.checkpoints.start_due(self.model, offsets, now, publisher=publisher, wake=self._wake)
         else:
-            self._snapshot_after = time.monotonic() + _SNAPSHOT_RETRY
+            self._snapshot_after = now + _SNAPSHOT_RETRY
 
     def _save(self) -> None:
-        """Not reached after an error in the loop, which may have left the model between two offsets."""
+        """Takes the last snapshot. Not reached after an error, which may have left the model between two offsets."""
         if self.learning.dead_letters_written(_DEAD_LETTER_SECONDS):
             self.checkpoints.save(self.model, self.learning.offsets, publisher=self.is_publisher())
         else:

@@ -1,4 +1,4 @@
-"""The worker's threads, and the little that they share: how to wait, to fail and to show progress."""
+"""A session's threads, and the little that they share: how to wait, to fail and to show progress."""
 
 import logging
 import threading
@@ -9,6 +9,7 @@ from typing import Generic, ParamSpec, TypeVar
 
 from streamnb.errors import Unavailable
 from streamnb.process import yield_to_other_threads
+from streamnb.threads import WatchedThread, start_thread
 
 logger = logging.getLogger(__name__)
 
@@ -24,7 +25,7 @@ class Stopping(Exception):
 
 
 class ThreadGroup:
-    """The threads are daemons, so that one that hangs cannot keep the process alive."""
+    """Threads that stop together: when asked, or when one of them fails. It also tells when one hangs."""
 
     def __init__(self) -> None:
         self.stopping = threading.Event()
@@ -32,24 +33,24 @@ class ThreadGroup:
         self._clock = 0.0
         self._beats: dict[str, float] = {}
 
-    def start(self, name: str, work: Callable[[], None]) -> threading.Thread:
-        def run() -> None:
+    def start(self, name: str, work: Callable[[], Item]) -> WatchedThread[Item]:
+        """Starts a thread whose failure stops the whole group."""
+
+        def run() -> Item:
             try:
-                work()
-            except Stopping:
-                pass
-            except BaseException as error:
-                self.failures.append(error)
-                self.stopping.set()
+                return work()
             finally:
                 self._beats.pop(name, None)
 
-        thread = threading.Thread(target=run, name=name, daemon=True)
-        thread.start()
-        return thread
+        return start_thread(name, run, self._note_failure)
+
+    def _note_failure(self, error: BaseException) -> None:
+        if not isinstance(error, Stopping):
+            self.failures.append(error)
+            self.stopping.set()
 
     def beat(self) -> None:
-        """Shows that this thread is making progress. From its first beat on, it is watched."""
+        """Shows that this thread is making progress. From its first beat on, a long silence counts as a hang."""
         self._beats[threading.current_thread().name] = self._clock
 
     def age(self, seconds: float) -> tuple[float, str]:
@@ -58,10 +59,11 @@ class ThreadGroup:
         Counting ticks, not reading a clock, means that a process that was paused is not taken for hung.
         """
         self._clock += seconds
-        return max(((self._clock - at, name) for name, at in self._beats.copy().items()), default=(0.0, ""))
+        silences = [(self._clock - at, name) for name, at in self._beats.copy().items()]
+        return max(silences, default=(0.0, ""))
 
     def retrying(self, call: Callable[Arguments, Item], *args: Arguments.args, **named: Arguments.kwargs) -> Item:
-        """Tries until whatever is out of reach comes back."""
+        """Calls again until whatever is out of reach comes back, or the group is stopping."""
         while True:
             try:
                 return call(*args, **named)
@@ -74,7 +76,7 @@ class ThreadGroup:
 
 
 class Background(Executor):
-    """Runs each job in a watched thread of low priority. Unlike a pool's, none is waited for at the exit."""
+    """Runs each job in a new thread of the group, at a low priority. None is waited for at the exit."""
 
     def __init__(self, name: str, threads: ThreadGroup) -> None:
         self._name = name
@@ -83,18 +85,12 @@ class Background(Executor):
     def submit(
         self, job: Callable[Arguments, Item], /, *args: Arguments.args, **named: Arguments.kwargs
     ) -> Future[Item]:
-        future: Future[Item] = Future()
-
-        def run() -> None:
+        def run() -> Item:
             self._threads.beat()
             yield_to_other_threads()
-            try:
-                future.set_result(job(*args, **named))
-            except Exception as error:
-                future.set_exception(error)
+            return job(*args, **named)
 
-        self._threads.start(self._name, run)
-        return future
+        return self._threads.start(self._name, run)
 
 
 class WorkQueue(Generic[Item]):
@@ -117,10 +113,11 @@ class WorkQueue(Generic[Item]):
         return [item for item in items if item is not None]
 
     def __iter__(self) -> Iterator[Item | None]:
-        """Each item until the queue is closed, and None after each quiet tick."""
+        """Yields each item until the queue is closed, and None after each quiet tick."""
         while True:
             try:
-                if (item := self._items.get(timeout=TICK)) is None:
+                item = self._items.get(timeout=TICK)
+                if item is None:
                     return
             except Empty:
                 item = None

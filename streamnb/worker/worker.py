@@ -25,7 +25,10 @@ class Hung(StreamnbError):
 
 
 class Worker:
-    """With `repeatable`, fits run in the loop, so that the same records always give the same answers."""
+    """Learns from one topic and answers another, from `run` until `stop`.
+
+    With `repeatable`, fits run in the loop, so that the same records always give the same answers.
+    """
 
     def __init__(self, settings: Settings, *, repeatable: bool = False) -> None:
         client_options(settings.kafka)  # A bad setting is refused before anything starts.
@@ -47,7 +50,7 @@ class Worker:
 
     @property
     def labeled_offsets(self) -> Offsets:
-        """Every record before these is learned, or has its dead letter."""
+        """The offsets before which every labeled record is learned, or has its dead letter."""
         return self._session.labeled_offsets() if self._session else {}
 
     def stop(self) -> None:
@@ -55,10 +58,11 @@ class Worker:
         self._stopped = True
 
     def run(self) -> None:
+        """Works until it is stopped or fails. It starts a new session whenever a topic changes under it."""
         probes = {"/healthz": self._unhealthy, "/readyz": self._unready}
         with (
             closing(Checkpoints(self.settings)) as checkpoints,
-            serving(self.settings.metrics, self.metrics.registry, probes) as self.metrics_address,
+            serving(self.settings.metrics, self.metrics.registry, probes, self.stop) as self.metrics_address,
         ):
             self.metrics.save_statuses = checkpoints.save_statuses
             while not self._stopped:
@@ -69,24 +73,25 @@ class Worker:
                     time.sleep(TICK)
 
     def _run_session(self, checkpoints: Checkpoints) -> None:
-        """Returns or raises only when every thread has ended, unless one hangs."""
+        """Runs one session and watches it. Returns or raises only when it has ended, unless a thread hangs."""
         threads = ThreadGroup()
         self._session = Session(self.settings, checkpoints, threads, self.metrics, repeatable=self._repeatable)
         gc.collect()  # The last session's model is held by cycles.
         thread = threads.start("session", self._session.run)
         try:
-            while thread.is_alive():
+            while not thread.done():
                 if self._stopped:
                     threads.stopping.set()
                 thread.join(_WATCHDOG_TICK)
-                self._watch(threads)
+                self._check_progress(threads)
         finally:
             threads.stopping.set()
         if threads.failures:
             raise min(threads.failures, key=lambda error: isinstance(error, LogChanged))  # That is the mildest.
 
-    def _watch(self, threads: ThreadGroup) -> None:
-        silence, name = self._silence = threads.age(_WATCHDOG_TICK)
+    def _check_progress(self, threads: ThreadGroup) -> None:
+        self._silence = threads.age(_WATCHDOG_TICK)
+        silence, name = self._silence
         if silence > self._watchdog:
             raise Hung(
                 f"the {name} thread has made no progress for {silence:.0f} seconds: restart the worker, "

@@ -2,6 +2,7 @@ import errno
 import os
 import struct
 import threading
+import time
 
 import pytest
 from crc32c import crc32c
@@ -55,13 +56,21 @@ def test_the_loop_goes_on_while_a_snapshot_is_written(fleet, monkeypatch):
     replica = fleet.start("snapshots.every=1ms").catch_up()
     release = threading.Event()
     monkeypatch.setattr(os, "fsync", lambda _: release.wait())
-    eventually(lambda: replica.checkpoints.due(replica.offsets, publisher=False))
-    replica.checkpoints.tick(replica.model, replica.offsets, publisher=False)
+    eventually(lambda: replica.checkpoints.due(replica.offsets, time.monotonic(), publisher=False))
+    replica.checkpoints.start_due(replica.model, replica.offsets, time.monotonic(), publisher=False)
     fleet.label(3)
-    assert not replica.catch_up().checkpoints.due(replica.offsets, publisher=False)
+    assert not replica.catch_up().checkpoints.due(replica.offsets, time.monotonic(), publisher=False)
     release.set()
     state, progress = read_snapshot(eventually(fleet.files)[0])
     assert (Model.restore(state).learned, progress.next) == (4, {0: 4})
+
+
+def test_a_snapshot_is_due_a_period_after_the_last(fleet):
+    fleet.label(4)
+    replica = fleet.start("snapshots.every=1h").catch_up()
+    now = time.monotonic()
+    due = [replica.checkpoints.due(replica.offsets, now + later, publisher=False) for later in (3000, 3600)]
+    assert due == [False, True]
 
 
 def test_an_unchanged_model_is_not_saved_again(fleet, broker):
@@ -144,13 +153,13 @@ def test_a_disk_that_fills_later_is_counted_and_keeps_the_last_file(fleet, monke
     good = set((fleet.folder / "a").iterdir())
     fleet.label(5)
     fill_disk(monkeypatch)
-    replica.catch_up().checkpoints.due(replica.offsets, publisher=True)
+    replica.catch_up().checkpoints.due(replica.offsets, time.monotonic(), publisher=True)
     disk, topic = replica.save().checkpoints.save_statuses().values()
     assert (disk.written, disk.failures, topic.written, topic.failures) == (1, 1, 2, 0)
     assert disk.age > 0
     assert set((fleet.folder / "a").iterdir()) == good
     monkeypatch.undo()
-    assert not replica.save().checkpoints.due(replica.offsets, publisher=True)
+    assert not replica.save().checkpoints.due(replica.offsets, time.monotonic(), publisher=True)
     assert replica.checkpoints.save_statuses()["disk"].age == 0
 
 

@@ -35,7 +35,7 @@ def sync_or_hang(descriptor, sync=os.fsync):
     return hang() if "snapshot" in threading.current_thread().name else sync(descriptor)
 
 sys.argv[0], part = sys.argv.pop(1), sys.argv.pop(1)
-setattr(*{"fit": (tuner, "fit", fit_or_hang), "disk": (os, "fsync", sync_or_hang)}[part])
+setattr(*{"fit": (schedule, "fit", fit_or_hang), "disk": (os, "fsync", sync_or_hang)}[part])
 main()
 """
 

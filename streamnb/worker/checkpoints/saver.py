@@ -1,23 +1,24 @@
 """Writes snapshots to one store, one at a time and off the loop's thread."""
 
 import logging
-import threading
 import time
 from collections.abc import Callable
-from concurrent.futures import Future, wait
-from typing import NamedTuple, TypeVar
+from functools import partial
+from typing import NamedTuple
 
 from streamnb.errors import StreamnbError
 from streamnb.snapshots import Offsets, Progress
+from streamnb.threads import WatchedThread, start_thread
 
 logger = logging.getLogger(__name__)
 
-Result = TypeVar("Result")
 
 _RETRY_WITHIN = 30.0
 
 
 class SaveStatus(NamedTuple):
+    """How one store's snapshots stand, for the metrics."""
+
     age: float
     """For how many seconds learned labels have gone unsaved."""
     size: int
@@ -28,27 +29,30 @@ class SaveStatus(NamedTuple):
 
 
 class Saver:
+    """Keeps one store's schedule and its record of writes. Times are those of `time.monotonic`."""
+
     def __init__(self, kind: str, every: float) -> None:
         self.kind = kind
         self.every = every
         self._saved: Progress | None = None
-        self._job: Future[None] = Future()
-        self._job.set_result(None)
+        self._thread: WatchedThread[None] | None = None
         self._due_at = 0.0
         self._unsaved_since: float | None = None
-        self._size = self._written = self._failures = 0
+        self._size = 0
+        self._written = 0
+        self._failures = 0
 
-    def resume(self, saved: Progress | None, delay: float) -> None:
-        """`saved` needs no writing, and the next write is due after `delay`, or a period if that is less."""
+    def resume(self, saved: Progress | None, delay: float, now: float) -> None:
+        """Takes `saved` as stored. The next write is due after `delay`, or after a period if that is less."""
         self._saved = saved
-        self._due_at = time.monotonic() + min(self.every, delay)
+        self._due_at = now + min(self.every, delay)
 
     def lacks(self, progress: Progress) -> bool:
         saved = self._saved
         return saved is None or (saved.lineage, saved.rank) != (progress.lineage, progress.rank)
 
-    def due(self, progress: Progress) -> bool:
-        now = time.monotonic()
+    def due(self, progress: Progress, now: float) -> bool:
+        """Says whether a write should start, and notes since when there has been something to write."""
         if not self.lacks(progress):
             self.rest()
             return False
@@ -57,15 +61,15 @@ class Saver:
         return now >= self._due_at and self.finish(timeout=0)
 
     def rest(self) -> None:
+        """Notes that nothing is waiting to be written."""
         self._unsaved_since = None
 
-    def start(self, progress: Progress, write: Callable[[], int | None]) -> None:
-        """`write` returns how many bytes it stored, or None if it had reason to store nothing."""
-        self._due_at = time.monotonic() + self.every
-        self._job = in_background(f"snapshot to {self.kind}", lambda: self._run(progress, write))
+    def start(self, progress: Progress, write: Callable[[], int | None], now: float) -> None:
+        """Runs `write` in a thread. It returns how many bytes it stored, or None if it had reason to store nothing."""
+        self._due_at = now + self.every
+        self._thread = start_thread(f"snapshot to {self.kind}", partial(self._run, progress, write, now))
 
-    def _run(self, progress: Progress, write: Callable[[], int | None]) -> None:
-        started = time.monotonic()
+    def _run(self, progress: Progress, write: Callable[[], int | None], started: float) -> None:
         try:
             size = write()
         except (StreamnbError, OSError) as error:
@@ -77,32 +81,26 @@ class Saver:
         self._unsaved_since = started
         if size is not None:
             self._size = size
-            self._written = self._written + 1
+            self._written += 1
             logger.debug("saved snapshot %s to %s: %d bytes", progress.id, self.kind, size)
 
     def finish(self, timeout: float | None) -> bool:
-        """Whether the last write has ended. If it met a bug, that is raised here."""
-        if not wait([self._job], timeout).done:
+        """Waits for the last write, and says whether it has ended. If it met a bug, that is raised here."""
+        thread = self._thread
+        if thread is None:
+            return True
+        if not thread.join(timeout):
             return False
-        self._job.result()
+        thread.result()
         return True
 
-    def status(self) -> SaveStatus:
+    def abandon(self) -> None:
+        """Leaves the last write to itself. A bug that it meets is logged."""
+        if self._thread:
+            self._thread.log_failure()
+
+    def status(self, now: float) -> SaveStatus:
         since = self._unsaved_since
         saved = self._saved
-        age = 0.0 if since is None else time.monotonic() - since
+        age = 0.0 if since is None else max(now - since, 0.0)
         return SaveStatus(age, self._size, self._written, self._failures, saved.next if saved else {})
-
-
-def in_background(name: str, work: Callable[[], Result]) -> Future[Result]:
-    """Unlike an executor's, this thread does not hold up the exit while the brokers are away."""
-    future: Future[Result] = Future()
-
-    def run() -> None:
-        try:
-            future.set_result(work())
-        except BaseException as error:
-            future.set_exception(error)
-
-    threading.Thread(target=run, name=name, daemon=True).start()
-    return future

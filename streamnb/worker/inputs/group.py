@@ -20,7 +20,10 @@ _PAUSED_SECONDS = 0.02
 
 
 class GroupIntake(Intake):
-    """Joins at once, but fetches only while `may_fetch` is set. Under exactly-once it commits nothing itself."""
+    """Reads the partitions that its group assigns it, and commits what is finished.
+
+    It joins at once, but fetches only while `may_fetch` is set. Under exactly-once it commits nothing itself.
+    """
 
     _reader: GroupReader
 
@@ -51,12 +54,15 @@ class GroupIntake(Intake):
             self._join()
         elif self._assignment is None or self._assignment.lapsed:
             self._take_assignment()
-        elif self._may_fetch.is_set():
+        else:
+            self._feed_if_allowed()
+            self._commit_if_due(time.monotonic())
+
+    def _feed_if_allowed(self) -> None:
+        if self._may_fetch.is_set():
             self._feed()
-            self._commit_if_due()
         else:
             self._reader.idle(_PAUSED_SECONDS)
-            self._commit_if_due()
 
     def _join(self) -> None:
         self._wind_down()
@@ -67,7 +73,7 @@ class GroupIntake(Intake):
     def _take_assignment(self) -> None:
         """Starts from the group's offsets, once no earlier batch can still change them."""
         if self._in_flight:
-            self._in_flight.await_oldest(self._idle)
+            self._await_oldest()
             return
         committed = self._reader.committed()
         starts = self._start_offsets.starts(self._reader.partitions(), committed)
@@ -79,26 +85,29 @@ class GroupIntake(Intake):
         self._assignment = Assignment(self._reader.member())
 
     def _handle_out_of_range(self, error: OutOfRange) -> None:
+        """Goes on from the earliest record that remains, and counts those that were lost."""
         start = self._threads.retrying(self._start_offsets.earliest, error)
         self._metrics.lost.labels(self.job).inc(max(start - error.offset, 0))
         self._reader.seek({error.partition: start})
         moved = self._reader.nothing._replace(next_offsets={error.partition: start})
         self._fetched.extend(batches_of(self.job, moved, False, self._assignment))  # So that the move is committed.
 
-    def _commit_if_due(self) -> None:
-        if time.monotonic() >= self._commit_at and not self._committing():
-            self._start_commit()
+    def _commit_if_due(self, now: float) -> None:
+        if now >= self._commit_at and not self._committing():
+            self._start_commit(now)
 
     def _committing(self) -> bool:
+        """Takes note of a commit that has ended, and says whether one is still under way."""
         if self._commit and self._commit.done():
-            self._committed = self._commit.offsets if self._commit.succeeded() else self._committed
+            if self._commit.succeeded():
+                self._committed = self._commit.offsets
             self._commit = None
         return self._commit is not None
 
-    def _start_commit(self) -> None:
+    def _start_commit(self, now: float) -> None:
         if self._in_flight.finished != self._committed and not self._start_offsets.exactly_once:
             self._commit = self._reader.commit(self._in_flight.finished)
-            self._commit_at = time.monotonic() + COMMIT_EVERY
+            self._commit_at = now + COMMIT_EVERY
 
     def _wind_down(self) -> None:
         """Finishes and commits what it can, so that the partitions' next owner repeats nothing."""
@@ -106,5 +115,5 @@ class GroupIntake(Intake):
             return
         self._drain()
         self._assignment.lapsed = True
-        self._start_commit()
-        self._idle_while(self._committing, _COMMIT_SECONDS)
+        self._start_commit(time.monotonic())
+        self._repeat_while(self._committing, self._idle, _COMMIT_SECONDS)

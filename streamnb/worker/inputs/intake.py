@@ -21,7 +21,7 @@ HandOn = Callable[[InputBatch], list[InputBatch]]
 
 
 class Intake:
-    """Reads every partition, outside any group."""
+    """Reads every partition of a topic, outside any group."""
 
     def __init__(self, job: Job, reader: TopicReader, hand_on: HandOn, threads: ThreadGroup, heap: Heap) -> None:
         self.job = job
@@ -40,7 +40,7 @@ class Intake:
         return self._in_flight.finished
 
     def may_fetch(self) -> bool:
-        """For any thread."""
+        """Whether it is meant to be fetching. For any thread."""
         return True
 
     def run(self) -> None:
@@ -56,7 +56,7 @@ class Intake:
             self._turn()
         except Unavailable as outage:
             logger.warning("%s; trying again", outage)
-            self._idle_while(lambda: not self._threads.stopping.is_set(), _RETRY_SECONDS)
+            self._repeat_while(lambda: not self._threads.stopping.is_set(), self._idle, _RETRY_SECONDS)
         except OutOfRange as error:
             self._handle_out_of_range(error)
 
@@ -72,8 +72,9 @@ class Intake:
             self._reader.assign(dict.fromkeys(range(count), 0) | known)
 
     def _feed(self) -> None:
+        """Takes one step: waits for room, hands on a fetched batch, or polls for more."""
         if is_in_flight_limit_reached(len(self._in_flight), self._heap):
-            self._in_flight.await_oldest(self._idle)
+            self._await_oldest()
         elif self._fetched:
             handed_on, *rest = self._hand_on(self._fetched[0])
             self._in_flight.add(handed_on)
@@ -84,23 +85,23 @@ class Intake:
             self._fetched.extend(batches_of(self.job, fetched, self._reader.behind, self._assignment))
 
     def _handle_out_of_range(self, error: OutOfRange) -> None:
-        """Only the checks of a start can decide what a gap in the labels means."""
+        """Ends the session, since only the checks of a start can decide what a gap in the labels means."""
         raise error
 
     def _wind_down(self) -> None:
         self._drain()
 
     def _drain(self) -> None:
-        deadline = time.monotonic() + DRAIN_SECONDS
-        while self._in_flight and time.monotonic() < deadline:
-            self._threads.beat()
-            self._in_flight.await_oldest(self._idle)
+        self._repeat_while(lambda: len(self._in_flight) > 0, self._await_oldest, DRAIN_SECONDS)
+
+    def _await_oldest(self) -> None:
+        self._in_flight.await_oldest(self._idle)
 
     def _idle(self) -> None:
         self._reader.idle(TICK)
 
-    def _idle_while(self, condition: Callable[[], bool], seconds: float) -> None:
+    def _repeat_while(self, condition: Callable[[], bool], step: Callable[[], None], seconds: float) -> None:
         deadline = time.monotonic() + seconds
         while condition() and time.monotonic() < deadline:
             self._threads.beat()
-            self._idle()
+            step()

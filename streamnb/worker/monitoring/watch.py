@@ -19,6 +19,8 @@ STALLED_AFTER = 30.0
 
 
 class Watch:
+    """Measures lag and headroom, notices outages and stalls, and raises `LogChanged` when a topic is replaced."""
+
     def __init__(
         self,
         cluster: Cluster,
@@ -39,27 +41,29 @@ class Watch:
 
     def run(self, stopping: threading.Event) -> None:
         while not stopping.is_set():
-            self._note(self._look())
+            outage = self._look(time.monotonic())
+            self._note_reach(outage)
             stopping.wait(WATCH_EVERY)
 
-    def _look(self) -> Unavailable | None:
+    def _look(self, now: float) -> Unavailable | None:
+        """Checks every topic once, and returns the outage that cut that short, if any."""
         try:
             for intake in self._intakes:
-                self._measure(intake)
+                self._measure(intake, now)
             for topic in self._outputs:
                 unchanged(self._cluster, topic)
         except Unavailable as outage:
             return outage
         return None
 
-    def _note(self, outage: Unavailable | None) -> None:
+    def _note_reach(self, outage: Unavailable | None) -> None:
         if outage and self.in_reach:
             logger.warning("%s; not ready until Kafka is back", outage)
         elif not outage and not self.in_reach:
             logger.info("Kafka is back")
         self.in_reach = outage is None
 
-    def _measure(self, intake: Intake) -> None:
+    def _measure(self, intake: Intake, now: float) -> None:
         reached = intake.finished()
         topic = unchanged(self._cluster, intake.topic)
         ends = self._cluster.end_offsets(topic)
@@ -70,7 +74,7 @@ class Watch:
         self._metrics.partitions.labels(intake.job).set(len(finished))
         lag = sum(max(ends.get(p, 0) - at, 0) for p, at in finished.items())
         self._metrics.lag.labels(intake.job).set(lag)
-        self._note_progress(intake, finished, is_idle=not lag or not intake.may_fetch(), now=time.monotonic())
+        self._note_progress(intake, finished, is_idle=not lag or not intake.may_fetch(), now=now)
 
     def _note_progress(self, intake: Intake, finished: Offsets, *, is_idle: bool, now: float) -> None:
         before, moved_at = self._last_moves.get(intake.job, (None, now))
@@ -88,7 +92,7 @@ class Watch:
 
 
 def headroom(first: Offsets, saved: Offsets, ends: Offsets) -> float:
-    """A partition that has never been trimmed is in no known danger."""
+    """The share of the log that `saved` has passed, in the worst partition that retention has ever trimmed."""
     trimmed = [partition for partition, end in ends.items() if 0 < first[partition] < end]
     shares = [(saved.get(p, 0) - first[p]) / (ends[p] - first[p]) for p in trimmed]
     return max(0.0, min([1.0, *shares]))
