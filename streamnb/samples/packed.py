@@ -1,4 +1,4 @@
-"""The tape: samples from any source as msgpack, which is typed, valid and quick to walk.
+"""Packed rows: samples from any source as msgpack, which is typed, valid and quick to walk.
 
 msgspec does all the parsing, so there is one reader for JSON, msgpack, Avro, dicts and tables.
 """
@@ -25,31 +25,40 @@ class Problem(NamedTuple):
     message: str
 
 
+NESTED_TOO_DEEPLY = Problem("too_deep", "the sample is nested too deeply: flatten it, or raise samples.max_depth")
+
+
 @dataclass(slots=True)
 class PackedRows:
+    """A batch of parsed messages, with the rows that could not be parsed and those that have no value."""
+
     data: Bytes
     """msgpack arrays, one after another, whose items are the rows. A refused row is nil."""
     size: int
     problems: dict[int, Problem]
     tombstones: list[int]
     open_rows: int = 0
-    """How many rows come before the first array's header, on a tape that was split inside an array."""
+    """How many rows come before the first array's header, in a part that was split off inside an array."""
 
     def split(self, rows: int, at: int, open_rows: int) -> tuple["PackedRows", "PackedRows | None"]:
-        """The first `rows`, which end at byte `at` with `open_rows` left in their array; and the rest, if any."""
+        """Splits off the first `rows`, which end at byte `at` with `open_rows` left in their array.
+
+        Returns them, and the rest if there is any.
+        """
         if rows == self.size:
             return self, None
-        head = PackedRows(self.data[: at + len(PADDING)], rows, {}, [], self.open_rows)
-        rest = PackedRows(self.data[at:], self.size - rows, {}, [], open_rows)
-        for part, first in ((head, 0), (rest, rows)):
-            span = range(first, first + part.size)
-            part.problems = {row - first: problem for row, problem in self.problems.items() if row in span}
-            part.tombstones = [row - first for row in self.tombstones if row in span]
+        head = self._part(range(rows), self.data[: at + len(PADDING)], self.open_rows)
+        rest = self._part(range(rows, self.size), self.data[at:], open_rows)
         return head, rest
+
+    def _part(self, rows: range, data: Bytes, open_rows: int) -> "PackedRows":
+        problems = {row - rows.start: problem for row, problem in self.problems.items() if row in rows}
+        tombstones = [row - rows.start for row in self.tombstones if row in rows]
+        return PackedRows(data, len(rows), problems, tombstones, open_rows)
 
 
 def _plain(value: Any) -> Any:
-    """What stands for a value of numpy, pandas or another library."""
+    """Converts a value of numpy, pandas or another library to one that msgspec knows."""
     if hasattr(value, "tolist"):
         return value.tolist()
     if type(value).__name__ in ("NAType", "NaTType"):
@@ -67,16 +76,19 @@ _encoder = msgspec.msgpack.Encoder(enc_hook=_plain)
 _encode_into = _encoder.encode_into
 
 as_msgpack = _encoder.encode
-"""One sample as it would lie on a tape."""
+"""Encodes one sample as it would lie among packed rows."""
 
 
 class RowPacker:
+    """Builds `PackedRows` from lists of Python objects."""
+
     def __init__(self) -> None:
         self.buffer = bytearray()
         self.size = 0
         self.problems: dict[int, Problem] = {}
 
     def extend(self, rows: list[Any]) -> None:
+        """Appends the rows as one array. A row that cannot be encoded becomes nil, and has a problem."""
         end = len(self.buffer)
         try:
             _encode_into(rows, self.buffer, end)
@@ -86,6 +98,7 @@ class RowPacker:
             self._single_out(rows, error)
 
     def _single_out(self, rows: list[Any], error: Exception) -> None:
+        """Halves the rows until those that cannot be encoded stand alone."""
         if len(rows) == 1:
             self.problems[self.size] = _unencodable(error)
             self.extend([None])
@@ -98,12 +111,9 @@ class RowPacker:
         return PackedRows(as_bytes(self.buffer), self.size, self.problems, tombstones)
 
 
-TOO_DEEP = Problem("too_deep", "the sample is nested too deeply: flatten it, or raise samples.max_depth")
-
-
 def _unencodable(error: Exception) -> Problem:
     if isinstance(error, RecursionError):
-        return TOO_DEEP
+        return NESTED_TOO_DEEPLY
     if isinstance(error, OverflowError):
         return Problem("wrong_type", "an integer does not fit in 64 bits: send it in quotes")
     if isinstance(error, UnicodeError):
@@ -112,6 +122,7 @@ def _unencodable(error: Exception) -> Problem:
 
 
 def pack_rows(objects: Sequence[Any]) -> PackedRows:
-    writer = RowPacker()
-    writer.extend(objects if isinstance(objects, list) else list(objects))
-    return writer.finish([])
+    """Packs Python objects, one to a row."""
+    packer = RowPacker()
+    packer.extend(objects if isinstance(objects, list) else list(objects))
+    return packer.finish(tombstones=[])

@@ -15,7 +15,7 @@ from streamnb.samples.capture import ABSENT, as_text
 from streamnb.samples.channels import VALUE, column_of
 from streamnb.samples.extraction import Extractor
 from streamnb.samples.flatten import PART_BYTES, SMALL_PART_BYTES, Flat, Flattener
-from streamnb.samples.packed import TOO_DEEP, PackedRows, Problem, pack_rows
+from streamnb.samples.packed import NESTED_TOO_DEEPLY, PackedRows, Problem, pack_rows
 from streamnb.samples.paths import EXPLAIN, WEIGHT, Router
 from streamnb.samples.reserved import read_explain, read_label, read_milliseconds, read_scalar_text, read_weight
 from streamnb.settings import Settings
@@ -183,7 +183,7 @@ def _unlisted(name: str, value: str | None) -> Problem:
 
 _FAULTS = {
     flatten.NOT_AN_OBJECT: Problem("not_an_object", "the sample is not an object: send named fields in {}"),
-    flatten.TOO_DEEP: TOO_DEEP,
+    flatten.TOO_DEEP: NESTED_TOO_DEEPLY,
     flatten.TOO_MANY_FIELDS: Problem(
         "too_many_fields", "the sample has too many fields: send fewer, or raise samples.max_fields"
     ),

@@ -1,4 +1,7 @@
 import json
+import sys
+from typing import get_args, get_type_hints
+from unittest.mock import patch
 
 import msgpack
 import pytest
@@ -6,7 +9,9 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from streamnb.arrays.slices import Slices
+from streamnb.errors import StreamnbError
 from streamnb.samples.decoding import Decoder
+from streamnb.samples.formats import FORMATS
 from streamnb.settings import SampleSettings
 from tests.samples.support import evidence, read, reasons
 
@@ -51,6 +56,24 @@ def test_msgpack():
     assert (evidence(samples), sorted(samples.problems)) == ({"n": 0.5}, [1, 2, 3, 4])
 
 
+def test_the_settings_name_just_the_registered_formats():
+    assert set(get_args(get_type_hints(SampleSettings)["format"])) == set(FORMATS)
+
+
+@pytest.mark.parametrize("name", FORMATS)
+def test_each_format_reads_what_it_writes(name):
+    sample = {"label": "é", "nested": {"n": [1, 2.5, None, True]}}
+    decoder = Decoder(SampleSettings(format=name, registry="http://127.0.0.1"))
+    assert decoder.parse(FORMATS[name].encode(sample)) == sample
+
+
+def test_avro_without_its_extra_names_the_extra(monkeypatch):
+    monkeypatch.delitem(sys.modules, "streamnb.samples.formats.schema_registry", raising=False)
+    monkeypatch.setitem(sys.modules, "httpx", None)
+    with pytest.raises(StreamnbError, match=r"streamnb\[registry\]"):
+        Decoder(SampleSettings(format="avro", registry="http://127.0.0.1"))
+
+
 def rows_of(packed):
     unpacker = msgpack.Unpacker()
     unpacker.feed(packed.data.tobytes())
@@ -72,9 +95,12 @@ OBJECTS = st.dictionaries(
 PIECES = st.lists(st.sampled_from(["{", "}", '"a"', ":", ",", "[", "]", '"', "\n", "1", "{}"]), max_size=6).map("".join)
 
 
+@pytest.mark.parametrize("use_structs", [True, False])
 @settings(max_examples=300)
 @given(st.lists(st.lists(OBJECTS.map(json.dumps) | PIECES, max_size=5), max_size=4))
-def test_values_decode_together_as_they_do_apart(batches):
-    decoder = Decoder(SampleSettings())
+def test_values_decode_together_as_they_do_apart(use_structs, batches):
+    with patch("streamnb.samples.formats.json.USE_STRUCTS", use_structs):
+        decoder = Decoder(SampleSettings())
     for values in batches:
-        assert rows_of(decoder.decode(Slices.of([value.encode() for value in values]))) == list(map(parsed, values))
+        packed = decoder.decode(Slices.of([value.encode() for value in values]))
+        assert rows_of(packed) == list(map(parsed, values))

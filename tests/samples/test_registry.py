@@ -10,6 +10,7 @@ from decimal import Decimal
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from itertools import pairwise
 
+import httpx
 import msgpack
 import pytest
 from confluent_kafka.schema_registry import Schema, SchemaReference, SchemaRegistryClient
@@ -21,7 +22,6 @@ from streamnb.arrays.slices import Slices
 from streamnb.errors import SettingsError, StreamnbError, Unavailable
 from streamnb.model import Model
 from streamnb.samples.decoding import Decoder
-from streamnb.samples.formats import schema_registry as registry_client
 from streamnb.samples.formats.schema_registry import avro_reader
 from streamnb.samples.reader import SampleReader
 from streamnb.settings import settings_from
@@ -44,6 +44,8 @@ SCHEMA = record("Ticket", label="string", text=["null", "string"], seats="int")
 
 
 class Handler(BaseHTTPRequestHandler):
+    """Serves the requests that register and fetch a schema."""
+
     def do_POST(self):
         subject = self.path.split("?")[0].split("/")[2]
         schema = json.loads(self.rfile.read(int(self.headers["Content-Length"])))
@@ -72,7 +74,9 @@ class Handler(BaseHTTPRequestHandler):
         pass
 
 
-class Registry(ThreadingHTTPServer):
+class FakeRegistry(ThreadingHTTPServer):
+    """A registry that answers every fetch with the status `fault`, while that is set."""
+
     def __init__(self):
         super().__init__(("127.0.0.1", 0), Handler)
         self.pages = {}
@@ -94,18 +98,18 @@ class Registry(ThreadingHTTPServer):
 
 @pytest.fixture
 def registry():
-    with Registry() as server:
+    with FakeRegistry() as server:
         threading.Thread(target=server.serve_forever, args=[0.01]).start()
         yield server
         server.shutdown()
 
 
 def learned(settings, messages):
+    """The description of a model that was taught the messages, and why it refused each row that it did."""
     model = Model(settings)
-    lesson = model.learn(
-        one(SampleReader(model.settings).read(Decoder(settings.samples).decode(Slices.of(messages)), labeled=True))
-    )
-    return model.describe(), {row: problem.message for row, problem in lesson.problems.items()}
+    packed = Decoder(settings.samples).decode(Slices.of(messages))
+    result = model.learn(one(SampleReader(model.settings).read(packed, labeled=True)))
+    return model.describe(), {row: problem.message for row, problem in result.problems.items()}
 
 
 def test_every_wire_format_teaches_what_json_does(registry):
@@ -268,20 +272,21 @@ def test_a_late_label_teaches_the_evidence_that_its_request_carries(registry):
     settings = registry.settings()
     decoder = Decoder(settings.samples)
     late = Relabeler(settings.samples).labeled(decoder.parse(message), "0:0", {"label": "a"}, 1)
-    tokens = one(SampleReader(settings).read(decoder.decode(Slices.of([message, late])), labeled=False)).evidence.tokens
+    packed = decoder.decode(Slices.of([message, late]))
+    tokens = one(SampleReader(settings).read(packed, labeled=False)).evidence.tokens
     asked, taught = (tokens.hashes[start:stop].tolist() for start, stop in pairwise(tokens.starts))
     assert asked == taught and len(asked) > 3
 
 
 def test_only_the_intakes_ask_the_registry(registry, monkeypatch):
     askers = set()
-    get = registry_client.Registry._get
+    get = httpx.Client.get
 
     def noted(client, path):
         askers.add(threading.current_thread().name)
         return get(client, path)
 
-    monkeypatch.setattr(registry_client.Registry, "_get", noted)
+    monkeypatch.setattr(httpx.Client, "get", noted)
     messages = [registry.avro(SCHEMA, TICKET | {"label": label}) for label in ("a", "b")]
     with LocalWorker(registry.settings()) as worker:
         worker.learn(messages)

@@ -1,12 +1,9 @@
 """A request and its feedback to a labeled sample that the worker's own settings will accept."""
 
-from collections.abc import Callable
 from typing import Any
 
-import msgspec
-
 from streamnb.samples.capture import as_text
-from streamnb.samples.packed import as_msgpack
+from streamnb.samples.formats import FORMATS
 from streamnb.samples.paths import FROM_TOP, KEY, WEIGHT
 from streamnb.settings import SampleSettings
 
@@ -15,8 +12,7 @@ class Relabeler:
     def __init__(self, settings: SampleSettings) -> None:
         self._settings = settings
         self._keys = [KEY, *([settings.key] if isinstance(settings.key, str) else settings.key)]
-        # An Avro schema has no place for the label, and JSON none for its timestamps and bytes.
-        self._encode: Callable[[Any], bytes] = msgspec.json.encode if settings.format == "json" else as_msgpack
+        self._encode = FORMATS[settings.format].encode
 
     def has_id(self, request: dict[str, Any], given: Any) -> bool:
         """Feedback need not give one."""
