@@ -18,8 +18,9 @@ from streamnb.transport import Offsets
 from streamnb.worker.checkpoints.checkpoints import Checkpoints
 from streamnb.worker.inputs.batches import InputBatch, Job
 from streamnb.worker.monitoring.metrics import Metrics
-from streamnb.worker.steps.answering import Answering
+from streamnb.worker.steps.answering import answer
 from streamnb.worker.steps.learning import Learning
+from streamnb.worker.steps.replying import Replying
 from streamnb.worker.threads import TICK, ThreadGroup, WorkQueue
 from streamnb.worker.topic_queue import TopicQueue
 
@@ -45,7 +46,7 @@ class Loop:
 
     model: Model
     learning: Learning
-    answering: Answering
+    replying: Replying
     checkpoints: Checkpoints
     metrics: Metrics
     threads: ThreadGroup
@@ -101,7 +102,7 @@ class Loop:
 
         def read_requests(packed: PackedRows) -> Iterator[Samples]:
             batches = reader.read(packed, labeled=False, is_tight=self.heap.is_tight)
-            return self.model.answerable(batches, self.answering.max_rows)
+            return self.model.answerable(batches, self.replying.max_rows)
 
         def may_learn() -> bool:
             return not self.checkpoints.is_reading_model()
@@ -127,7 +128,9 @@ class Loop:
     def _answer(self, batch: InputBatch, samples: Samples) -> None:
         self._answered_at = time.monotonic()
         self._tune()
-        self.answering.answer(batch, samples)
+        answered = answer(self.model, samples, batch.positions())
+        self.replying.reply(batch, samples, answered)
+        self.metrics.count_answers(answered.answers, samples.skipped)
 
     def _do_upkeep_if_due(self, now: float) -> None:
         if now < self._upkeep_at:

@@ -26,9 +26,10 @@ from streamnb.worker.inputs.topics import StartOffsets, establish_groups, find_i
 from streamnb.worker.loop import Loop
 from streamnb.worker.monitoring.metrics import Metrics
 from streamnb.worker.monitoring.watch import Watch
-from streamnb.worker.steps.answering import Answering, AtLeastOnce, Delivery
 from streamnb.worker.steps.dead_letters import DeadLetters
+from streamnb.worker.steps.delivery import AtLeastOnce, Delivery
 from streamnb.worker.steps.learning import Learning
+from streamnb.worker.steps.replying import Replying
 from streamnb.worker.steps.transactions import Transactions
 from streamnb.worker.threads import TICK, Background, ThreadGroup
 from streamnb.worker.warming import compile_kernels
@@ -109,7 +110,7 @@ class Session:
         self._loop = Loop(
             model,
             Learning(model, offsets, self._dead_letters, self._writer, metrics),
-            Answering(model, room, self._dead_letters, self._delivery(), metrics),
+            Replying(self._settings, room, self._dead_letters, self._delivery(), metrics),
             self._checkpoints,
             metrics,
             self._threads,

@@ -6,9 +6,11 @@ Every replica learns the same records, so metrics of learning are compared acros
 import math
 from collections.abc import Callable, Sequence
 
+import numpy as np
 from prometheus_client import CollectorRegistry, Counter, Gauge, ProcessCollector, disable_created_metrics
 
-from streamnb.model import REASONS
+from streamnb.arrays.jit import Flags
+from streamnb.model import REASONS, Answers
 from streamnb.model.learning.keys import OUTCOMES
 from streamnb.worker.checkpoints.saver import SaveStatus
 from streamnb.worker.inputs.batches import JOBS
@@ -39,6 +41,19 @@ class Metrics:
         """`total` is for the model's whole life, and every start gives it again."""
         self.lost.labels("labeled").inc(max(total - self._lost_labels, 0))
         self._lost_labels = max(total, self._lost_labels)
+
+    def count_answers(self, answers: Answers, skipped: Flags) -> None:
+        """Counts what the answers say, however they are delivered."""
+        labeled = (answers.labels >= 0) & ~skipped
+        self.predicted.add(answers.classes, answers.labels[labeled])
+        self.confidence.observe(answers.confidence[labeled])
+        self.tokens.inc(answers.tokens)
+        self.unknown_tokens.inc(answers.unknown_tokens)
+        if answers.reasons.any():
+            counts = np.bincount(answers.reasons[~skipped]).tolist()
+            for reason, count in zip(REASONS, counts, strict=False):
+                if reason and count:
+                    self.reasons.labels(reason).inc(count)
 
     def _declare_flow(self) -> None:
         self.ready = self._gauge("ready", "1 once caught up with the labels, while Kafka is in reach")
