@@ -22,6 +22,8 @@ _HALVES = (
 
 
 class _FirstMiss(event.Listener):  # type: ignore[misc]
+    """Fills the cache when numba first has to compile a kernel."""
+
     def __init__(self, say: Callable[[str], None]) -> None:
         self._say = say
         self._has_happened = False
@@ -37,11 +39,12 @@ class _FirstMiss(event.Listener):  # type: ignore[misc]
 
 
 def _fill_cache() -> None:
-    """Whatever a helper fails to compile is compiled here, where its error can be seen."""
-    commands = [[sys.executable, "-P", "-c", half] for half in _HALVES if jit.has_cache()]
-    for helper in [
-        subprocess.Popen(command, stdin=subprocess.DEVNULL, stderr=subprocess.DEVNULL) for command in commands
-    ]:
+    """Compiles the kernels in helper processes. What one fails to compile is compiled here, where its error shows."""
+    if not jit.has_cache():
+        return
+    commands = [[sys.executable, "-P", "-c", half] for half in _HALVES]
+    helpers = [subprocess.Popen(command, stdin=subprocess.DEVNULL, stderr=subprocess.DEVNULL) for command in commands]
+    for helper in helpers:
         helper.wait()
 
 

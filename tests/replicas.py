@@ -20,6 +20,8 @@ from tests.clusters import unique
 
 
 class Replica:
+    """A model with its checkpoints, restored as a worker's would be."""
+
     def __init__(self, settings):
         self.settings = settings
         with ExitStack() as stack:
@@ -39,9 +41,8 @@ class Replica:
     def _learn(self, records):
         if (skipped := self.checkpoints.skipped(records.partitions, records.offsets)) is not None:
             records = records.take(np.flatnonzero(~skipped))
-        samples = one(
-            SampleReader(self.model.settings).read(Decoder(self.settings.samples).decode(records.values), labeled=True)
-        )
+        packed = Decoder(self.settings.samples).decode(records.values)
+        samples = one(SampleReader(self.model.settings).read(packed, labeled=True))
         self.checkpoints.mark(records)
         self.model.learn(samples, Positions(records.partitions, records.offsets, records.timestamps))
 

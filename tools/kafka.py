@@ -33,7 +33,7 @@ JVM_OPTIONS = ["-Xmx768m", "-XX:+UseSerialGC", "-XX:TieredStopAtLevel=1", "-XX:-
 
 
 class LaunchError(Exception):
-    pass
+    """Kafka, or the command, could not be started."""
 
 
 class ApacheKafka:
@@ -113,7 +113,7 @@ class ApacheKafka:
 
 def _replication(size: int) -> dict[str, int]:
     copies = min(size, 3)
-    majority = min(size, 3) // 2 + 1
+    majority = copies // 2 + 1
     return {
         "default.replication.factor": copies,
         "min.insync.replicas": majority,
@@ -149,7 +149,7 @@ class Node:
             time.sleep(0.25)
 
     def stop(self) -> None:
-        """A controlled shutdown, which hands its partitions over first."""
+        """Shuts the node down in order, so that it hands its partitions over first."""
         if self._process:
             self._process.terminate()
             with suppress(subprocess.TimeoutExpired):
@@ -177,6 +177,7 @@ def _java(log_file: Path, *arguments: str) -> subprocess.Popen[bytes]:
 
 
 def jar_folder() -> Path:
+    """The folder of Kafka's jars, which are fetched if it is missing."""
     cache = Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache", "streamnb")
     folder = cache / f"kafka-{VERSION}"
     if not folder.exists():
@@ -207,12 +208,13 @@ def _program(name: str) -> str:
 
 
 def free_ports(count: int) -> list[int]:
-    """From below the ephemeral range, so that no client takes a port while its node restarts."""
+    """Finds ports below the ephemeral range, so that no client takes one while its node restarts."""
     ports: list[int] = []
     while len(ports) < count:
         port = random.SystemRandom().randrange(20_000, 32_000)
         with suppress(OSError), socket.create_server((HOST, port)):
-            ports += [] if port in ports else [port]
+            if port not in ports:
+                ports.append(port)
     return ports
 
 
@@ -228,7 +230,7 @@ def main(command: list[str]) -> int:
 
 
 def _command(name: str) -> str:
-    """Looks beside this Python first, so that `pytest` is its environment's."""
+    """Finds a command, beside this Python first, so that `pytest` is its environment's."""
     if path := shutil.which(name, path=Path(sys.executable).parent) or shutil.which(name):
         return path
     raise LaunchError(f"There is no command {name!r}.\n\n{__doc__}")

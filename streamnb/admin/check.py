@@ -20,20 +20,25 @@ from streamnb.snapshots.start import find_start
 from streamnb.snapshots.topic import denied_operations, expiry_risk, snapshots_topic
 from streamnb.transport import Cluster, NewTopic, Topic, TopicReader
 from streamnb.worker.checkpoints.labeled_log import labeled_log
-from streamnb.worker.inputs.topics import output_topics
+from streamnb.worker.inputs.batches import JOBS
+from streamnb.worker.inputs.topics import feedback_group, output_topics
 
 RECORDS = 200
 """How many of each input topic's latest records are read."""
 
-_INPUTS = ("labeled", "unlabeled", "feedback")
+Level = Literal["ok", "warning", "error"]
 
 
 class Finding(NamedTuple):
-    level: Literal["ok", "warning", "error"]
+    """One thing that the check found, in a sentence."""
+
+    level: Level
     message: str
 
 
 class Acl(NamedTuple):
+    """The operations that a worker must be allowed on one resource."""
+
     resource: Literal["topic", "group", "transactional id prefix"]
     name: str
     operations: tuple[str, ...]
@@ -41,6 +46,8 @@ class Acl(NamedTuple):
 
 @dataclass
 class Report:
+    """All that a check found."""
+
     acls: list[Acl]
     findings: list[Finding] = field(default_factory=list)
     fields: dict[str, dict[str, Field]] = field(default_factory=dict)
@@ -51,16 +58,18 @@ class Report:
         return all(finding.level != "error" for finding in self.findings)
 
     def attempt(self, step: Callable[[], Iterator[Finding]]) -> None:
-        """One step's failure does not hide what the others find."""
+        """Adds a step's findings, and its failure as one more, so that this does not hide what the others find."""
         try:
             for finding in step():
                 self.findings.append(finding)
         except StreamnbError as error:
-            if (failure := Finding("error", str(error))) not in self.findings:
+            failure = Finding("error", str(error))
+            if failure not in self.findings:
                 self.findings.append(failure)
 
 
 def check(settings: Settings) -> Report:
+    """Checks the state folder, the cluster, the topics, the group, the snapshots and the latest records."""
     report = Report(needed_acls(settings))
     report.attempt(partial(_check_folder, Path(settings.snapshots.dir)))
     report.attempt(partial(_check_cluster, settings, report))
@@ -68,28 +77,28 @@ def check(settings: Settings) -> Report:
 
 
 def needed_acls(settings: Settings) -> list[Acl]:
-    """Kafka grants DESCRIBE along with READ or WRITE."""
+    """Lists the ACLs that a worker needs. Kafka grants DESCRIBE along with READ or WRITE."""
     topics: dict[str, list[str]] = {}
     for role, name in _topics(settings).items():
         topics.setdefault(name, []).extend(_operations(role, settings))
     acls = [Acl("topic", name, tuple(dict.fromkeys(operations))) for name, operations in topics.items()]
     acls.append(Acl("group", settings.name, ("READ",)))
     if settings.topics.feedback:
-        acls.append(Acl("group", f"{settings.name}-feedback", ("READ",)))
+        acls.append(Acl("group", feedback_group(settings), ("READ",)))
     if settings.kafka.delivery == "exactly-once":
         acls.append(Acl("transactional id prefix", f"{settings.name}-", ("WRITE",)))
     return acls
 
 
 def _topics(settings: Settings) -> dict[str, str]:
-    roles = (*_INPUTS, "predictions", "dead_letters", "snapshots")
+    roles = (*JOBS, "predictions", "dead_letters", "snapshots")
     return {role: name for role in roles if (name := getattr(settings.topics, role))}
 
 
 def _operations(role: str, settings: Settings) -> list[str]:
-    reads = role in (*_INPUTS, "snapshots")
-    writes = role not in _INPUTS or (role == "labeled" and bool(settings.topics.feedback))
-    return ["READ"] * reads + ["WRITE"] * writes
+    reads = role in (*JOBS, "snapshots")
+    writes = role not in JOBS or (role == "labeled" and bool(settings.topics.feedback))
+    return [operation for operation, is_needed in (("READ", reads), ("WRITE", writes)) if is_needed]
 
 
 def _check_folder(folder: Path) -> Iterator[Finding]:
@@ -113,7 +122,7 @@ def _check_cluster(settings: Settings, report: Report) -> Iterator[Finding]:
 
 
 def _check_topic(cluster: Cluster, settings: Settings, role: str, name: str) -> Iterator[Finding]:
-    topic = cluster.require(name, f"topics.{role}") if role in _INPUTS else cluster.topic(name)
+    topic = cluster.require(name, f"topics.{role}") if role in JOBS else cluster.topic(name)
     if topic is None:
         cluster.create(_as_created(cluster, settings, name), validate_only=True)
         yield Finding("ok", f"{name} is missing: the worker will create it")
@@ -122,7 +131,8 @@ def _check_topic(cluster: Cluster, settings: Settings, role: str, name: str) -> 
     elif role == "snapshots" and (risk := expiry_risk(cluster, name)):
         yield Finding("error", risk)
     else:
-        yield Finding("ok", f"{name} has {topic.partitions} partition{'s' * (topic.partitions > 1)}")
+        noun = "partitions" if topic.partitions > 1 else "partition"
+        yield Finding("ok", f"{name} has {topic.partitions} {noun}")
     if role == "labeled" and (expiry := _expiry(cluster.config(name))):
         yield Finding(
             "warning",
@@ -132,6 +142,7 @@ def _check_topic(cluster: Cluster, settings: Settings, role: str, name: str) -> 
 
 
 def _as_created(cluster: Cluster, settings: Settings, name: str) -> NewTopic:
+    """A missing topic as the worker would create it."""
     names = settings.topics
     if name == names.snapshots:
         return snapshots_topic(name, cluster.require(names.labeled, "topics.labeled"))
@@ -141,9 +152,13 @@ def _as_created(cluster: Cluster, settings: Settings, name: str) -> NewTopic:
 
 def _expiry(config: dict[str, str]) -> str:
     """When a topic's records are deleted, or nothing if they never are."""
-    milliseconds, size = (int(config.get(key) or -1) for key in ("retention.ms", "retention.bytes"))
-    limits = [f"after {milliseconds / 86_400_000:.3g} days"] * (milliseconds >= 0)
-    limits += [f"past {size / 2**20:,.0f} MB in a partition"] * (size >= 0)
+    milliseconds = int(config.get("retention.ms") or -1)
+    size = int(config.get("retention.bytes") or -1)
+    limits = []
+    if milliseconds >= 0:
+        limits.append(f"after {milliseconds / 86_400_000:.3g} days")
+    if size >= 0:
+        limits.append(f"past {size / 2**20:,.0f} MB in a partition")
     return " or ".join(limits) if "delete" in config.get("cleanup.policy", "") else ""
 
 
@@ -201,14 +216,19 @@ def _check_samples(samples: Samples, topic: str, role: str) -> Iterator[Finding]
     skipped = int(samples.skipped.sum())
     usable = samples.size - bad - skipped
     summary = f"of the latest {samples.size} records of {topic}, {usable} are usable as {role} samples"
-    level: Literal["ok", "warning", "error"] = "ok" if usable else "error" if bad else "warning"
-    yield Finding(level, summary + (f", and {skipped} are skipped" if skipped else ""))
+    if skipped:
+        summary += f", and {skipped} are skipped"
+    if usable:
+        yield Finding("ok", summary)
+    else:
+        yield Finding("error" if bad else "warning", summary)
     examples = {problem.reason: problem.message for problem in samples.problems.values()}
     for reason, count in Counter(problem.reason for problem in samples.problems.values()).most_common():
         yield Finding("warning", f"{count} of them would be dead letters: {examples[reason]}")
 
 
 def _compare_fields(labeled: dict[str, Field], requests: dict[str, Field]) -> Iterator[Finding]:
+    """Warns of fields that only one of the topics has, and of numbers that look like codes."""
     if labeled and requests:
         if names := ", ".join(name for name in labeled if name not in requests):
             yield Finding(

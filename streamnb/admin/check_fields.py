@@ -17,6 +17,8 @@ _EXAMPLE_WORDS = 5
 
 
 class Field(NamedTuple):
+    """How one field was read."""
+
     kinds: list[str]
     share: float
     """Of the usable records, those that have the field."""
@@ -25,6 +27,7 @@ class Field(NamedTuple):
 
 
 def survey(samples: Samples) -> dict[str, Field]:
+    """Describes each field that a usable sample has, by its name."""
     usable = ~samples.skipped
     usable[list(samples.problems)] = False
     tokens = samples.evidence.tokens
@@ -38,7 +41,8 @@ def survey(samples: Samples) -> dict[str, Field]:
 
     fields = {}
     for index, name in enumerate(samples.plan.fields):
-        words, values = (np.flatnonzero(columns == column_of(index, channel)) for channel in (WORD, VALUE))
+        words = np.flatnonzero(columns == column_of(index, WORD))
+        values = np.flatnonzero(columns == column_of(index, VALUE))
         amounts = np.flatnonzero(owners == index)
         rows = {*token_rows[words], *token_rows[values], *number_rows[amounts]}
         found = {"number": amounts.size, "text": words.size, "category": values.size}
@@ -51,6 +55,7 @@ def survey(samples: Samples) -> dict[str, Field]:
 
 
 def _example(samples: Samples, token_rows: Ints, tokens: Ints, numbers: Floats) -> str:
+    """Shows the range of a field's numbers or, if it has more tokens than numbers, one row's first few."""
     if numbers.size >= tokens.size:
         return f"{numbers.min():.10g} to {numbers.max():.10g}"
     first = tokens[token_rows[tokens] == token_rows[tokens[0]]][:_EXAMPLE_WORDS]
@@ -58,7 +63,7 @@ def _example(samples: Samples, token_rows: Ints, tokens: Ints, numbers: Floats) 
 
 
 def _is_code(name: str, numbers: Floats) -> bool:
-    """Whole numbers that are named as codes are, or that all have the same five to nine digits."""
+    """Whether these are whole numbers that are named as codes are, or all have the same five to nine digits."""
     if not numbers.size or numbers.min() < 0 or (numbers != np.floor(numbers)).any():
         return False
     widths = {len(f"{number:.0f}") for number in (numbers.min(), numbers.max())}

@@ -21,7 +21,7 @@ from streamnb.snapshots.start import (
     past_gap,
     require_accepted_gap,
 )
-from streamnb.snapshots.store import Entry
+from streamnb.snapshots.store import Entry, furthest, progress_of
 from streamnb.snapshots.topic import SnapshotTopic
 from streamnb.transport import Cluster
 from streamnb.worker.checkpoints.labeled_log import labeled_log
@@ -30,7 +30,7 @@ NOTHING = "nothing"
 
 
 def kept_snapshots(settings: Settings, cluster: Cluster) -> list[Entry]:
-    """Those in this machine's state folder and in the topic, oldest first."""
+    """Lists the snapshots in this machine's state folder and in the topic, oldest first."""
     entries = StateFolder(settings.snapshots.dir).entries()
     if settings.topics.snapshots:
         entries += SnapshotTopic(settings, cluster).entries()
@@ -63,14 +63,16 @@ def rewind(settings: Settings, cluster: Cluster, to: str, skips: Sequence[Skip],
         )
         require_accepted_gap(start, settings, refusal)
     progress = past_gap(start, log).progress
-    _store(Snapshot(start.model.state(keep_samples=True), progress), progress, settings, cluster)
+    snapshot = Snapshot(start.model.state(keep_samples=True), progress)
+    _store(Encoded.of(encode(snapshot)), progress, settings, cluster)
     return progress
 
 
 def purge(settings: Settings, cluster: Cluster) -> list[Entry]:
     """Removes every snapshot of an older generation, once one of the newest has proved whole."""
     entries = kept_snapshots(settings, cluster)
-    if (newest := _newest(entries)) is None:
+    newest = _newest(entries)
+    if newest is None:
         return []
     survivor = next(entry for entry in entries if entry.progress == newest)
     survivor.store.load(survivor.id)
@@ -81,7 +83,7 @@ def purge(settings: Settings, cluster: Cluster) -> list[Entry]:
 
 
 def _reaching_back(start: Start, newest: Progress) -> Start:
-    """A start from nothing lacks the labels from where the newest model began, and not just from the log's start."""
+    """Moves a start from nothing back to where the newest model began, since it lacks the labels from there on."""
     if start.progress.next != start.progress.first:  # The seed is a backup, with offsets of its own.
         return start
     first = {p: min(newest.first.get(p, 0), offset) for p, offset in start.progress.first.items()}
@@ -89,7 +91,7 @@ def _reaching_back(start: Start, newest: Progress) -> Start:
 
 
 def _labels_that_would_go(progress: Progress, newest: Progress | None, log: LabeledLog) -> int:
-    """Those that the newest model holds, and that the rewound one could not learn again."""
+    """Counts the labels that the newest model holds, and that the rewound one could not learn again."""
     if newest is None or not log.taught(newest.lineage):
         return gap_size(progress, log)
     has_same_seed = newest.lineage.seed == progress.lineage.seed
@@ -98,7 +100,7 @@ def _labels_that_would_go(progress: Progress, newest: Progress | None, log: Labe
 
 
 def _newest(entries: list[Entry]) -> Progress | None:
-    return max((entry.progress for entry in entries if entry.progress), key=lambda p: p.rank, default=None)
+    return furthest(progress_of(entries))
 
 
 def _kept_start(id: str, entries: list[Entry], log: LabeledLog, settings: Settings) -> Start:
@@ -115,6 +117,7 @@ def _behind(progress: Progress) -> list[Skip]:
 
 
 def _require_unlearned(skip: Skip, start: Start, log: LabeledLog) -> None:
+    """Refuses a skip that lies outside the log, or that covers labels which the start has learned."""
     progress = start.progress
     partition = skip.partition
     if partition not in log.end:
@@ -133,10 +136,11 @@ def _require_unlearned(skip: Skip, start: Start, log: LabeledLog) -> None:
         )
 
 
-def _store(snapshot: Snapshot, progress: Progress, settings: Settings, cluster: Cluster) -> None:
+def _store(encoded: Encoded, progress: Progress, settings: Settings, cluster: Cluster) -> None:
+    """Puts the snapshot in the snapshots topic or, if there is none, in the state folder."""
     if settings.topics.snapshots:
-        SnapshotTopic(settings, cluster).put(progress, Encoded.of(encode(snapshot)))
+        SnapshotTopic(settings, cluster).put(progress, encoded)
         return
     folder = StateFolder(settings.snapshots.dir)
     with folder.claim():
-        folder.put(progress, Encoded.of(encode(snapshot)))
+        folder.put(progress, encoded)

@@ -15,16 +15,19 @@ from streamnb.settings import Settings
 from streamnb.transport import Cluster, Messages, Writer
 
 _BLOCKS_IN_FLIGHT = 8
-_ACKNOWLEDGE_SECONDS = 60
+_ACK_SECONDS = 60
 
 
 def encoder(format: str) -> Callable[[Any], bytes]:
+    """Returns the function that writes a sample in this format."""
     if format == "avro":
         raise StreamnbError("streamnb reads Avro but cannot write it: encode samples with your own serializer")
     return msgspec.json.encode if format == "json" else msgspec.msgpack.encode
 
 
 class Sender:
+    """Sends files to the topic that has this `role` in the settings, and counts the acknowledged rows in `sent`."""
+
     def __init__(self, cluster: Cluster, settings: Settings, role: str) -> None:
         self._cluster = cluster
         self._topic = getattr(settings.topics, role)
@@ -36,17 +39,19 @@ class Sender:
         self.sent = 0
 
     def send(self, file: SampleFile) -> Iterator[None]:
-        """Yields after each block, and ends once every row is acknowledged."""
+        """Sends the file's rows. It yields after each block, and ends once every row is acknowledged."""
         with Writer(self._cluster) as writer:
             room = writer.room(self._topic)
             for block in file.messages():
                 values = self._values(block, room, file.bad_rows)
-                self._pending.append((writer.send(self._topic, Messages(values), self._partition), values.size))
+                delivery = writer.send(self._topic, Messages(values), self._partition)
+                self._pending.append((delivery, values.size))
                 self._settle(leave=_BLOCKS_IN_FLIGHT)
                 yield
             self._settle(leave=0)
 
     def _values(self, block: Block, room: int, bad_rows: BadRows) -> Slices:
+        """Encodes the block's good rows, and adds the others to `bad_rows`."""
         values = []
         problems = block.problems()
         for row, text in enumerate(block.values.items()):
@@ -66,13 +71,14 @@ class Sender:
         return value
 
     def _settle(self, leave: int) -> None:
+        """Waits for the oldest sends, until only `leave` are pending."""
         while len(self._pending) > leave:
             delivery, rows = self._pending.popleft()
             try:
-                delivery.result(_ACKNOWLEDGE_SECONDS)
+                delivery.result(_ACK_SECONDS)
             except TimeoutError:
                 raise Unavailable(
-                    f"Kafka acknowledged the first {self.sent:,} rows, then nothing for {_ACKNOWLEDGE_SECONDS} seconds. "
+                    f"Kafka acknowledged the first {self.sent:,} rows, then nothing for {_ACK_SECONDS} seconds. "
                     f"Some later rows may have reached {self._topic}: look before sending them again"
                 ) from None
             self.sent += rows

@@ -18,6 +18,8 @@ _PROBE_SIZE = 2**16
 
 
 class StateFolder:
+    """The store of snapshots on disk, which one worker at a time may claim."""
+
     kind = "disk"
 
     def __init__(self, path: str | os.PathLike[str]) -> None:
@@ -44,6 +46,7 @@ class StateFolder:
             ) from None
 
     def _clear_and_probe(self) -> None:
+        """Removes what interrupted writes left, and writes a trial file."""
         for partial in self.path.glob(f".*{PARTIAL}"):
             partial.unlink()
         with tempfile.TemporaryFile(dir=self.path) as probe:
@@ -59,7 +62,7 @@ class StateFolder:
         return entries
 
     def _entry(self, path: Path) -> list[Entry]:
-        """Nothing for a model that no worker wrote, such as a seed."""
+        """The file's entry, or none for a model that no worker wrote, such as a seed."""
         size = path.stat().st_size
         try:
             progress = _progress_in(path)
@@ -89,7 +92,7 @@ class StateFolder:
 
 
 def _progress_in(path: Path) -> Progress | None:
-    """A file's name is a digest of its progress, which spares reading the rest when the two agree."""
+    """Reads a file's progress. Its name is a digest of that, which spares reading the rest when the two agree."""
     with path.open("rb") as file:
         claimed = peek_progress(file)
         return claimed if claimed and claimed.id == path.stem else decode_progress(file, str(path))

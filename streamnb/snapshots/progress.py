@@ -35,14 +35,20 @@ Marks = dict[int, Mark]
 
 
 class Lineage(Struct, frozen=True):
-    """Models of one lineage learn the same from each record, so any of them can stand in for another."""
+    """What a model descends from: its topic, settings, seed and rewinds.
+
+    Models of one lineage learn the same from each record, so any of them can stand in for another.
+    """
 
     generation: int
+    """Rises with each rewind, and each accepted change of the log."""
     cluster_id: str
     topic_id: str
     teaching: str
+    """A digest of the settings that decide what a record teaches."""
     seed: str = ""
     inherited: int = 0
+    """How many samples the model had learned before it began this topic."""
     skips: tuple[Skip, ...] = ()
 
     @property
@@ -59,7 +65,7 @@ class Lineage(Struct, frozen=True):
 
 
 class Progress(Struct, frozen=True):
-    """The model holds each record from `first` up to `next`, but for `lost` that retention took."""
+    """Which records a model holds: each from `first` up to `next`, but for `lost` that retention took."""
 
     lineage: Lineage
     first: Offsets
@@ -71,12 +77,16 @@ class Progress(Struct, frozen=True):
 
     @property
     def id(self) -> str:
+        """The snapshot's name: its time, and a digest of all this but the marks."""
         facts = {name: getattr(self, name) for name in ("lineage", "first", "next", "lost", "learned", "time")}
         return f"{time.strftime('%Y%m%dT%H%M%SZ', time.gmtime(self.time))}-{digest(facts)}"
 
     @property
     def rank(self) -> tuple[int, ...]:
-        """Fuller beats further: a replica that began late has high offsets, and lacks the past."""
+        """A key that sorts the best start last.
+
+        Fuller beats further: a replica that began late has high offsets, and lacks the past.
+        """
         first = sum(self.first.values())
         reached = sum(self.next.values())
         return self.lineage.generation, self.lineage.inherited, -first, reached - self.lost, reached
@@ -92,5 +102,6 @@ class Progress(Struct, frozen=True):
 
 
 def digest(value: object) -> str:
+    """Eight hex digits that depend only on the value's content."""
     plain = msgspec.to_builtins(value, str_keys=True)
     return hashlib.sha256(msgspec.json.encode(plain, order="sorted")).hexdigest()[:8]

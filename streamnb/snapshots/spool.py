@@ -13,6 +13,8 @@ _BLOCK = 2**19
 
 
 class Encoded(NamedTuple):
+    """A snapshot's bytes, as pieces that can be read once."""
+
     size: int
     pieces: Iterator[memoryview]
 
@@ -22,13 +24,13 @@ class Encoded(NamedTuple):
 
 
 def scratch_file(size: int, folder: Path) -> IO[bytes]:
-    """For a large snapshot a file with no name, since a copy in memory would double the model."""
+    """Opens a buffer in memory or, for a large snapshot, a file with no name, so as not to double the model."""
     return io.BytesIO() if size <= IN_MEMORY else tempfile.TemporaryFile(dir=folder if folder.is_dir() else None)
 
 
 @contextmanager
 def spooled(pieces: list[memoryview], folder: Path) -> Iterator[Encoded | None]:
-    """A copy of the pieces, or None if the disk has no room for one."""
+    """Yields a copy of the pieces, or None if the disk has no room for one."""
     size = sum(map(len, pieces))
     with ExitStack() as held:
         try:
@@ -38,5 +40,6 @@ def spooled(pieces: list[memoryview], folder: Path) -> Iterator[Encoded | None]:
         except OSError:
             copy = None
         else:
-            copy = Encoded(size, map(memoryview, iter(partial(file.read, _BLOCK), b"")))
+            blocks = iter(partial(file.read, _BLOCK), b"")
+            copy = Encoded(size, map(memoryview, blocks))
         yield copy

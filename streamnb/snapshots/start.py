@@ -3,6 +3,7 @@
 import hashlib
 import logging
 from collections.abc import Callable, Sequence
+from operator import itemgetter
 from pathlib import Path
 from typing import NamedTuple
 
@@ -36,10 +37,13 @@ class LabeledLog(NamedTuple):
     """In each partition that has one, the first record that is newer than any up to its mark."""
 
     def taught(self, lineage: Lineage) -> bool:
+        """Whether models of this lineage learned from this very topic."""
         return lineage.cluster_id == self.cluster_id and may_be_same_topic(lineage.topic_id, self.topic_id)
 
 
 class Start(NamedTuple):
+    """A model to start from, with its progress, and words for where it came from."""
+
     model: Model
     progress: Progress
     source: str
@@ -55,7 +59,7 @@ class Start(NamedTuple):
 
 
 def choose_start(entries: Sequence[Entry], log: LabeledLog, settings: Settings) -> Start:
-    """Changes nothing but the names of damaged snapshots, and those only once a start is found."""
+    """Finds the start, logs its cautions, and only then sets damaged snapshots aside."""
     start, damaged = find_start(entries, log, settings)
     for entry in damaged:
         logger.warning("%s is damaged: it is kept, but not used", entry.store.describe(entry.id))
@@ -66,7 +70,7 @@ def choose_start(entries: Sequence[Entry], log: LabeledLog, settings: Settings) 
 
 
 def find_start(entries: Sequence[Entry], log: LabeledLog, settings: Settings) -> tuple[Start, list[Entry]]:
-    """The start, and the damaged snapshots that were passed over."""
+    """Returns the start and the damaged snapshots that were passed over, and changes nothing."""
     damaged = [entry for entry in entries if entry.progress is None]
     for entry in _best_first(entries, log, settings):
         try:
@@ -79,10 +83,12 @@ def find_start(entries: Sequence[Entry], log: LabeledLog, settings: Settings) ->
         start = new_start(log._replace(first=dict.fromkeys(log.first, 0)) if damaged else log, settings)
     _require_newest_lineage(start, damaged)
     _require_seed(start, settings)
-    return bridge_gap(_follow_log(start, log, settings), log, settings), damaged
+    start = _follow_log(start, log, settings)
+    return bridge_gap(start, log, settings), damaged
 
 
 def _best_first(entries: Sequence[Entry], log: LabeledLog, settings: Settings) -> list[Entry]:
+    """Sorts the snapshots by generation, then by whether they fit the topic, settings and seed, then by rank."""
     taught_as = teaching_digest(settings)
     seed = seed_digest(settings)
     ranked = []
@@ -92,7 +98,8 @@ def _best_first(entries: Sequence[Entry], log: LabeledLog, settings: Settings) -
             fits = log.taught(lineage), lineage.teaching == taught_as, seed in ("", lineage.seed)
             if all(fits) or progress.learned or lineage.generation:  # An empty model is no reason to stop.
                 ranked.append(((lineage.generation, fits, progress.rank), entry))
-    return [entry for _, entry in sorted(ranked, key=lambda pair: pair[0], reverse=True)]
+    ranked.sort(key=itemgetter(0), reverse=True)
+    return [entry for _, entry in ranked]
 
 
 def load_start(entry: Entry, settings: Settings) -> Start:
@@ -107,13 +114,14 @@ def load_start(entry: Entry, settings: Settings) -> Start:
 def _restore(snapshot: Snapshot, source: str, settings: Settings, remedy: str) -> Model:
     try:
         return Model.restore(snapshot.state, settings)
+    except Damaged as error:
+        raise Damaged(f"cannot start from {source}: {error}") from None
     except SnapshotError as error:
-        if isinstance(error, Damaged):
-            raise Damaged(f"cannot start from {source}: {error}") from None
         raise SnapshotError(f"cannot start from {source}: {str(error).rstrip('.')}. {remedy}") from None
 
 
 def new_start(log: LabeledLog, settings: Settings) -> Start:
+    """Starts from the seed if there is one, or else from an empty model."""
     lineage = Lineage(0, log.cluster_id, log.topic_id, teaching_digest(settings), seed_digest(settings))
     if not settings.snapshots.seed:
         return Start(Model(settings), Progress(lineage, log.first, log.first), "an empty model")
@@ -194,13 +202,15 @@ def _follow_log(start: Start, log: LabeledLog, settings: Settings) -> Start:
             f"learned, that counts them twice: run {RELEARN} instead"
         )
     logger.warning("%s: keeping the model, as snapshots.accept_new_topic allows", change)
-    moved = (
-        _onto_changed_log(start, log, {*beyond, *replaced}) if log.taught(progress.lineage) else onto_topic(start, log)
-    )
+    if log.taught(progress.lineage):
+        moved = _onto_changed_log(start, log, {*beyond, *replaced})
+    else:
+        moved = onto_topic(start, log)
     return in_generation(progress.lineage.generation + 1, moved)
 
 
 def _change(progress: Progress, log: LabeledLog, beyond: Offsets, replaced: list[int], topic: str) -> str:
+    """Says in words how the log differs from the one that the model learned from."""
     lineage = progress.lineage
     if lineage.cluster_id != log.cluster_id:
         return f"the model learned on cluster {lineage.cluster_id}, and this is cluster {log.cluster_id}"
@@ -251,6 +261,7 @@ def gap_size(progress: Progress, log: LabeledLog) -> int:
 
 
 def require_accepted_gap(start: Start, settings: Settings, refusal: str) -> None:
+    """Raises the `refusal`, with the token that accepts this gap, unless the settings have that token."""
     # Accepting a gap adds to `lost`, so the token never fits a later one.
     token = digest([start.progress.lineage, start.progress.lost])
     if settings.snapshots.accept_gap != token:
@@ -258,6 +269,7 @@ def require_accepted_gap(start: Start, settings: Settings, refusal: str) -> None
 
 
 def past_gap(start: Start, log: LabeledLog) -> Start:
+    """Moves the start over what retention took, and counts that as lost."""
     progress = start.progress
     resumed = {p: max(progress.next.get(p, 0), first) for p, first in log.first.items()}
     return start._replace(progress=replace(progress, next=resumed, lost=progress.lost + gap_size(progress, log)))

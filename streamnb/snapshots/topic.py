@@ -33,12 +33,16 @@ _KEY_ROOM = 64
 
 
 class Claim(msgspec.Struct, tag="claim"):
+    """Says that a snapshot's chunks in `partition` are being written or removed, since `time`."""
+
     chunks: int
     partition: int
     time: float
 
 
 class Manifest(msgspec.Struct, tag="manifest"):
+    """Says that a snapshot is whole, and that its chunks lie in `partition` from `offset` on."""
+
     chunks: int
     partition: int
     offset: int
@@ -47,11 +51,15 @@ class Manifest(msgspec.Struct, tag="manifest"):
 
 
 class _Versioned(msgspec.Struct):
+    """A claim or a manifest, left unread until its format is known to be ours."""
+
     version: int
     record: msgspec.Raw
 
 
 class SnapshotTopic:
+    """The store of snapshots in Kafka. One thread at a time may use it."""
+
     kind = "topic"
 
     def __init__(self, settings: Settings, cluster: Cluster) -> None:
@@ -68,10 +76,11 @@ class SnapshotTopic:
     def create(self) -> Topic:
         if topic := self._cluster.topic(self._name):
             return topic
-        return self._cluster.ensure(snapshots_topic(self._name, self._cluster.require(self._labeled, "topics.labeled")))
+        labeled = self._cluster.require(self._labeled, "topics.labeled")
+        return self._cluster.ensure(snapshots_topic(self._name, labeled))
 
     def prepare(self) -> None:
-        """Finds at the start what would otherwise show only when a snapshot is needed."""
+        """Creates the topic, and reports faults that would otherwise show only when a snapshot is needed."""
         if denied := denied_operations(self.create(), ["READ", "WRITE"]):
             raise Refused(
                 f"cannot keep snapshots in the topic {self._name!r}: permission denied ({denied}). "
@@ -89,12 +98,15 @@ class SnapshotTopic:
         ]
 
     def _catch_up(self) -> None:
+        """Reads the claims and manifests that are new since the last call, or all if the topic has changed."""
         topic = self._cluster.topic(self._name)
         if topic is None or topic.id != self._topic_id or self._position > self._cluster.end_offsets(topic)[0]:
             self._records = {}
             self._topic_id = topic.id if topic else ""
             self._position = 0
-        for offset, key, value in self._read(topic, 0, self._position) if topic else ():
+        if topic is None:
+            return
+        for offset, key, value in self._read(topic, 0, self._position):
             if b"/" not in key:
                 self._note(key.decode(errors="replace"), value)
             self._position = offset + 1
@@ -109,6 +121,7 @@ class SnapshotTopic:
             self._records[id] = msgspec.json.decode(versioned.record, type=Claim | Manifest)
 
     def _read(self, topic: Topic, partition: int, start: int) -> Iterator[tuple[int, bytes, bytes | None]]:
+        """Yields each record's offset, key and value, from `start` to the partition's present end."""
         end = self._cluster.end_offsets(topic).get(partition, 0)
         if start >= end:
             return
@@ -141,22 +154,23 @@ class SnapshotTopic:
         raise Damaged(f"{self.describe(id)} lacks chunk {index + 1} of {manifest.chunks}")
 
     def put(self, progress: Progress, encoded: Encoded) -> None:
+        """Writes a claim, the chunks and then the manifest, each acknowledged before the next."""
         id = progress.id
         topic = self.create()
-        size, pieces = encoded
         partition = topic.partitions - 1
         offset = self._cluster.end_offsets(topic)[partition]
         with Writer(self._cluster) as writer:
             chunk_size = min(CHUNK_SIZE, writer.room(self._name) - _KEY_ROOM)
-            claim = Claim(math.ceil(size / chunk_size), partition, time.time())
+            claim = Claim(math.ceil(encoded.size / chunk_size), partition, time.time())
             self._record(writer, id, claim)
-            for index, chunk in enumerate(_chunks(pieces, chunk_size)):
+            for index, chunk in enumerate(_chunks(encoded.pieces, chunk_size)):
                 self._send(writer, partition, Messages.of([chunk], [_chunk_key(id, index)]))
             if time.time() - claim.time > ABANDONED_AFTER / 2:
                 raise Unavailable(f"{self.describe(id)} took so long that its chunks may pass for abandoned")
-            self._record(writer, id, Manifest(claim.chunks, partition, offset, size, progress))
+            self._record(writer, id, Manifest(claim.chunks, partition, offset, encoded.size, progress))
 
     def remove(self, id: str) -> None:
+        """Removes a snapshot under an expired claim, so that another replica finishes if this one dies."""
         record = self._records[id]
         keys = [_chunk_key(id, index) for index in range(record.chunks)]
         with Writer(self._cluster) as writer:
@@ -190,11 +204,12 @@ def snapshots_topic(name: str, labeled: Topic) -> NewTopic:
 
 
 def denied_operations(topic: Topic, needed: Sequence[str]) -> str:
-    """Empty also if the broker does not say what is allowed."""
+    """Names the needed operations that this client lacks: none if the broker does not say what is allowed."""
     return " and ".join(need for need in needed if topic.operations and need not in topic.operations)
 
 
 def expiry_risk(cluster: Cluster, name: str) -> str | None:
+    """Warns, in a sentence, if retention would delete the snapshots."""
     if cluster.config(name).get("cleanup.policy", "compact") == "compact":
         return None
     return f"retention will delete the snapshots in {name}: set its cleanup.policy to compact"
@@ -205,6 +220,7 @@ def _chunk_key(id: str, index: int) -> bytes:
 
 
 def _chunks(pieces: Iterable[memoryview], size: int) -> Iterator[bytes]:
+    """Cuts the pieces anew, into chunks of `size` bytes and a shorter last one."""
     pending = bytearray()
     for piece in pieces:
         for start in range(0, len(piece), size):

@@ -8,6 +8,7 @@ from collections.abc import Callable, Collection, Iterator
 from concurrent.futures import Executor
 from dataclasses import dataclass, field
 from functools import partial
+from typing import NamedTuple
 
 from streamnb.model import Model
 from streamnb.process import Heap
@@ -40,6 +41,13 @@ _REVIEW_PAUSE = 0.5
 """Reviews of drift are due every few hundred labels, which in a flood would be all the time."""
 
 
+class Arrival(NamedTuple):
+    """A batch with its decoded values."""
+
+    batch: InputBatch
+    packed: PackedRows
+
+
 @dataclass
 class Loop:
     """Learns and answers the batches that the intakes hand on, and between them starts fits and snapshots."""
@@ -56,7 +64,7 @@ class Loop:
     backlog: Offsets
     """Where the labeled topic ended at the start."""
     is_publisher: Callable[[], bool]
-    queue: WorkQueue[tuple[InputBatch, PackedRows] | tuple[()]] = field(default_factory=WorkQueue)
+    queue: WorkQueue[Arrival | tuple[()]] = field(default_factory=WorkQueue)
     """Batches to work on. An empty item only wakes the loop."""
     caught_up: threading.Event = field(default_factory=threading.Event)
     """Set once the model has learned the backlog."""
@@ -75,8 +83,7 @@ class Loop:
         for arrival in self.queue:
             self.threads.beat()
             if arrival:
-                batch, packed = arrival
-                topics[batch.job].add(batch, packed)
+                topics[arrival.batch.job].add(arrival.batch, arrival.packed)
             self._take_turns(topics.values())
             self._do_upkeep_if_due(time.monotonic())
         self._save()
@@ -87,7 +94,7 @@ class Loop:
         An intake that has caught up is held back, so that what arrives meanwhile becomes one batch instead of a
         queue of small ones, each with its own fixed costs.
         """
-        self.queue.put((batch, packed))
+        self.queue.put(Arrival(batch, packed))
         if not batch.behind:
             batch.worked.wait(TICK)
             if batch.job == "labeled" and time.monotonic() - self._answered_at < _LABEL_PAUSE:

@@ -1,4 +1,4 @@
-"""One spell of work, from a restored model to its last snapshot: the parts, wired together.
+"""One session of work, from a restored model to its last snapshot: the parts, wired together.
 
 labeled ───▶ intake ─┐                     ┌─▶ dead letters, snapshots
                      ├─▶ loop (the model) ─┤
@@ -36,7 +36,7 @@ from streamnb.worker.warming import compile_kernels
 
 
 class Session:
-    """`run` starts the parts in order, and stops them in reverse: intakes first, the last snapshot last."""
+    """Starts the worker's parts in order, and stops them in reverse: intakes first, the last snapshot last."""
 
     _cluster: Cluster
     _inputs: dict[Job, Topic]
@@ -59,6 +59,7 @@ class Session:
         self._watch: Watch | None = None
 
     def unready(self) -> str | None:
+        """Says why the worker is not ready, or None if it is."""
         if self._threads.stopping.is_set():
             return "stopping"
         if self._watch is None:
@@ -125,7 +126,7 @@ class Session:
         self._start("loop", self._loop.run, self._loop.queue.close)
 
     def _is_publisher(self) -> bool:
-        """The owner of the first request partition publishes the snapshots."""
+        """Whether this replica publishes the snapshots, as the owner of the first request partition does."""
         return "unlabeled" in self._intakes and 0 in self._intakes["unlabeled"].finished()
 
     def _delivery(self) -> Delivery:
@@ -136,6 +137,7 @@ class Session:
         return transactions
 
     def _to_loop(self) -> HandOn:
+        """Makes the step by which an intake decodes a batch, in its own thread, and gives it to the loop."""
         decoder = Decoder(self._settings.samples)
 
         def hand_on(batch: InputBatch) -> list[InputBatch]:
@@ -151,13 +153,16 @@ class Session:
         reader = self._retrying(TopicReader, self._settings.kafka, self._inputs["labeled"], offsets)
         reader.trust_positions()
         to_loop = self._to_loop()
-        intake = Intake(
-            "labeled", reader, lambda batch: to_loop(self._without_undone(batch)), self._threads, self._heap
-        )
+
+        def hand_on(batch: InputBatch) -> list[InputBatch]:
+            return to_loop(self._without_undone(batch))
+
+        intake = Intake("labeled", reader, hand_on, self._threads, self._heap)
         self._intakes["labeled"] = intake
         self._start("labeled", intake.run)
 
     def _without_undone(self, batch: InputBatch) -> InputBatch:
+        """Drops the labels that a rewind excluded."""
         undone = self._checkpoints.skipped(batch.records.partitions, batch.records.offsets)
         if undone is not None:
             batch.records = batch.records.take(~undone)
@@ -165,7 +170,7 @@ class Session:
         return batch
 
     def _start_feedback(self, group: StartOffsets) -> None:
-        self._room(self._settings.topics.labeled)
+        self._room(self._settings.topics.labeled)  # Asked here, where an outage is waited out.
         lookup = self._retrying(Lookup, self._cluster, self._inputs["unlabeled"], "topics.unlabeled")
         feedback = Feedback(self._settings, lookup, self._dead_letters, self._writer, self._threads, self._metrics)
         self._start("lookup", feedback.run, feedback.queue.close)
@@ -173,9 +178,8 @@ class Session:
 
     def _start_group(self, job: Job, group: StartOffsets, hand_on: HandOn, may_fetch: threading.Event) -> None:
         reader = self._retrying(GroupReader, self._settings.kafka, group.topic, group.group)
-        intake = self._intakes[job] = GroupIntake(
-            job, reader, hand_on, self._threads, self._heap, group, may_fetch, self._metrics
-        )
+        intake = GroupIntake(job, reader, hand_on, self._threads, self._heap, group, may_fetch, self._metrics)
+        self._intakes[job] = intake
 
         def run() -> None:
             while not (self._loop.caught_up.wait(TICK) or self._threads.stopping.is_set()):
@@ -190,6 +194,7 @@ class Session:
         self._start("watch", partial(self._watch.run, self._threads.stopping))
 
     def _start(self, name: str, work: Callable[[], None], end: Callable[[], None] = lambda: None) -> None:
+        """Starts a thread. As the session ends, `end` is called and the thread is waited for."""
         thread = self._threads.start(name, work)
 
         def stop() -> None:

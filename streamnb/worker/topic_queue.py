@@ -1,4 +1,4 @@
-"""Batches go through the loop a batch at a time, and the topics take turns."""
+"""The batches that wait in the loop. It works on one part of a batch at a time, and the topics take turns."""
 
 import threading
 from collections import deque
@@ -12,10 +12,10 @@ from streamnb.worker.inputs.batches import InputBatch, is_in_flight_limit_reache
 
 
 class TopicQueue:
-    """One topic's batches, in their order. Most are read as one batch, and the others in parts.
+    """One topic's batches, in their order. Most are read whole, and large ones in several parts.
 
-    A batch waits while the writes of MAX_IN_FLIGHT earlier ones are unacknowledged, so however much a batch gives rise to,
-    little of it is in memory.
+    A part waits while the writes of MAX_IN_FLIGHT earlier ones are unacknowledged, so however much a batch
+    gives rise to, little of it is in memory.
     """
 
     def __init__(
@@ -38,15 +38,14 @@ class TopicQueue:
         self._waiting.append(_BatchInParts(batch, self._read(packed)))
 
     def is_ready(self) -> bool:
+        """Whether a part waits, and may be worked on now."""
         self._unacknowledged = [done for done in self._unacknowledged if not done.done()]
-        return (
-            bool(self._waiting)
-            and not is_in_flight_limit_reached(len(self._unacknowledged), self._heap)
-            and self._may_work()
-        )
+        if not self._waiting or is_in_flight_limit_reached(len(self._unacknowledged), self._heap):
+            return False
+        return self._may_work()
 
     def take_turn(self) -> None:
-        """Works on the next batch, if there is one and it may."""
+        """Works on the next part, if there is one and it may."""
         if not self.is_ready():
             return
         oldest = self._waiting[0]
@@ -63,11 +62,11 @@ class TopicQueue:
 
 
 class _BatchInParts:
-    """A batch with the portions that it is read into. The batch is done when all of its parts are."""
+    """A batch with the parts that it is read into. The batch is done when all of its parts are."""
 
-    def __init__(self, batch: InputBatch, portions: Iterator[Samples]) -> None:
+    def __init__(self, batch: InputBatch, parts: Iterator[Samples]) -> None:
         self.batch = batch
-        self._portions = portions
+        self._parts = parts
         self._rows_read = 0
         self._open_parts: deque[InputBatch] = deque()
         self._failure: Future[None] | None = None
@@ -78,10 +77,11 @@ class _BatchInParts:
         return self._rows_read == self.batch.records.size
 
     def next_part(self) -> tuple[InputBatch, Samples]:
-        samples = next(self._portions)
+        """Reads the next part, which for most batches is the batch itself."""
+        samples = next(self._parts)
         with self._lock:
             first = self._rows_read
-            self._rows_read = self._rows_read + samples.size
+            self._rows_read += samples.size
             if samples.size == self.batch.records.size:
                 return self.batch, samples
             part = self.batch.part(first, self._rows_read)

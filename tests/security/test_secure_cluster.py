@@ -20,7 +20,7 @@ RESOURCES = {
 
 
 class Deployment:
-    """Topics with work in them, and a worker that holds only the ACLs that `streamnb check` lists."""
+    """One test's topics on the secured cluster, and the worker that it starts there."""
 
     def __init__(self, kafka, cluster, folder):
         self._kafka = kafka

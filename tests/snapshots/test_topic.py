@@ -110,8 +110,8 @@ def test_only_a_whole_snapshot_loads(fleet, broker, open_store, chunk):
 def test_a_newer_format_is_refused(fleet, open_store):
     store = open_store(fleet)
     store.create()
-    fleet.cluster.send(fleet.snapshots, [b'{"version": 2, "record": []}'], key=b"later", partition=0)
-    with pytest.raises(SnapshotError, match="format 2"):
+    fleet.cluster.send(fleet.snapshots, [b'{"version": 99, "record": []}'], key=b"later", partition=0)
+    with pytest.raises(SnapshotError, match="format 99"):
         store.entries()
 
 

@@ -29,6 +29,8 @@ def notes(letter):
 
 
 class Running:
+    """A worker in a thread, with ways to wait for it and to read its metrics and pages."""
+
     def __init__(self, settings):
         self.worker = Worker(settings)
         self.error = None
@@ -82,6 +84,8 @@ class Running:
 
 
 class Rig:
+    """One test's topics, and the workers that it starts on them."""
+
     def __init__(self, cluster, folder):
         self.cluster = cluster
         self.folder = folder

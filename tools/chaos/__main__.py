@@ -1,3 +1,5 @@
+"""The command: python -m tools.chaos."""
+
 import logging
 import shutil
 import signal

@@ -9,6 +9,8 @@ from tools.kafka import ApacheKafka
 
 
 class Apache:
+    """Apache Kafka, which loses one node at a time."""
+
     session = 6.0  # seconds, the shortest that it allows
 
     def __init__(self, kafka: ApacheKafka) -> None:
@@ -16,7 +18,7 @@ class Apache:
         self._nodes = kafka.nodes
 
     def restart(self, target: int, seconds: float, *, abruptly: bool) -> None:
-        """Returns while the node is still starting, so that the next fault can overlap."""
+        """Stops a node for a while. Returns while it is still starting, so that the next fault can overlap."""
         for node in self._nodes:
             node.wait_until_serving()
         node = self._nodes[target % len(self._nodes)]
@@ -26,6 +28,8 @@ class Apache:
 
 
 class Embedded:
+    """The embedded broker, which goes away as a whole."""
+
     session = 2.0
 
     def __init__(self, broker: Broker) -> None:

@@ -24,7 +24,8 @@ def request(number: int) -> dict[str, Any]:
 def check_labels(model: Model, records: int) -> list[str]:
     """What is wrong with a model that has read this many records."""
     marks = next((field for field in model.describe(tokens=0).fields if field.name == MARK), None)
-    distinct, counted = (marks.distinct, round(marks.samples)) if marks else (0, 0)
+    distinct = marks.distinct if marks else 0
+    counted = round(marks.samples) if marks else 0
     return _findings(
         {
             "labels lost": max(records - distinct, 0),

@@ -13,12 +13,15 @@ from prometheus_client.parser import text_string_to_metric_families
 
 from streamnb.snapshots import Progress, Snapshot
 from streamnb.snapshots.folder import StateFolder
+from streamnb.snapshots.store import furthest, progress_of
 from tools.kafka import HOST, free_ports
 
 STREAMNB = (str(Path(sys.executable).with_name("streamnb")),)
 
 
 class Replica:
+    """A worker's process, which can be started again on the same state folder."""
+
     process: subprocess.Popen[bytes]
 
     def __init__(self, folder: Path, settings: Mapping[str, object], program: Sequence[str] = STREAMNB) -> None:
@@ -70,10 +73,10 @@ class Replica:
         return self._state.load(progress.id) if progress else None
 
     def _furthest(self) -> Progress | None:
-        saved = [entry.progress for entry in self._state.entries() if entry.progress]
-        return max(saved, key=lambda progress: progress.rank, default=None)
+        return furthest(progress_of(self._state.entries()))
 
     def get(self, path: str) -> str | None:
+        """Fetches a page, or returns None unless its status is 200."""
         try:
             with closing(HTTPConnection(HOST, self._port, timeout=10)) as connection:
                 connection.request("GET", path)

@@ -8,6 +8,8 @@ SHARES = (3, 2, 2, 1, 1, 1, 1)
 
 
 class Fault(NamedTuple):
+    """One fault: its kind, which replica or broker it hits, and for how long."""
+
     kind: str
     target: int = 0
     seconds: float = 0.0
@@ -19,7 +21,7 @@ class Fault(NamedTuple):
 
 
 def schedule(seed: int, count: int, session: float) -> list[Fault]:
-    """Every kind is drawn in its share. Pauses fall on both sides of the `session` timeout."""
+    """Draws faults, each kind as often as its share says. Pauses fall on both sides of the `session` timeout."""
     chance = random.Random(seed)
     kinds = list[str]()
     while len(kinds) < count:

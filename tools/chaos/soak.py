@@ -18,6 +18,8 @@ MB = 1e6
 
 
 class Reading(NamedTuple):
+    """The worker's figures at one moment."""
+
     seconds: float
     samples: float
     answers: float
@@ -32,6 +34,7 @@ def sample(number: int) -> dict[str, Any]:
 
 
 def soak(address: str, folder: Path, seconds: float, readings: int = 15) -> Iterator[Reading]:
+    """Feeds one worker for so many seconds, and yields evenly spaced readings."""
     topics = ["labeled-samples", "unlabeled-samples"]
     create_topics(address, topics)
     replica = Replica(folder / "soak", {"kafka.bootstrap": address, "model.max_memory": MAX_MEMORY})

@@ -12,6 +12,8 @@ from typing import Any, Self
 from confluent_kafka import OFFSET_BEGINNING, Consumer, KafkaError, KafkaException, Producer, TopicPartition
 from confluent_kafka.admin import AdminClient, NewTopic
 
+from streamnb.threads import start_thread
+
 PARTITIONS = 6
 PATIENCE = 180  # seconds
 
@@ -45,15 +47,14 @@ class Feed:
             on_delivery=lambda failure, _: failure and self._failures.append(failure),
         )
         self._stopping = threading.Event()
-        self._thread = threading.Thread(target=self._run, daemon=True)
 
     def __enter__(self) -> Self:
-        self._thread.start()
+        self._thread = start_thread(f"feed of {self.topic}", self._run)
         return self
 
     def __exit__(self, *_: object) -> None:
         self._stopping.set()
-        self._thread.join()
+        self._thread.result()
         if self._producer.flush(PATIENCE) or self._failures:
             raise Stalled(f"the cluster did not take all that was sent to {self.topic}: {self._failures[:1]}")
 
@@ -90,7 +91,9 @@ class Observer:
     def answered_ids(self, topic: str) -> Counter[int]:
         """How often a `read_committed` consumer sees each id, once every transaction has ended."""
         places = [TopicPartition(topic, partition, OFFSET_BEGINNING) for partition in range(PARTITIONS)]
-        unread = {p.partition: self._uncommitted.get_watermark_offsets(p, PATIENCE)[1] for p in places}
+        unread = {}
+        for place in places:
+            _, unread[place.partition] = self._uncommitted.get_watermark_offsets(place, PATIENCE)
         ids = Counter[int]()
         settings = {"isolation.level": "read_committed", "enable.partition.eof": True}
         with closing(Consumer(self._settings | settings)) as reader:

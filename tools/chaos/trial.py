@@ -23,6 +23,8 @@ REQUEST_RATE = 500
 
 @dataclass
 class Outcome:
+    """What a trial did, and the promises that it found broken."""
+
     faults: Counter[str] = field(default_factory=Counter)
     labels: int = 0
     requests: int = 0
@@ -32,6 +34,8 @@ class Outcome:
 
 
 class Trial:
+    """Runs replicas in one delivery mode through a schedule of faults."""
+
     def __init__(self, brokers: Brokers, delivery: str, folder: Path, program: Sequence[str] = STREAMNB) -> None:
         self._brokers = brokers
         self._delivery = delivery
@@ -158,7 +162,7 @@ class Trial:
         self._audit(replica)
 
     def _audit(self, replica: Replica) -> None:
-        """Whenever a process ends, since its next start may take a better snapshot and hide a bad one."""
+        """Checks an ended process's last snapshot, since its next start may take a better one and hide a bad one."""
         if (snapshot := replica.snapshot()) and snapshot.progress:
             self._outcome.snapshots_checked += 1
             findings = checker.check_labels(Model.restore(snapshot.state), sum(snapshot.progress.next.values()))
@@ -173,7 +177,7 @@ class Trial:
         wait_for(lambda: self._revive() or condition(), what)
 
     def _revive(self) -> None:
-        """No fault here is a reason to exit. As a supervisor would, this starts the replica again."""
+        """Starts again any replica that has exited, and reports it: no fault here is a reason to exit."""
         for replica in filter(Replica.has_exited, self._replicas):
             self._report_exit(replica, "unasked")
             replica.start()

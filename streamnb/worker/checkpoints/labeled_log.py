@@ -13,6 +13,7 @@ from streamnb.worker.feedback.lookup import Lookup, Place
 
 
 def labeled_log(cluster: Cluster, settings: Settings) -> LabeledLog:
+    """Measures the labeled topic."""
     topic = cluster.require(settings.topics.labeled, "topics.labeled")
     first = cluster.first_offsets(topic)
     end = cluster.end_offsets(topic)
@@ -27,7 +28,8 @@ def marks_after(records: Records, before: Marks) -> Marks:
     marks = dict(before)
     firsts = np.flatnonzero(np.diff(records.partitions, prepend=-1))
     lasts = np.append(firsts[1:], records.size) - 1
-    for last, newest in zip(lasts.tolist(), np.maximum.reduceat(records.timestamps, firsts).tolist(), strict=True):
+    newest_times = np.maximum.reduceat(records.timestamps, firsts)
+    for last, newest in zip(lasts.tolist(), newest_times.tolist(), strict=True):
         partition, offset = records.position(last)
         if not _may_be_stand_in(records, last):
             earlier = before[partition].newest if partition in before else newest
@@ -41,11 +43,12 @@ def _checksum(records: Records, row: int) -> int:
 
 
 def _may_be_stand_in(records: Records, row: int) -> bool:
-    """Whether a batch is unreadable, and so is read as one empty record, depends on a setting."""
+    """Whether the record may stand for an unreadable batch. That depends on a setting, so it is no mark."""
     return bool(records.values.lengths[row] == 0)
 
 
 def _replaced(cluster: Cluster, topic: Topic, first: Offsets, end: Offsets, marks: Marks) -> list[int]:
+    """The partitions that hold another record where the mark's was, or none though compaction cannot have taken it."""
     held = {p: mark for p, mark in marks.items() if first.get(p, 0) <= mark.offset < end.get(p, 0)}
     if not held:
         return []
@@ -55,13 +58,15 @@ def _replaced(cluster: Cluster, topic: Topic, first: Offsets, end: Offsets, mark
             for row, partition in enumerate(records.partitions.tolist()):
                 is_same = _checksum(records, row) == held[partition].checksum or _may_be_stand_in(records, row)
                 is_unchanged[partition] = is_same
-    # Where a record is missing, compaction may have taken it.
-    may_have_gaps = len(is_unchanged) < len(held) and "compact" in cluster.config(topic.name).get(
-        "cleanup.policy", "compact"
-    )
+    may_have_gaps = len(is_unchanged) < len(held) and _may_be_compacted(cluster, topic)
     return [partition for partition in held if not is_unchanged.get(partition, may_have_gaps)]
 
 
+def _may_be_compacted(cluster: Cluster, topic: Topic) -> bool:
+    return "compact" in cluster.config(topic.name).get("cleanup.policy", "compact")
+
+
 def _first_newer(cluster: Cluster, topic: Topic, marks: Marks) -> Offsets:
+    """The offset of the first record that is newer than all up to its partition's mark, where there is one."""
     found = {p: cluster.offsets_since(topic, max(mark.newest + 1, 0)).get(p) for p, mark in marks.items()}
     return {partition: offset for partition, offset in found.items() if offset is not None}

@@ -32,13 +32,18 @@ _TOO_LARGE = Problem("too_large", "the sample is too large for the labeled topic
 
 
 class LateLabel(NamedTuple):
+    """One feedback record: where its request lies, the id, label and weight that it gives, and its time."""
+
     place: Place
     given: dict[str, Any]
     timestamp: int
 
 
 class Feedback:
-    """A thread of its own that never touches the model, so that reading requests back holds up no answer."""
+    """Writes a labeled sample for each late label.
+
+    It has a thread of its own and never touches the model, so that reading requests back holds up no answer.
+    """
 
     def __init__(
         self,
@@ -74,25 +79,26 @@ class Feedback:
                     self._threads.retrying(self._write_samples, batch)
 
     def _write_samples(self, batch: InputBatch) -> None:
+        """Sends a sample or a dead letter for each record. A request counts as gone until it is found."""
         labels, problems = self._late_labels(batch.records)
         problems |= batch.problems() | dict.fromkeys(labels, _GONE)
         pending: dict[int, bytes] = {}
-        written = size = 0
+        written = 0
+        size = 0
         for row, sample in self._samples(labels):
             if isinstance(sample, Problem):
                 problems[row] = sample
                 continue
             del problems[row]
             pending[row] = sample
-            written = written + 1
-            size = size + len(sample)
+            written += 1
+            size += len(sample)
             if size > MAX_BYTES:  # A few bytes of feedback can name a request of a megabyte.
                 self._await(self._writer.send_all([self._send_of(pending, labels)]))
                 pending = {}
                 size = 0
-        batch.finish_with(
-            self._writer.send_all([self._send_of(pending, labels), *self._dead_letters.sends(batch, problems)])
-        )
+        sends = [self._send_of(pending, labels), *self._dead_letters.sends(batch, problems)]
+        batch.finish_with(self._writer.send_all(sends))
         self._metrics.late_labels.inc(written)
         self._metrics.skipped.labels("feedback").inc(batch.records.size - written - len(problems))
 
@@ -109,7 +115,7 @@ class Feedback:
         delivery.result()
 
     def _late_labels(self, records: Records) -> tuple[dict[int, LateLabel], dict[int, Problem]]:
-        """Both by row. A tombstone is in neither."""
+        """Parses the records into labels and problems, both by row. A tombstone is in neither."""
         labels = {}
         problems = {}
         for row, value in enumerate(records.values.items()):
@@ -125,18 +131,18 @@ class Feedback:
             given = self._json.parse(value)
         except ValueError:
             return _MALFORMED
-        if not isinstance(given, dict) or not (ref := _REF.fullmatch(str(given.get(REF)))):
+        ref = _REF.fullmatch(str(given.get(REF))) if isinstance(given, dict) else None
+        if ref is None:
             return _NO_REF
-        if given.setdefault("label", given.get(self._label)) is None and given.get(WEIGHT) != 0:
+        given.setdefault("label", given.get(self._label))
+        if given["label"] is None and given.get(WEIGHT) != 0:
             return _NO_LABEL
-        return LateLabel(
-            Place(int(ref[1]), int(ref[2])),
-            {key: given[key] for key in ("id", "label", WEIGHT) if key in given},
-            timestamp,
-        )
+        partition, offset = map(int, ref.groups())
+        kept = {key: given[key] for key in ("id", "label", WEIGHT) if key in given}
+        return LateLabel(Place(partition, offset), kept, timestamp)
 
     def _samples(self, labels: dict[int, LateLabel]) -> Iterator[tuple[int, bytes | Problem]]:
-        """With the feedback's row, for the requests that are found."""
+        """Yields the feedback's row and its sample or problem, for each request that is found."""
         rows: dict[Place, list[int]] = {}
         for row, label in labels.items():
             rows.setdefault(label.place, []).append(row)

@@ -17,6 +17,8 @@ _SILENCE_SECONDS = 5.0
 
 
 class Place(NamedTuple):
+    """Where a record lies in its topic."""
+
     partition: int
     offset: int
 
@@ -26,13 +28,14 @@ class Place(NamedTuple):
 
 
 class Lookup(AbstractContextManager["Lookup"]):
+    """Finds records by their places, with a reader of its own."""
+
     def __init__(self, cluster: Cluster, topic: Topic, setting: str) -> None:
-        """`setting` names the topic."""
+        """`setting` is the one that names the topic, for errors."""
         self._cluster = cluster
         self._setting = setting
-        self._reader = TopicReader(
-            replace(cluster.settings, client=cluster.settings.client | _SHORT_FETCHES), topic, {}
-        )
+        settings = replace(cluster.settings, client=cluster.settings.client | _SHORT_FETCHES)
+        self._reader = TopicReader(settings, topic, {})
         self._first: Offsets = {}
         self._ends: Offsets = {}
 
@@ -40,7 +43,7 @@ class Lookup(AbstractContextManager["Lookup"]):
         self._reader.close()
 
     def find(self, places: Iterable[Place]) -> Iterator[Records]:
-        """The records that the log holds at these places, some with each fetch."""
+        """Yields the records that the log holds at these places, some with each fetch."""
         wanted: dict[int, list[int]] = {}
         for partition, offset in sorted(places):
             wanted.setdefault(partition, []).append(offset)
@@ -60,22 +63,27 @@ class Lookup(AbstractContextManager["Lookup"]):
         self._ends = self._cluster.end_offsets(topic)
 
     def _within_log(self, wanted: dict[int, list[int]]) -> dict[int, list[int]]:
+        """Drops the offsets that lie outside the log, and the partitions that are left with none."""
         for partition, offsets in wanted.items():
             del offsets[bisect_left(offsets, self._ends.get(partition, 0)) :]
             del offsets[: bisect_left(offsets, self._first.get(partition, 0))]
         return {partition: offsets for partition, offsets in wanted.items() if offsets}
 
     def _fetch(self, wanted: dict[int, list[int]]) -> Records | None:
-        """Removes from `wanted` the offsets that the fetch passed, whether they held a record or not."""
+        """Fetches once, and returns the wanted records in that, or None if it got nowhere.
+
+        It removes from `wanted` the offsets that the fetch passed, whether they held a record or not.
+        """
         self._reader.assign({partition: offsets[0] for partition, offsets in wanted.items()})
         try:
-            records, next_offsets, *_ = self._reader.poll(read_ahead=False)
+            fetched = self._reader.poll(read_ahead=False)
         except OutOfRange:
             self._measure()
             return None
+        records = fetched.records
         hits = np.zeros(records.size, np.bool_)
-        for partition, reached in next_offsets.items():
+        for partition, reached in fetched.next_offsets.items():
             passed = bisect_left(wanted[partition], reached)
             hits |= (records.partitions == partition) & np.isin(records.offsets, wanted[partition][:passed])
             del wanted[partition][:passed]
-        return records.take(hits) if next_offsets else None
+        return records.take(hits) if fetched.next_offsets else None

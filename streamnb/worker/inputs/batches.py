@@ -1,4 +1,4 @@
-"""Batches of work, and the window that bounds how many of one topic's are under way."""
+"""Batches of input records, and the limit on how many of one topic's are in flight."""
 
 import threading
 from collections import deque
@@ -29,7 +29,7 @@ MAX_IN_FLIGHT = 3
 
 
 def is_in_flight_limit_reached(under_way: int, heap: Heap) -> bool:
-    """While memory is tight, one at a time is enough."""
+    """Whether the next batch must wait. While memory is tight, the limit is one."""
     return under_way >= MAX_IN_FLIGHT or (under_way > 0 and heap.is_tight())
 
 
@@ -43,6 +43,8 @@ class Assignment:
 
 @dataclass(slots=True)
 class InputBatch:
+    """Records of one input topic that are worked on together, and where they take the reader."""
+
     job: Job
     records: Records
     next_offsets: Offsets
@@ -51,6 +53,7 @@ class InputBatch:
     """More records were already waiting."""
     assignment: Assignment | None = None
     worked: threading.Event = field(default_factory=threading.Event)
+    """Set once the loop has learned or answered it."""
     done: Future[None] = field(default_factory=Future)
     """Set once all that it gave rise to is acknowledged, and cancelled if it must be read again."""
     partly_done: Offsets = field(default_factory=dict)
@@ -68,11 +71,15 @@ class InputBatch:
         return [self] if size >= self.records.size else [self.part(0, size), self.part(size, self.records.size)]
 
     def unreadable_rows(self) -> dict[int, UnreadableBatch]:
-        rows = np.flatnonzero(self.records.values.lengths == 0).tolist() if self.unreadable else []
-        return {row: self.unreadable[at] for row in rows if (at := self.records.position(row)) in self.unreadable}
+        """The rows whose empty record stands for one of Kafka's batches that could not be read."""
+        if not self.unreadable:
+            return {}
+        empty = np.flatnonzero(self.records.values.lengths == 0).tolist()
+        places = {row: self.records.position(row) for row in empty}
+        return {row: self.unreadable[place] for row, place in places.items() if place in self.unreadable}
 
     def problems(self) -> dict[int, Problem]:
-        """Of the records that stand for an unreadable batch."""
+        """The problem of each row that stands for an unreadable batch."""
         return {
             row: Problem(
                 "unreadable_batch",
@@ -86,6 +93,8 @@ class InputBatch:
         return Positions(self.records.partitions, self.records.offsets, self.records.timestamps)
 
     def finish_with(self, delivery: Future[None]) -> None:
+        """Makes the batch end as `delivery` does: done, failed or cancelled."""
+
         def finish(_: object) -> None:
             if delivery.cancelled():
                 self.done.cancel()
@@ -98,7 +107,7 @@ class InputBatch:
 
 
 def batches_of(job: Job, fetched: Fetched, behind: bool, assignment: Assignment | None) -> Iterator[InputBatch]:
-    """A poll that moved only over markers or aborted records is still a batch, with no record."""
+    """Cuts a poll into batches. One that moved only over markers or aborted records gives an empty batch."""
     rest = [InputBatch(job, fetched.records, fetched.next_offsets, fetched.unreadable, behind, assignment)]
     while rest and fetched.next_offsets:
         first, *rest = rest[0].split(_first_batch_size(job, rest[0].records))
@@ -109,7 +118,8 @@ def _first_batch_size(job: Job, records: Records) -> int:
     most = MAX_FEEDBACK if job == "feedback" else MAX_RECORDS
     if records.values.data.size <= MAX_BYTES:
         return most
-    return min(int(np.cumsum(records.values.lengths[:most]).searchsorted(MAX_BYTES)) + 1, most)
+    ends = np.cumsum(records.values.lengths[:most])
+    return min(int(ends.searchsorted(MAX_BYTES)) + 1, most)
 
 
 class InFlight:
@@ -142,6 +152,7 @@ class InFlight:
             self._batches.popleft()
 
     def await_oldest(self, idle: Callable[[], None]) -> None:
+        """Calls `idle` once unless the oldest batch is done, and has `wake` cut that short when any is."""
         self._awaited = True
         if not self._batches[0].done.done():
             idle()

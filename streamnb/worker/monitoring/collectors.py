@@ -17,7 +17,7 @@ OTHER_CLASSES = "(other)"
 
 
 class BatchHistogram(Collector):
-    """Any thread may observe."""
+    """A histogram that observes a whole array at once, from any thread."""
 
     def __init__(self, name: str, help: str, bounds: Sequence[float], registry: CollectorRegistry) -> None:
         self._name = name
@@ -56,7 +56,10 @@ class ClassNames:
 
 
 class ClassCounter(Collector):
-    """One thread at a time may add. A class that any such counter has seen is 0 in the others."""
+    """A counter with a series for each class. One thread at a time may add.
+
+    A class that any such counter has seen is 0 in the others.
+    """
 
     def __init__(self, name: str, help: str, names: ClassNames, registry: CollectorRegistry) -> None:
         self._name = name
@@ -66,7 +69,7 @@ class ClassCounter(Collector):
         registry.register(self)
 
     def add(self, classes: Sequence[str], indexes: Int32s, weights: Floats | None = None) -> None:
-        """An index of -1 counts for no class."""
+        """Adds 1, or its weight, to the class of each index. An index of -1 counts for no class."""
         totals = np.bincount(indexes + 1, weights)[1:]
         for index in totals.nonzero()[0].tolist():
             series = self._names.series(classes[index])

@@ -16,6 +16,8 @@ MAX_LENGTH = 2000
 
 @dataclass
 class _Window:
+    """How many lines one place in the code has logged since `start`."""
+
     start: float
     count: int = 0
 
@@ -39,6 +41,8 @@ class RateLimit(logging.Filter):
 
 
 class TextFormatter(logging.Formatter):
+    """Writes one line for people, with control characters escaped."""
+
     def format(self, record: logging.LogRecord) -> str:
         line = f"{_time(record)} {record.levelname:<7} {_message(record)}"
         if suppressed := getattr(record, "suppressed", 0):
@@ -48,6 +52,8 @@ class TextFormatter(logging.Formatter):
 
 
 class JsonFormatter(logging.Formatter):
+    """Writes one JSON object, without its empty members."""
+
     def format(self, record: logging.LogRecord) -> str:
         entry = {
             "time": _time(record),
@@ -61,7 +67,7 @@ class JsonFormatter(logging.Formatter):
 
 
 def _time(record: logging.LogRecord) -> str:
-    return datetime.fromtimestamp(record.created, UTC).isoformat(timespec="milliseconds")[:-6] + "Z"
+    return datetime.fromtimestamp(record.created, UTC).isoformat(timespec="milliseconds").replace("+00:00", "Z")
 
 
 def _message(record: logging.LogRecord) -> str:
@@ -70,6 +76,7 @@ def _message(record: logging.LogRecord) -> str:
 
 
 def start_logging(settings: LogSettings) -> None:
+    """Sends the whole process's logs to stderr."""
     handler = logging.StreamHandler(sys.stderr)
     handler.addFilter(RateLimit())
     handler.setFormatter(JsonFormatter() if settings.format == "json" else TextFormatter())

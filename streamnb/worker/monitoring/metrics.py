@@ -22,6 +22,8 @@ CONFIDENCE_BOUNDS = (0.1, 0.2, 0.3, 0.4, 0.5, 0.6, 0.7, 0.8, 0.9, 0.95, 0.99)
 
 
 class Metrics:
+    """One worker's metrics, in a registry of their own."""
+
     def __init__(self) -> None:
         disable_created_metrics()  # type: ignore[no-untyped-call]
         self.registry = CollectorRegistry()
@@ -38,7 +40,7 @@ class Metrics:
         self._start_at_zero()
 
     def show_lost_labels(self, total: int) -> None:
-        """`total` is for the model's whole life, and every start gives it again."""
+        """Raises the counter to `total`, which is for the model's whole life and comes again at every start."""
         self.lost.labels("labeled").inc(max(total - self._lost_labels, 0))
         self._lost_labels = max(total, self._lost_labels)
 
@@ -130,7 +132,7 @@ class Metrics:
         self.headroom.set(1)
 
     def _start_at_zero(self) -> None:
-        """Prometheus sees no increase in a series that first appears above zero."""
+        """Creates the known series, since Prometheus sees no increase in one that first appears above zero."""
         for counter, values in (
             (self.lost, JOBS),
             (self.skipped, JOBS),

@@ -19,6 +19,8 @@ _MAX_MESSAGE = 500
 
 
 class DeadLetters:
+    """Makes the dead letters of bad records, and counts and logs them. Its callers send them."""
+
     def __init__(self, topics: TopicSettings, room: int, metrics: Metrics) -> None:
         """`room` is the size of the largest message that the dead-letter topic takes."""
         self._topic = topics.dead_letters
@@ -27,6 +29,7 @@ class DeadLetters:
         self._sources: dict[Job, str] = {job: getattr(topics, job) for job in JOBS}
 
     def sends(self, batch: InputBatch, problems: dict[int, Problem]) -> list[Send]:
+        """Returns the dead letters of the rows that have `problems`."""
         if not problems:
             return []
         problems = dict(sorted(problems.items()))
@@ -34,12 +37,14 @@ class DeadLetters:
         return [Send(self._topic, self._messages(batch, problems))]
 
     def _messages(self, batch: InputBatch, problems: dict[int, Problem]) -> Messages:
+        """Copies each bad record, with headers that give the cause. One that is too large keeps only those."""
         records = batch.records.take(np.fromiter(problems, np.int64))
         notes = [self._note(batch, row, problem) for row, problem in problems.items()]
         headers = [encode_headers(records.header_list(index) + note) for index, note in enumerate(notes)]
         too_large = Messages(records.values, records.keys, Slices.of(headers)).sizes() > self._room
         for index in too_large.nonzero()[0].tolist():
-            records.values.lengths[index] = records.keys.lengths[index] = NULL
+            records.values.lengths[index] = NULL
+            records.keys.lengths[index] = NULL
             headers[index] = encode_headers([*notes[index], (PREFIX + "omitted", b"true")])
         return Messages(records.values, records.keys, Slices.of(headers))
 
@@ -61,7 +66,14 @@ class DeadLetters:
         for reason, count in counts.items():
             self._metrics.bad.labels(batch.job, reason).inc(count)
         row, first = next(iter(problems.items()))
+        partition, offset = batch.records.position(row)
+        source = self._sources[batch.job]
         logger.warning(
             "%d bad record(s) in %s go to %s; at %d:%d, %s",
-            *(counts.total(), self._sources[batch.job], self._topic, *batch.records.position(row), first.message),
+            counts.total(),
+            source,
+            self._topic,
+            partition,
+            offset,
+            first.message,
         )

@@ -16,6 +16,8 @@ from streamnb.worker.steps.dead_letters import DeadLetters
 
 
 class Learning:
+    """Teaches the model each batch, moves its offsets in the same step, and sends bad records to the dead letters."""
+
     def __init__(
         self, model: Model, offsets: Offsets, dead_letters: DeadLetters, writer: Writer, metrics: Metrics
     ) -> None:
@@ -37,18 +39,19 @@ class Learning:
         result = self._model.learn(samples, batch.positions())
         self.offsets = self.offsets | batch.next_offsets
         self.behind = batch.behind
-        problems = self._faults(result.problems)
-        self._count(result, int(np.count_nonzero(samples.skipped)) + len(result.problems) - len(problems))
+        problems = self._without_requests(result.problems)
+        requests = len(result.problems) - len(problems)
+        self._count(result, skipped=int(np.count_nonzero(samples.skipped)) + requests)
         self._send_dead_letters(batch, problems)
 
     def dead_letters_written(self, timeout: float) -> bool:
-        """No snapshot may pass a bad record before its dead letter is acknowledged."""
+        """Waits for the dead letters, and says whether all are acknowledged, as a snapshot needs."""
         wait(self._unsent, timeout)
         self._forget_sent()
         return not self._unsent
 
-    def _faults(self, problems: dict[int, Problem]) -> dict[int, Problem]:
-        """In a topic that holds both kinds and has no filter, a record without a label is a request."""
+    def _without_requests(self, problems: dict[int, Problem]) -> dict[int, Problem]:
+        """Drops the records that only lack a label, if one topic holds both kinds and has no filter."""
         if not self._shares_topic:
             return problems
         return {row: problem for row, problem in problems.items() if problem.reason != "no_label"}

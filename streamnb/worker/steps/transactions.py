@@ -27,7 +27,7 @@ class TransactionLimit:
         self.rows = FIRST_ROWS
 
     def adapt(self, rows: int, seconds: float) -> None:
-        """After a transaction of so many rows took so long, to commit or to fail."""
+        """Takes note of a transaction of so many rows that took so long, to commit or to fail."""
         if seconds > SLOW_SECONDS:
             self.rows = max(int(rows * QUICK_SECONDS / seconds), 1)
         elif seconds < QUICK_SECONDS:
@@ -35,12 +35,14 @@ class TransactionLimit:
 
 
 class AnsweredBatch(NamedTuple):
+    """A batch of requests with its answers and dead letters."""
+
     batch: InputBatch
     sends: list[Send]
 
 
 class Transactions:
-    """A thread that commits what has been answered since its last transaction, as far as the limit goes."""
+    """Commits, in a thread of its own, what has been answered since its last transaction, up to the limit."""
 
     def __init__(self, name: str, cluster: Cluster, threads: ThreadGroup, metrics: Metrics) -> None:
         self._id = f"{name}-{uuid.uuid4()}"
@@ -75,7 +77,10 @@ class Transactions:
         return taken
 
     def _settle(self, batches: list[AnsweredBatch]) -> None:
-        """All have one assignment, since the intake starts another only when none of its batches is left."""
+        """Commits the batches in one transaction, or else cancels them so that they are read again.
+
+        All have one assignment, since the intake starts another only when none of its batches is left.
+        """
         assignment = batches[0].batch.assignment
         committed = assignment is not None and not assignment.lapsed and self._commit(assignment, batches)
         for batch, _ in batches:
@@ -85,12 +90,14 @@ class Transactions:
                 batch.done.cancel()
 
     def _commit(self, assignment: Assignment, batches: list[AnsweredBatch]) -> bool:
+        """Runs one transaction, and says whether it committed. After a failure the assignment has lapsed."""
         offsets: Offsets = {}
         for batch, _ in batches:
             offsets |= batch.next_offsets
+        sends = [send for answered in batches for send in answered.sends]
         started = time.monotonic()
         try:
-            self._writer.transact([send for _, sends in batches for send in sends], assignment.member, offsets)
+            self._writer.transact(sends, assignment.member, offsets)
         except TransactionAborted as error:
             logger.warning("%s; going back to the group's committed offsets", error)
             self._metrics.aborted.inc()
