@@ -3,13 +3,12 @@
 import re
 import unicodedata
 from collections import Counter
-from collections.abc import Iterator, Sequence
-from typing import Any
+from collections.abc import Sequence
 
 from streamnb.files.blocks import Unreadable
+from streamnb.samples.paths import flattened, inside
 
-MAX_DEPTH = 200
-"""No sample is deeper, and Python's stack is not much."""
+__all__ = ["find", "flattened", "inside", "listed", "plain", "respelled"]
 
 
 def plain(name: str) -> str:
@@ -30,21 +29,6 @@ def respelled(columns: Sequence[str], known: Sequence[str]) -> list[str]:
 
 def find(name: str, columns: Sequence[str]) -> str | None:
     return name if name in columns else next((each for each in columns if plain(each) == plain(name)), None)
-
-
-def inside(row: Any, root: str) -> dict[str, Any]:
-    """The object at a dotted path, or an empty one."""
-    for step in filter(None, root.split(".")):
-        row = row.get(step) if isinstance(row, dict) else None
-    return row if isinstance(row, dict) else {}
-
-
-def flattened(sample: dict[str, Any], prefix: str = "") -> Iterator[tuple[str, Any]]:
-    for name, value in sample.items():
-        if isinstance(value, dict) and prefix.count(".") < MAX_DEPTH:
-            yield from flattened(value, f"{prefix}{name}.")
-        else:
-            yield prefix + name, value
 
 
 def listed(names: Sequence[str], limit: int = 40) -> str:

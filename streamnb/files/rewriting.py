@@ -7,8 +7,7 @@ import msgspec
 
 from streamnb.arrays.slices import Slices
 from streamnb.files.blocks import Block
-from streamnb.files.names import flattened, inside
-from streamnb.samples.paths import matcher
+from streamnb.samples.paths import flattened, inside, matcher
 from streamnb.settings import SampleSettings
 
 

@@ -14,14 +14,13 @@ from streamnb.errors import StreamnbError
 from streamnb.files.blocks import BadRows, Block, Unreadable
 from streamnb.files.documents import json_items, json_lines, why_malformed
 from streamnb.files.layout import Layout
-from streamnb.files.names import flattened, inside
 from streamnb.files.opening import Opened
 from streamnb.files.rewriting import rewritten
 from streamnb.files.text_table import TextTable
 from streamnb.samples.batch import Samples
 from streamnb.samples.decoding import Decoder
 from streamnb.samples.packed import PackedRows, Problem
-from streamnb.samples.paths import matcher
+from streamnb.samples.paths import flattened, inside, matcher
 from streamnb.settings import Settings
 from streamnb.text import printable
 

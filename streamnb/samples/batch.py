@@ -27,7 +27,7 @@ class Positions(NamedTuple):
 
 @dataclass(slots=True)
 class Samples:
-    """One row for each row of the tape, whether it is usable or not."""
+    """A batch in columns, with one row for each packed row, whether it is usable or not."""
 
     size: int
     evidence: Evidence
@@ -49,6 +49,7 @@ class Samples:
     read_at: float = np.inf
     """When labeled samples were read, in milliseconds."""
     explain: Ints | None = None
+    """How many reasons each request wants, if any of them says."""
 
     def take(self, rows: Ints) -> "Samples":
         """A batch of just these rows."""
@@ -58,8 +59,10 @@ class Samples:
         for name in ("skipped", "labels", "weights", "keys", "times", "explain"):
             if (column := getattr(self, name)) is not None:
                 setattr(some, name, column[rows])
-        places = enumerate(rows.tolist() if self.problems else ())
-        some.problems = {place: self.problems[row] for place, row in places if row in self.problems}
+        some.problems = {}
+        if self.problems:
+            places = enumerate(rows.tolist())
+            some.problems = {place: self.problems[row] for place, row in places if row in self.problems}
         return some
 
     def capture(self, name: str) -> Capture | None:
@@ -68,31 +71,45 @@ class Samples:
         return None if slot is None else Capture(self.packed.data, self.leaves, self.evidence.captured[slot])
 
     def json(self, name: str) -> Slices:
+        """Each row's value at a path as JSON text, or NULL."""
         if capture := self.capture(name):
             return capture.json()
         return Slices(self.packed.data[:0], np.zeros(self.size, np.int64), np.full(self.size, NULL))
 
     def ids(self) -> Slices:
+        """Each row's id as JSON text, or NULL."""
         return self.json(self.settings.samples.id)
 
     def refuse(self, rows: Flags, problem: Problem) -> None:
-        """A row keeps the first problem found in it."""
+        """Gives the rows a problem, except those that are skipped or already have one."""
         for row in (rows & ~self.skipped).nonzero()[0].tolist():
             self.problems.setdefault(row, problem)
 
     def interpret(self, name: str, meaning: Callable[[Any], Any]) -> tuple[Int32s, list[Any]] | None:
-        """Like `Capture.distinct`, but refuses the rows whose meaning is a Problem, and makes it None."""
+        """Finds the meaning of each distinct value at a path, and each row's index into those meanings.
+
+        A meaning that is a Problem refuses its rows, and becomes None. Returns None if no row has the path.
+        """
         capture = self.capture(name)
         if capture is None:
             return None
         codes, meanings = capture.distinct(meaning)
-        if any(type(found) is Problem for found in meanings):
-            refused = np.array([type(found) is Problem for found in meanings])[codes] & ~self.skipped
-            for row in refused.nonzero()[0].tolist():
-                self.problems.setdefault(row, meanings[codes[row]])
+        is_problem = [type(found) is Problem for found in meanings]
+        if not any(is_problem):
+            return codes, meanings
+        refused = np.array(is_problem)[codes] & ~self.skipped
+        for row in refused.nonzero()[0].tolist():
+            self.problems.setdefault(row, meanings[codes[row]])
         return codes, [None if type(found) is Problem else found for found in meanings]
 
+    def all_missing(self) -> tuple[Int32s, list[Any]]:
+        """A result like that of `interpret`, in which every row means None."""
+        return np.zeros(self.size, np.int32), [None]
+
     def numbers_at(self, name: str, meaning: Callable[[Any], Any], default: float) -> Floats | None:
-        if found := self.interpret(name, meaning):
-            return np.array([default if number is None else number for number in found[1]], float)[found[0]]
-        return None
+        """Each row's number at a path, by `interpret`, with `default` where it has none."""
+        interpreted = self.interpret(name, meaning)
+        if interpreted is None:
+            return None
+        codes, numbers = interpreted
+        return np.array([default if number is None else number for number in numbers], float)[codes]

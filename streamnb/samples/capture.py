@@ -1,4 +1,4 @@
-"""The values that steer a sample and are no evidence: its label, id, key, weight and the like."""
+"""The values that a batch holds at one path, such as its labels or ids: as hashes, Python objects or JSON."""
 
 from collections.abc import Callable
 from typing import Any, NamedTuple, TypeVar
@@ -10,7 +10,8 @@ from streamnb.arrays.hashing import GOLDEN, ONE, U64, HashIndex, hash_bytes, mix
 from streamnb.arrays.jit import Bytes, Hashes, Int32s, bits_float, copy_bytes, inlined, kernel
 from streamnb.arrays.numerals import is_digit
 from streamnb.arrays.slices import NULL, Slices
-from streamnb.samples.flatten import FLOAT, INTEGER, STRING, Leaves
+from streamnb.samples.flatten import Leaves
+from streamnb.samples.packed_items import FLOAT, INTEGER, STRING
 
 Meaning = TypeVar("Meaning")
 
@@ -53,15 +54,6 @@ class Capture(NamedTuple):
         array = np.empty(_ARRAY_HEADER + leaves.size + self.packed.size, np.uint8)
         values: list[Any] = _decode(array.data[: _gather(self.packed, self.leaves, leaves, array)])
         return values
-
-
-def as_text(value: str | bool | int | float) -> str:
-    """A scalar as a label: 1, 1.0 and " 1" are all "1"."""
-    if isinstance(value, bool):
-        return "true" if value else "false"
-    if isinstance(value, float) and value.is_integer() and abs(value) < 2**63:
-        return str(int(value))
-    return str(value).strip()
 
 
 @inlined

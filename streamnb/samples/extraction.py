@@ -1,4 +1,4 @@
-"""Leaves to evidence: each value becomes a number, words, a category, or several of these."""
+"""Turns leaves into evidence: each value becomes a number, words, a category, or several of these."""
 
 from typing import NamedTuple
 
@@ -21,34 +21,21 @@ from streamnb.arrays.jit import (
 from streamnb.arrays.numerals import LONGEST_NUMERAL, parse_number, write_decimal, write_digits
 from streamnb.samples.channels import COARSE, FINE, SALTS, VALUE, WORD, column_of
 from streamnb.samples.evidence import NO_SPELLING, Evidence, Numbers, Spellings, Tokens
-from streamnb.samples.flatten import (
-    BINARY,
-    BOOLEAN,
-    FLOAT,
-    INTEGER,
-    ITEM,
-    NOTHING,
-    STRING,
-    TOO_MANY_FIELDS,
-    UNSIGNED,
-    Flat,
-    Leaves,
-)
+from streamnb.samples.faults import NOT_A_NUMBER, REPEATED_FIELD, TOO_MANY_FIELDS
+from streamnb.samples.flatten import FlatPart, Leaves
+from streamnb.samples.packed_items import BINARY, BOOLEAN, FLOAT, INTEGER, ITEM, NOTHING, STRING, UNSIGNED
 from streamnb.samples.tokenizer.alphabet import Alphabet, alphabet
 from streamnb.samples.tokenizer.splitting import GROWTH, spell_tokens, spell_value, trimmed
 
-# How a path is read.
+# A path's role: how its leaves are read. Those after NUMBER are never numbers.
 UNUSED, UNDECLARED, NUMBER, CATEGORY, TEXT = range(5)
-
-# Why a row could not be read, beside the reasons in `leaves`.
-NOT_A_NUMBER = 5
-REPEATED_FIELD = 6
 
 MAX_VALUE_BYTES = 64
 """An undeclared string that is longer is only text, and no category."""
 
-CODES = (128, 100_000)
-"""Whole numbers in this range may be codes. Below it, the fine histogram tells them apart."""
+# Whole numbers in this range may be codes, and so are categories too. Below it, the fine histogram tells them apart.
+CODES_FROM = 128
+CODES_BELOW = 100_000
 
 _BOOLEANS = np.frombuffer(b"falsetrue", np.uint8)
 _OUT_OF_ROOM = -1
@@ -64,52 +51,74 @@ class Routes(NamedTuple):
 
 
 class Extractor:
-    """With `blended`, numbers also give histograms, and undeclared strings their whole value.
-    With `distinct`, a word counts once in each field of a sample."""
+    """Extracts evidence, with as much room as the last batch needed.
+
+    With `blended`, numbers also give histograms, and undeclared strings their whole value.
+    With `distinct`, a word counts once in each field of a sample.
+    """
 
     def __init__(self, *, blended: bool, distinct: bool, max_fields: int) -> None:
-        self._options = alphabet(), blended, distinct, max_fields
+        self._letters = alphabet()
+        self._blended = blended
+        self._distinct = distinct
+        self._max_fields = max_fields
         self._tokens_per_byte = 0.3
         self._text_per_byte = 1.2
 
-    def extract(self, flat: Flat, routes: Routes, slots: int) -> Evidence:
-        """Guesses how much room it needs, and starts again with more when that was too little."""
-        packed = flat.packed
-        size = packed.data.size
-        longest = flat.longest_row
-        tokens = int(self._tokens_per_byte * size)
-        text = int(self._text_per_byte * size)
+    def extract(self, part: FlatPart, routes: Routes, slots: int) -> Evidence:
+        """Extracts a part's evidence, and adds to its faults. Starts again with more room if it had too little."""
+        size = part.packed.data.size
+        longest = part.longest_row
+        token_room = int(self._tokens_per_byte * size)
+        text_room = int(self._text_per_byte * size)
         while True:
-            found = _empty_evidence(flat, routes, slots, tokens + 2 * longest + 80, text + GROWTH * longest + 640)
-            seen = empty_slots(max(512, longest))
-            codes = np.empty(2 * longest, np.int32)
-            used = _extract(packed.data, flat.leaves, routes, *self._options, seen, codes, found, flat.faults)
-            if used != _OUT_OF_ROOM:
-                self._tokens_per_byte = 0.05 + 1.2 * int(found.tokens.starts[-1]) / size
-                self._text_per_byte = 0.2 + 1.2 * used / size
-                return found
-            tokens = 3 * tokens + 64
-            text = 3 * text + 64
+            out = _empty_evidence(
+                part, routes, slots, token_room + 2 * longest + 80, text_room + GROWTH * longest + 640
+            )
+            text_bytes = self._fill(out, part, routes)
+            if text_bytes != _OUT_OF_ROOM:
+                self._tokens_per_byte = 0.05 + 1.2 * int(out.tokens.starts[-1]) / size
+                self._text_per_byte = 0.2 + 1.2 * text_bytes / size
+                return out
+            token_room = 3 * token_room + 64
+            text_room = 3 * text_room + 64
+
+    def _fill(self, out: Evidence, part: FlatPart, routes: Routes) -> int:
+        seen = empty_slots(max(512, part.longest_row))
+        codes = np.empty(2 * part.longest_row, np.int32)
+        return _extract(
+            part.packed.data,
+            part.leaves,
+            routes,
+            self._letters,
+            self._blended,
+            self._distinct,
+            self._max_fields,
+            seen,
+            codes,
+            out,
+            part.faults,
+        )
 
 
-def _empty_evidence(flat: Flat, routes: Routes, slots: int, tokens: int, text: int) -> Evidence:
-    rows = flat.faults.size
-    leaves = flat.leaves.row_starts[-1]
+def _empty_evidence(part: FlatPart, routes: Routes, slots: int, tokens: int, text: int) -> Evidence:
+    rows = part.faults.size
+    leaves = part.leaves.row_starts[-1]
     return Evidence(
-        Tokens(np.empty(rows + 1, np.int64), np.empty(tokens, np.int32), np.empty(tokens, np.uint64)),
-        Spellings(np.empty(tokens, np.int32), np.empty(text, np.uint8)),
-        Numbers(np.empty(rows + 1, np.int64), np.empty(leaves, np.int32), np.empty(leaves)),
-        np.empty((slots, rows), np.int32),
-        np.empty(rows, np.int32),
-        np.empty(rows, np.int32),
-        np.zeros(routes.seeds.size, np.int32),
+        tokens=Tokens(np.empty(rows + 1, np.int64), np.empty(tokens, np.int32), np.empty(tokens, np.uint64)),
+        spellings=Spellings(np.empty(tokens, np.int32), np.empty(text, np.uint8)),
+        numbers=Numbers(np.empty(rows + 1, np.int64), np.empty(leaves, np.int32), np.empty(leaves)),
+        captured=np.empty((slots, rows), np.int32),
+        field_counts=np.empty(rows, np.int32),
+        faulty_fields=np.empty(rows, np.int32),
+        last_rows=np.zeros(routes.seeds.size, np.int32),
     )
 
 
 class _Field(NamedTuple):
     """The field of the current row that is being read."""
 
-    number: int
+    id: int
     seed: U64
     first_token: int
     seen: Int32s
@@ -130,11 +139,14 @@ def _extract(
     out: Evidence,
     faults: Bytes,
 ) -> int:
-    """Fills `out` and adds to `faults`, with `seen` and `codes` as scratch. Returns the bytes of text written."""
+    """Fills `out` from the leaves, and adds to `faults` [rows]. Returns the bytes of text written, or _OUT_OF_ROOM.
+
+    `seen`, a hash table, and `codes` [2 * bytes in the longest row] are scratch.
+    """
     text = out.spellings.text
-    tokens = wide(0)
-    numbers = 0
-    to = wide(0)
+    tokens = wide(0)  # how many so far
+    numbers = 0  # the same
+    to = wide(0)  # in `text`
     for row in range(faults.size):
         out.tokens.starts[row] = tokens
         out.numbers.starts[row] = numbers
@@ -149,10 +161,11 @@ def _extract(
             if routes.slots[path] >= 0 and kind != ITEM and kind != NOTHING:
                 out.captured[np.uint32(routes.slots[path]), row] = leaf
             role = routes.roles[path]
-            number = np.uint32(routes.fields[path])
+            field_id = np.uint32(routes.fields[path])
             if role == UNUSED or kind >= NOTHING or (kind == FLOAT and np.isnan(bits_float(U64(value)))):
                 continue
-            start = end = wide(leaves.ends[leaf])
+            end = wide(leaves.ends[leaf])
+            start = end
             if kind >= STRING:
                 start, end = trimmed(packed, end - value, end)
                 if start == end:
@@ -160,26 +173,27 @@ def _extract(
             size = max(end - start, LONGEST_NUMERAL)
             if tokens + 2 * size + 4 > out.tokens.hashes.size or to + GROWTH * size + 200 > text.size:
                 return _OUT_OF_ROOM
-            if out.last_rows[number] <= row:
-                out.last_rows[number] = row + 1
-                field_count = field_count + 1
+            if out.last_rows[field_id] <= row:
+                out.last_rows[field_id] = row + 1
+                field_count += 1
                 first_token = tokens
             elif kind != ITEM or role == NUMBER:
                 faults[row] = REPEATED_FIELD
-                out.faulty_fields[row] = number
+                out.faulty_fields[row] = field_id
                 continue
 
-            field = _Field(wide(number), routes.seeds[number], first_token, seen)
-            amount = _as_number(packed, kind, value, start, end, role)
-            if not np.isnan(amount):
-                out.numbers.fields[U64(numbers)] = number
-                out.numbers.values[U64(numbers)] = amount
-                numbers = numbers + 1
-                tokens = _add_histograms(out, tokens, field, amount) if blended else tokens
+            field = _Field(wide(field_id), routes.seeds[field_id], first_token, seen)
+            number = _as_number(packed, kind, value, start, end, role)
+            if not np.isnan(number):
+                out.numbers.fields[U64(numbers)] = field_id
+                out.numbers.values[U64(numbers)] = number
+                numbers += 1
+                if blended:
+                    tokens = _add_histograms(out, tokens, field, number)
                 continue
             if role == NUMBER:
                 faults[row] = NOT_A_NUMBER
-                out.faulty_fields[row] = number
+                out.faulty_fields[row] = field_id
                 continue
             is_text = (kind == STRING and role != CATEGORY) or (kind == ITEM and role == TEXT)
             if is_text:
@@ -190,9 +204,10 @@ def _extract(
                 is_word = role == TEXT or (role == UNDECLARED and kind == ITEM)
                 channel = WORD if is_word else VALUE
                 stop = _spell_whole(packed, kind, value, start, end, letters, codes, text, to)
-                token = field.seed + hash_spelling(text, to, SALTS[channel] + U64(0 if stop > to else value))
+                salt = SALTS[channel] + U64(0 if stop > to else value)  # A float with no spelling goes by its bits.
+                token = field.seed + hash_spelling(text, to, salt)
                 if kind != ITEM or (is_word and not distinct) or _is_new(out.tokens, tokens, field, token):
-                    tokens = _add(out, tokens, column_of(field.number, channel), token, to)
+                    tokens = _add_token(out, tokens, column_of(field.id, channel), token, to)
                 to = stop + 1
         out.field_counts[row] = field_count
         faults[row] = TOO_MANY_FIELDS if field_count > max_fields else faults[row]
@@ -203,7 +218,7 @@ def _extract(
 
 @inlined
 def _as_number(packed: Bytes, kind: int, value: int, start: int, end: int, role: int) -> float:
-    """NaN unless the leaf is to be read as a number."""
+    """The leaf as a number, or NaN if it is not to be read as one."""
     if role > NUMBER:
         return np.nan
     if kind <= FLOAT:
@@ -214,7 +229,8 @@ def _as_number(packed: Bytes, kind: int, value: int, start: int, end: int, role:
 
 
 @inlined
-def _add(out: Evidence, count: int, column: int, token: U64, spelling: int) -> int:
+def _add_token(out: Evidence, count: int, column: int, token: U64, spelling: int) -> int:
+    """Writes token `count`, and returns the new count."""
     at = U64(count)
     out.tokens.columns[at] = column
     out.tokens.hashes[at] = token
@@ -224,12 +240,18 @@ def _add(out: Evidence, count: int, column: int, token: U64, spelling: int) -> i
 
 @inlined
 def _add_histograms(out: Evidence, count: int, field: _Field, number: float) -> int:
-    """A bucket is a float's sign, exponent and first 2 or 6 bits: it has no edges to choose."""
+    """Adds a number's coarse and fine bins, and its value if it may be a code. Returns the new count.
+
+    A bin is a float's sign, exponent and first 2 or 6 bits: it has no edges to choose.
+    The value is always written and only sometimes counted, which saves a branch.
+    """
     bits = float_bits(number + 0.0)  # Makes -0.0 the same as 0.0.
-    _add(out, count, column_of(field.number, COARSE), field.seed + mix(SALTS[COARSE] + (bits >> U64(50))), NO_SPELLING)
-    _add(out, count + 1, column_of(field.number, FINE), field.seed + mix(SALTS[FINE] + (bits >> U64(46))), NO_SPELLING)
-    _add(out, count + 2, column_of(field.number, VALUE), field.seed + mix(bits), NO_SPELLING)
-    return count + 2 + bool((CODES[0] <= number) & (number < CODES[1]) & (number == np.floor(number)))
+    coarse = mix(SALTS[COARSE] + (bits >> U64(50)))
+    fine = mix(SALTS[FINE] + (bits >> U64(46)))
+    _add_token(out, count, column_of(field.id, COARSE), field.seed + coarse, NO_SPELLING)
+    _add_token(out, count + 1, column_of(field.id, FINE), field.seed + fine, NO_SPELLING)
+    _add_token(out, count + 2, column_of(field.id, VALUE), field.seed + mix(bits), NO_SPELLING)
+    return count + 2 + bool((number >= CODES_FROM) & (number < CODES_BELOW) & (number == np.floor(number)))
 
 
 @inlined
@@ -246,7 +268,10 @@ def _is_new(tokens: Tokens, count: int, field: _Field, token: U64) -> bool:
 
 @inlined
 def _add_words(out: Evidence, count: int, field: _Field, distinct: bool, start: int, stop: int) -> int:
-    """Adds each run of non-zero bytes in the text from `start` to `stop`, finding 64 bytes' at once."""
+    """Adds each run of non-zero bytes in the text from `start` to `stop` as a word. Returns the new count.
+
+    It finds where words begin 64 bytes at a time, as the bits of `beginnings`.
+    """
     text = out.spellings.text
     carry = U64(0)
     text[U64(stop)] = 0
@@ -259,7 +284,7 @@ def _add_words(out: Evidence, count: int, field: _Field, distinct: bool, start: 
             beginnings &= beginnings - ONE
             token = field.seed + hash_spelling(text, word, SALTS[WORD])
             if not distinct or _is_new(out.tokens, count, field, token):
-                count = _add(out, count, column_of(field.number, WORD), token, word)
+                count = _add_token(out, count, column_of(field.id, WORD), token, word)
     return count
 
 
@@ -267,11 +292,12 @@ def _add_words(out: Evidence, count: int, field: _Field, distinct: bool, start: 
 def _spell_whole(
     packed: Bytes, kind: int, value: int, start: int, end: int, letters: Alphabet, codes: Int32s, text: Bytes, to: int
 ) -> int:
-    """Writes a value as text, so that 1, 1.0 and "1" agree. A float of many digits gets none."""
+    """Writes a value as text, so that 1, 1.0 and "1" agree, and returns its end. A float of many digits gets none."""
     if STRING <= kind <= ITEM:
         stop = spell_value(packed, start, end, letters, codes, text, to)
     elif kind == BINARY:
-        stop = write_digits(text, to, hash_bytes(packed, start, end - start, GOLDEN), 1)
+        digest = hash_bytes(packed, start, end - start, GOLDEN)
+        stop = write_digits(text, to, digest, 1)
     elif kind == BOOLEAN:
         stop = copy_bytes(text, to, _BOOLEANS, 5 * value, 5 - value)
     elif kind == FLOAT:
