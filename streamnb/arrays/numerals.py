@@ -71,6 +71,14 @@ def write_digits(text: Bytes, to: int, value: np.uint64, at_least: int) -> int:
 
 
 @inlined
+def write_integer(text: Bytes, to: int, bits: int, is_signed: bool) -> int:
+    """Writes 64 bits as a signed or an unsigned integer, and returns where it ends."""
+    is_negative = is_signed and bits < 0
+    text[to] = ord("-")  # Overwritten if there is no sign.
+    return write_digits(text, to + is_negative, np.uint64(-bits if is_negative else bits), 1)
+
+
+@inlined
 def write_decimal(text: Bytes, to: int, value: float) -> int:
     """Writes a number as people do (2, 0.25), if 15 digits spell it. Otherwise it writes nothing."""
     for places in range(16):

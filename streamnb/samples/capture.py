@@ -7,15 +7,24 @@ import msgspec
 import numpy as np
 
 from streamnb.arrays.hashing import GOLDEN, ONE, U64, HashIndex, hash_bytes, mix
-from streamnb.arrays.jit import Bytes, Hashes, Int32s, bits_float, copy_bytes, inlined, kernel
-from streamnb.arrays.numerals import is_digit
+from streamnb.arrays.jit import Bytes, Hashes, Int32s, Ints, bits_float, copy_bytes, inlined, kernel, wide
+from streamnb.arrays.numerals import is_digit, write_integer
 from streamnb.arrays.slices import NULL, Slices
 from streamnb.samples.flatten import Leaves
-from streamnb.samples.packed_items import FLOAT, INTEGER, STRING
+from streamnb.samples.packed_items import FLOAT, INTEGER, STRING, UNSIGNED
 
 Meaning = TypeVar("Meaning")
 
 ABSENT = U64(0)
+"""The hash of no value. No value has it."""
+
+_UNWRITTEN = -2
+"""In place of a length: the value is left to msgspec."""
+
+_LONGEST_INTEGER = len(str(-(2**63)))
+
+# Of msgpack.
+_ARRAY_32 = 0xDD
 _ARRAY_HEADER = 5
 _NIL = 0xC0
 
@@ -31,9 +40,9 @@ class Capture(NamedTuple):
     found: Int32s  # [rows] a leaf, or -1
 
     def hashes(self) -> Hashes:
-        """Equal for 7, 7.0 and "7"; ABSENT for a row with no value."""
+        """Hashes each row's value, alike for 7, 7.0 and "7". A row with none gets ABSENT."""
         hashes = np.empty(self.found.size, np.uint64)
-        _hash_values(*self, hashes)
+        _hash_values(self.packed, self.leaves, self.found, hashes)
         return hashes
 
     def distinct(self, interpret: Callable[[Any], Meaning]) -> tuple[Int32s, list[Meaning]]:
@@ -42,17 +51,29 @@ class Capture(NamedTuple):
         return codes, [interpret(value) for value in self._values(self.found[firsts])]
 
     def values(self) -> list[Any]:
+        """Each row's value as Python objects, or None."""
         return self._values(self.found)
 
     def json(self) -> Slices:
-        """Each row's value as JSON text, or NULL."""
-        values = Slices.lines(_encode_lines(self.values()))
-        values.lengths[self.found < 0] = NULL
-        return values
+        """Each row's value as JSON text, or NULL. A kernel writes integers and plain strings, and msgspec the rest."""
+        rows = self.found.size
+        text = np.empty(self.packed.size + _LONGEST_INTEGER * rows, np.uint8)
+        starts = np.empty(rows, np.int64)
+        lengths = np.empty(rows, np.int64)
+        end, unwritten = _write_json(self.packed, self.leaves, self.found, text, starts, lengths)
+        if not unwritten:
+            return Slices(text[:end], starts, lengths)
+        others = lengths == _UNWRITTEN
+        encoded = Slices.lines(_encode_lines(self._values(self.found[others])))
+        starts[others] = end + encoded.starts
+        lengths[others] = encoded.lengths
+        return Slices(np.concatenate((text[:end], encoded.data)), starts, lengths)
 
-    def _values(self, leaves: Int32s) -> list[Any]:
-        array = np.empty(_ARRAY_HEADER + leaves.size + self.packed.size, np.uint8)
-        values: list[Any] = _decode(array.data[: _gather(self.packed, self.leaves, leaves, array)])
+    def _values(self, wanted: Int32s) -> list[Any]:
+        """Decodes the wanted leaves in one call. The leaf -1 gives None."""
+        array = np.empty(_ARRAY_HEADER + wanted.size + self.packed.size, np.uint8)
+        size = _gather(self.packed, self.leaves, wanted, array)
+        values: list[Any] = _decode(array.data[:size])
         return values
 
 
@@ -71,6 +92,7 @@ def _whole_number(packed: Bytes, start: int, end: int) -> int:
 
 @kernel
 def _hash_values(packed: Bytes, leaves: Leaves, found: Int32s, hashes: Hashes) -> None:
+    """Fills `hashes` [rows] from the leaves `found` [rows]: a whole number by its value, the rest by their bytes."""
     for row in range(found.size):
         leaf = found[row]
         hashes[row] = ABSENT
@@ -98,15 +120,59 @@ def _hash_values(packed: Bytes, leaves: Leaves, found: Int32s, hashes: Hashes) -
 
 @kernel
 def _gather(packed: Bytes, leaves: Leaves, wanted: Int32s, array: Bytes) -> int:
-    """Writes the wanted leaves as one msgpack array, and returns its size."""
-    array[0] = 0xDD
+    """Writes the `wanted` [count] leaves into `array` as one msgpack array, and returns its size in bytes."""
+    array[0] = _ARRAY_32
     for byte in range(4):
         array[1 + byte] = wanted.size >> (24 - 8 * byte) & 0xFF
     to = _ARRAY_HEADER
     for leaf in wanted:
         if leaf < 0:
             array[to] = _NIL
-            to = to + 1
+            to += 1
         else:
             to = copy_bytes(array, to, packed, leaves.starts[leaf], leaves.ends[leaf] - leaves.starts[leaf])
     return to
+
+
+@kernel
+def _write_json(
+    packed: Bytes, leaves: Leaves, found: Int32s, text: Bytes, starts: Ints, lengths: Ints
+) -> tuple[int, int]:
+    """Writes into `text` those of the leaves `found` [rows] that are integers, or strings that need no escaping.
+
+    Fills `starts` and `lengths` [rows]. Returns the size of the text, and how many rows it left _UNWRITTEN.
+    """
+    to = 0
+    unwritten = 0
+    for row in range(found.size):
+        starts[row] = to
+        lengths[row] = NULL
+        if found[row] < 0:
+            continue
+        leaf = np.uint32(found[row])
+        kind = leaves.kinds[leaf]
+        value = leaves.values[leaf]
+        end = wide(leaves.ends[leaf])
+        if kind == INTEGER or kind == UNSIGNED:
+            to = write_integer(text, to, value, kind == INTEGER)
+        elif kind == STRING and not _needs_escaping(packed, end - value, end):
+            text[to] = ord('"')
+            to = copy_bytes(text, to + 1, packed, end - value, value)
+            text[to] = ord('"')
+            to += 1
+        else:
+            lengths[row] = _UNWRITTEN
+            unwritten += 1
+            continue
+        lengths[row] = to - starts[row]
+    return to, unwritten
+
+
+@inlined
+def _needs_escaping(packed: Bytes, start: int, end: int) -> bool:
+    """Whether the bytes hold a control character, a quote or a backslash."""
+    found = False
+    for at in range(start, end):
+        byte = packed[U64(at)]
+        found |= (byte < ord(" ")) | (byte == ord('"')) | (byte == ord("\\"))
+    return found

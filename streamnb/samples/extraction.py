@@ -18,7 +18,7 @@ from streamnb.arrays.jit import (
     nonzero_bits,
     wide,
 )
-from streamnb.arrays.numerals import LONGEST_NUMERAL, parse_number, write_decimal, write_digits
+from streamnb.arrays.numerals import LONGEST_NUMERAL, parse_number, write_decimal, write_digits, write_integer
 from streamnb.samples.channels import COARSE, FINE, SALTS, VALUE, WORD, column_of
 from streamnb.samples.evidence import NO_SPELLING, Evidence, Numbers, Spellings, Tokens
 from streamnb.samples.faults import NOT_A_NUMBER, REPEATED_FIELD, TOO_MANY_FIELDS
@@ -303,8 +303,6 @@ def _spell_whole(
     elif kind == FLOAT:
         stop = write_decimal(text, to, bits_float(U64(value)))
     else:
-        is_negative = kind == INTEGER and value < 0
-        text[to] = ord("-")
-        stop = write_digits(text, to + is_negative, U64(-value if is_negative else value), 1)
+        stop = write_integer(text, to, value, kind == INTEGER)
     text[U64(stop)] = 0
     return stop
