@@ -9,9 +9,9 @@ import pytest
 
 from streamnb.errors import Unavailable
 from streamnb.transport import Cluster as Admin
-from streamnb.transport import options
 from streamnb.worker import compile_kernels
 from tests.clusters import Cluster
+from tests.internals import replace_msk_tokens
 from tests.worker.rig import Rig, requests
 
 pytestmark = pytest.mark.kafka
@@ -26,7 +26,7 @@ def unsigned_token(principal):
 def test_a_session_that_cannot_be_renewed_is_opened_anew(secure_kafka, keys, tmp_path, monkeypatch, delivery):
     compile_kernels()
     principal = ["role-0"]
-    monkeypatch.setattr(options._MskTokens, "token", lambda _: unsigned_token(principal[0]))
+    replace_msk_tokens(monkeypatch, lambda: unsigned_token(principal[0]))
     client = {
         "security_protocol": "SASL_SSL",
         "sasl_mechanism": "AWS_MSK_IAM",

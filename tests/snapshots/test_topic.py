@@ -5,11 +5,10 @@ import pytest
 
 from streamnb.errors import SnapshotError
 from streamnb.snapshots import Damaged, Lineage, Progress, Snapshot
-from streamnb.snapshots import topic as topic_module
 from streamnb.snapshots.format import encode
 from streamnb.snapshots.spool import Encoded
 from streamnb.snapshots.topic import ABANDONED_AFTER, SnapshotTopic
-from streamnb.transport import Cluster
+from streamnb.transport import Cluster, Writer
 from tests.replicas import any_fleet, fleet
 
 __all__ = ["any_fleet", "fleet"]
@@ -43,16 +42,17 @@ def live_keys(broker, topic):
 
 
 def after_first_chunk(monkeypatch, action):
-    chunks = topic_module._chunks
+    send = Writer.send
 
-    def interrupted(*arguments):
-        monkeypatch.undo()
-        first, *rest = chunks(*arguments)
-        yield first
-        action()
-        yield from rest
+    def interrupted(writer, topic, messages, partition):
+        delivery = send(writer, topic, messages, partition)
+        if messages.keys.item(0).endswith(b"/0"):
+            delivery.result(60)
+            monkeypatch.undo()
+            action()
+        return delivery
 
-    monkeypatch.setattr(topic_module, "_chunks", interrupted)
+    monkeypatch.setattr(Writer, "send", interrupted)
 
 
 def test_a_model_larger_than_a_message_comes_back(any_fleet, open_store):

@@ -142,7 +142,7 @@ def test_a_publish_that_outlives_its_wait_shares_no_store_with_the_next_start(ri
 
     monkeypatch.setattr(snapshot_topic.SnapshotTopic, "entries", noted)
     monkeypatch.setattr(snapshot_topic.SnapshotTopic, "remove_abandoned", lambda *_: may_end.wait())
-    monkeypatch.setattr(checkpoints, "_LAST_PUBLISH_TIMEOUT", 0.1)
+    monkeypatch.setattr(checkpoints, "LAST_PUBLISH_TIMEOUT", 0.1)
     worker = rig.trained("topics.snapshots=NAME-snapshots")
     worker.reaches("assigned_partitions", 2, topic="unlabeled")
     broker.recreate_topic(rig.predictions)

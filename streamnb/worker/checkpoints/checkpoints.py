@@ -35,7 +35,7 @@ from streamnb.worker.checkpoints.saver import Saver, SaveStatus
 logger = logging.getLogger(__name__)
 
 _LOOKUP_TIMEOUT = 2.0
-_LAST_PUBLISH_TIMEOUT = 15.0
+LAST_PUBLISH_TIMEOUT = 15.0
 _CLOSE_TIMEOUT = 5.0
 
 
@@ -176,7 +176,7 @@ class Checkpoints:
         return [saver for saver in self._savers(publisher) if saver.due(progress, now)]
 
     def _wait(self, saver: Saver) -> bool:
-        done = saver.finish(None if saver is self._disk_saver else _LAST_PUBLISH_TIMEOUT)
+        done = saver.finish(None if saver is self._disk_saver else LAST_PUBLISH_TIMEOUT)
         if not done:
             logger.warning("stopped waiting for the snapshots topic, which keeps an earlier snapshot")
         return done
