@@ -9,6 +9,7 @@ from kafka.protocol.admin import AlterClientQuotasRequest
 from streamnb.admin.check import check
 from streamnb.settings import load_settings
 from tests.clusters import APACHE_KAFKA, Cluster
+from tests.internals import send_request
 from tests.worker.rig import Rig, requests
 from tools.kafka import ApacheKafka
 
@@ -60,4 +61,4 @@ def test_exactly_once_answers_a_backlog_under_a_quota(rig):
 
 def set_quota(admin, client_id, name, value):
     request = AlterClientQuotasRequest(entries=[([("client-id", client_id)], [(name, float(value), False)])])
-    assert admin._manager.run(admin._manager.send, request).entries[0].error_code == 0
+    assert send_request(admin, request).entries[0].error_code == 0

@@ -8,6 +8,7 @@ from streamnb.admin.check import check
 from streamnb.settings import load_settings
 from streamnb.testing import Broker
 from streamnb.transport import Cluster as Admin
+from tests.internals import upgrade
 from tests.worker.rig import HAM, SPAM, requests
 
 WITH_SNAPSHOTS = "topics.snapshots=NAME-snapshots"
@@ -53,7 +54,7 @@ def test_a_model_and_its_group_outlive_the_upgrade_that_brings_topic_ids(rig, br
     rig.ask(requests([1]))
     worker.reaches("predictions_total", 1)
     worker.stop()
-    broker._cluster.version = None
+    upgrade(broker)
     rig.ask(requests([2]))
     assert rig.start().ready().metric("samples_learned_total") == 0
     assert rig.answered_ids(2) == [1, 2]
