@@ -9,11 +9,13 @@ from numpy.typing import DTypeLike, NDArray
 Array = TypeVar("Array", bound=NDArray[Any])
 
 LARGE = 2**17
+"""From this many items on, `grown` makes all the room at once."""
+
 _OWN_PAGES_FROM = 2**20
 
 
 def lasting(size: int, kind: DTypeLike) -> NDArray[Any]:
-    """An unset array that will be kept. A large one has pages of its own, so that it pins no part of the heap."""
+    """Makes an unset array to keep. A large one has pages of its own, so that it pins no part of the heap."""
     nbytes = size * np.dtype(kind).itemsize
     if nbytes < _OWN_PAGES_FROM:
         return np.empty(size, kind)
@@ -21,7 +23,7 @@ def lasting(size: int, kind: DTypeLike) -> NDArray[Any]:
 
 
 def grown(array: Array, size: int, most: int = 0) -> Array:
-    """`array` with room for `size` items. The new ones are unset, and cost no memory until used.
+    """Returns `array` with room for `size` items. The new ones are unset, and cost no memory until used.
 
     A large one gets room for the `most` that it will ever hold, so that it is never copied again.
     """
@@ -34,7 +36,7 @@ def grown(array: Array, size: int, most: int = 0) -> Array:
 
 
 def padded(array: Array, shape: tuple[int, ...], fill: Any = 0) -> Array:
-    """`array` in the corner of a larger one."""
+    """Returns `array` in the corner of one of this shape, with `fill` around it."""
     if array.shape == shape:
         return array
     larger = cast(Array, np.full_like(array, fill, shape=shape))

@@ -1,4 +1,4 @@
-"""64-bit hashes, which stand for fields, tokens, keys and samples.
+"""64-bit hashes, which stand for fields, tokens, keys and samples; and the tables that find them.
 
 Snapshots hold them, so a change to any of these functions is a change of the snapshot format.
 Anyone can compute them, so a hash table scatters them by a secret of its own, which no snapshot holds.
@@ -22,6 +22,7 @@ _LOW_BITS = U64(0x0101010101010101)
 _HIGH_BITS = U64(0x8080808080808080)
 
 EMPTY = -1
+_OUT_OF_ROOM = -1
 _CACHED_SLOTS = 2**16
 """Up to this size a table is kept sparser, since collisions then cost more than cache misses do."""
 
@@ -38,14 +39,15 @@ def mix(word: U64) -> U64:
 
 @inlined
 def hash_bytes(data: Bytes, start: int, size: int, seed: U64) -> U64:
-    """Reads up to eight bytes past the end."""
+    """Hashes `size` bytes from `data[start]` on. Reads up to eight bytes past them."""
     state = seed + U64(size) * GOLDEN
     while size >= 8:
         state = (state ^ load_word(data, start)) * _ODD
         state ^= state >> U64(29)
-        start = start + 8
-        size = size - 8
-    return mix(state ^ (load_word(data, start) & ((ONE << U64(8 * size)) - ONE)))
+        start += 8
+        size -= 8
+    tail = load_word(data, start) & ((ONE << U64(8 * size)) - ONE)
+    return mix(state ^ tail)
 
 
 @inlined
@@ -53,11 +55,12 @@ def hash_spelling(text: Bytes, start: int, seed: U64) -> U64:
     """Hashes up to the next zero byte, and reads up to eight bytes past it."""
     while True:
         word = load_word(text, start)
-        zeros = (word - _LOW_BITS) & ~word & _HIGH_BITS
+        zeros = (word - _LOW_BITS) & ~word & _HIGH_BITS  # Its lowest set bit is in the first zero byte.
         if zeros:
-            return mix(seed ^ (word & ((zeros ^ (zeros - ONE)) >> U64(8))))
+            before_zero = (zeros ^ (zeros - ONE)) >> U64(8)
+            return mix(seed ^ (word & before_zero))
         seed = mix(seed ^ word)
-        start = start + 8
+        start += 8
 
 
 @inlined
@@ -70,6 +73,7 @@ def first_slot(slots: Int32s, wanted: U64) -> U64:
 
 @inlined
 def next_slot(slots: Int32s, slot: U64) -> U64:
+    """The slot to try next. It wraps around before the secret."""
     return slot + ONE if slot + U64(2) < U64(slots.size) else U64(0)
 
 
@@ -83,15 +87,16 @@ def find_slot(slots: Int32s, hashes: Hashes, wanted: U64) -> U64:
 
 
 def empty_slots(entries: int) -> Int32s:
-    """A hash table with room for `entries`, and then its secret. At most half full, it keeps probes short."""
-    slots: Int32s = lasting(max(2 * entries, min(8 * entries, _CACHED_SLOTS), 8) + 1, np.int32)
+    """Makes a hash table for `entries`, whose last item is its secret. At most half full, it keeps probes short."""
+    room = max(2 * entries, min(8 * entries, _CACHED_SLOTS), 8)
+    slots: Int32s = lasting(room + 1, np.int32)
     slots.fill(EMPTY)
     slots[-1] = _SECRET
     return slots
 
 
 def slots_for(hashes: Hashes, room: int = 0) -> Int32s:
-    """A hash table of the positions in `hashes`, with space for `room` entries in all."""
+    """Makes a hash table of the positions in `hashes`, with space for `room` entries in all."""
     slots = empty_slots(max(room, hashes.size))
     _index(hashes, slots)
     return slots
@@ -99,6 +104,7 @@ def slots_for(hashes: Hashes, room: int = 0) -> Int32s:
 
 @kernel
 def _index(hashes: Hashes, slots: Int32s) -> None:
+    """Enters the position of each of `hashes` [entries] in the table `slots`."""
     for position in range(hashes.size):
         slots[find_slot(slots, hashes, hashes[position])] = position
 
@@ -122,10 +128,13 @@ class HashIndex:
         return numbers
 
     def number(self, wanted: Hashes) -> tuple[Int32s, Ints]:
-        """Each hash's number, and where in `wanted` the new ones first appear."""
+        """Adds the hashes that are new. Returns each hash's number, and where in `wanted` the new ones first appear."""
         numbers = np.empty(wanted.size, np.int32)
         firsts = np.empty(wanted.size, np.int64)
-        while (size := _number(self._slots, self._hashes, self.size, wanted, numbers, firsts)) < 0:
+        while True:
+            size = _number(self._slots, self._hashes, self.size, wanted, numbers, firsts)
+            if size != _OUT_OF_ROOM:
+                break
             room = min(self.size + wanted.size, 16 * max(self._hashes.size, 256))  # Most hashes may be repeats.
             self._hashes = grown(self._hashes, max(room, self._hashes.size + 1))
             self._slots = slots_for(self.hashes, self._hashes.size)
@@ -136,13 +145,16 @@ class HashIndex:
 
 @kernel
 def _number(slots: Int32s, hashes: Hashes, size: int, wanted: Hashes, numbers: Int32s, firsts: Ints) -> int:
-    """Returns the new size, or -1 for lack of room."""
+    """Adds `wanted` [rows] to the first `size` of `hashes`, and returns the new size, or _OUT_OF_ROOM.
+
+    Fills `numbers` [rows], and `firsts` [new hashes] with the row in which each first appears.
+    """
     known = size
     for row in range(wanted.size):
         slot = find_slot(slots, hashes, wanted[row])
         if slots[slot] == EMPTY:
             if size == hashes.size:
-                return -1
+                return _OUT_OF_ROOM
             slots[slot] = size
             hashes[size] = wanted[row]
             firsts[size - known] = row
@@ -153,17 +165,21 @@ def _number(slots: Int32s, hashes: Hashes, size: int, wanted: Hashes, numbers: I
 
 @kernel
 def _find(slots: Int32s, hashes: Hashes, wanted: Hashes, numbers: Int32s) -> None:
+    """Fills `numbers` [rows] with the position in `hashes` of each of `wanted` [rows], or EMPTY."""
     for row in range(wanted.size):
         numbers[row] = slots[find_slot(slots, hashes, wanted[row])]
 
 
 def hash_names(names: list[str]) -> Hashes:
     hashes = np.empty(len(names), np.uint64)
-    _hash_each(*Slices.of([*map(str.encode, names), bytes(8)]), hashes)
+    padding = bytes(8)  # `hash_bytes` reads past the last name.
+    encoded = Slices.of([*map(str.encode, names), padding])
+    _hash_each(encoded.data, encoded.starts, encoded.lengths, hashes)
     return hashes
 
 
 @kernel
 def _hash_each(data: Bytes, starts: Ints, lengths: Ints, hashes: Hashes) -> None:
+    """Fills `hashes` [rows] from the slices of `data` at `starts` and `lengths` [rows]."""
     for row in range(hashes.size):
         hashes[row] = hash_bytes(data, starts[row], lengths[row], GOLDEN)

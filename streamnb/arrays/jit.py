@@ -21,7 +21,7 @@ Ints = NDArray[np.int64]
 Int32s = NDArray[np.int32]
 
 wide = cast(Callable[[Any], int], np.int64)
-"""A 64-bit integer. In a kernel, `int` would keep a narrower type, and compile its callees once more for it."""
+"""Casts to 64 bits. In a kernel, `int` would keep a narrower type, and compile its callees once more for it."""
 
 KERNEL_PACKAGES = ("arrays", "model", "samples", "settings", "transport")
 """Where kernels are defined, and whatever they use. A change to any file there compiles them all anew."""
@@ -39,11 +39,12 @@ def kernel(function: Function) -> Function:
 
 
 def vector_kernel(function: Function) -> Function:
-    """A kernel whose sums may be reordered, so that they vectorise. NaN keeps its meaning."""
+    """Compiles a kernel whose sums may be reordered, so that they vectorise. NaN keeps its meaning."""
     return _cached(function, {"reassoc", "contract"})
 
 
 def _cached(function: Function, liberties: set[str]) -> Function:
+    """Compiles a function when it is first called, with these fast-math flags, and keeps it on disk."""
     # numba names its cache files after the function, and would miss a change in another file's helper.
     function.__qualname__ += f"_{_source_checksum():08x}"
     compiled = numba.njit(fastmath=liberties, **_OPTIONS)(function)
@@ -54,7 +55,7 @@ def _cached(function: Function, liberties: set[str]) -> Function:
 
 @cache
 def has_cache() -> bool:
-    """With no writable folder, each start compiles anew."""
+    """Whether numba has a writable folder for compiled kernels. Without one, each start compiles anew."""
     try:
         numba.njit(_source_checksum.__wrapped__).enable_caching()
     except RuntimeError:
@@ -72,9 +73,8 @@ def _source_checksum() -> int:
 
 def inlined(function: Function) -> Function:
     """Compiles a function that only kernels call."""
-    return cast(
-        Function, numba.njit(forceinline=True, fastmath={"contract"}, no_cpython_wrapper=True, **_OPTIONS)(function)
-    )
+    compiler = numba.njit(forceinline=True, fastmath={"contract"}, no_cpython_wrapper=True, **_OPTIONS)
+    return cast(Function, compiler(function))
 
 
 def also_in_kernels(function: Function) -> Function:
@@ -94,7 +94,10 @@ def _address(context: Any, builder: Any, kind: Any, array: Any, at: Any, size: A
 
 
 def _load(context: Any, builder: Any, signature: Any, args: Any, kind: Any, size: int) -> Any:
-    address = _address(context, builder, signature.args[0], args[0], args[1], args[1].type(size))
+    """Emits an unaligned load of `size` bytes, as the type `kind`, for an intrinsic that takes `(data, at)`."""
+    data, at = args
+    data_type, _ = signature.args
+    address = _address(context, builder, data_type, data, at, at.type(size))
     return builder.load(builder.bitcast(address, kind.as_pointer()), align=1)
 
 
@@ -115,15 +118,19 @@ def _nonzero_bits(_: Any, data: Any, at: Any) -> Any:
 
 def _copy_bytes(_: Any, target: Any, to: Any, source: Any, start: Any, size: Any) -> Any:
     def emit(context: Any, builder: Any, signature: Any, args: Any) -> Any:
-        into = _address(context, builder, signature.args[0], args[0], args[1], args[4])
-        out_of = _address(context, builder, signature.args[2], args[2], args[3], args[4])
-        cgutils.raw_memcpy(builder, into, out_of, args[4], 1)
-        return builder.add(args[1], args[4])
+        target, to, source, start, size = args
+        target_type, _, source_type, _, _ = signature.args
+        into = _address(context, builder, target_type, target, to, size)
+        out_of = _address(context, builder, source_type, source, start, size)
+        cgutils.raw_memcpy(builder, into, out_of, size, 1)
+        return builder.add(to, size)
 
     return numba.int64(target, numba.int64, source, numba.int64, numba.int64), emit
 
 
 def _instruction(result: Any, argument: Any, emit: Callable[[Any, Any], Any]) -> Any:
+    """Makes an intrinsic of one argument, from its two types and a function that emits its code."""
+
     def typed(_: Any, value: Any) -> Any:
         return result(argument), lambda _context, builder, _signature, args: emit(builder, args[0])
 
@@ -142,12 +149,19 @@ copy_bytes: Callable[[Bytes, int, Bytes, int, int], int] = intrinsic(_copy_bytes
 swap_bytes: Callable[[np.uint64], np.uint64] = _instruction(
     numba.uint64, numba.uint64, lambda builder, word: builder.bswap(word)
 )
+"""A word with its bytes in the opposite order."""
+
 lowest_bit: Callable[[np.uint64], int] = _instruction(
     numba.int64, numba.uint64, lambda builder, word: builder.cttz(word, ir.IntType(1)(0))
 )
+"""The place of the lowest set bit in a word, or 64."""
+
 float_bits: Callable[[float], np.uint64] = _instruction(
     numba.uint64, numba.float64, lambda builder, value: builder.bitcast(value, ir.IntType(64))
 )
+"""The 64 bits of a float."""
+
 bits_float: Callable[[np.uint64], float] = _instruction(
     numba.float64, numba.uint64, lambda builder, word: builder.bitcast(word, ir.DoubleType())
 )
+"""The float that has these 64 bits."""

@@ -5,6 +5,7 @@ import math
 from streamnb.arrays.hashing import U64
 from streamnb.arrays.jit import bits_float, float_bits, inlined
 
+# The bits of the floats 1, √½ and 2^52.
 _ONE = U64(0x3FF0000000000000)
 _ROOT_HALF = U64(0x3FE6A09E667F3BCD)
 _TWO_TO_52 = U64(0x4330000000000000)

@@ -9,6 +9,7 @@ _WHOLE_POWERS = np.array([10**power for power in range(20)], np.uint64)
 _TEN = np.uint64(10)
 
 LONGEST_NUMERAL = 32
+"""Room enough for any number that is written here."""
 
 
 @inlined
@@ -25,22 +26,22 @@ def parse_number(text: Bytes, at: int, end: int, allow_leading_zero: bool) -> fl
         return np.nan
     mantissa = 0
     exponent = 0
-    digits = 0
+    has_digits = False
     in_fraction = False
     while at < end and (is_digit(text[at]) or (text[at] == ord(".") and not in_fraction)):
         if text[at] == ord("."):
             in_fraction = True
         elif mantissa < 10**17:
             mantissa = 10 * mantissa + text[at] - ord("0")
-            exponent = exponent - in_fraction
-            digits = 1
+            exponent -= in_fraction
+            has_digits = True
         else:
             exponent += not in_fraction
         at += 1
-    if digits and at + 1 < end and text[at] | 0x20 == ord("e"):
+    if has_digits and at + 1 < end and text[at] | 0x20 == ord("e"):
         power, at = _parse_exponent(text, at + 1, end)
         exponent += power
-    if not digits or at != end or abs(exponent) > 308:
+    if not has_digits or at != end or abs(exponent) > 308:
         return np.nan
     value = mantissa * _POWERS_OF_TEN[exponent] if exponent >= 0 else mantissa / _POWERS_OF_TEN[-exponent]
     return np.nan if value == np.inf else float(-value if negative else value)
@@ -48,13 +49,14 @@ def parse_number(text: Bytes, at: int, end: int, allow_leading_zero: bool) -> fl
 
 @inlined
 def _parse_exponent(text: Bytes, at: int, end: int) -> tuple[int, int]:
+    """The signed power of ten that starts at `text[at]`, and where it ends."""
     sign = -1 if text[at] == ord("-") else 1
     if at + 1 < end and (text[at] == ord("-") or text[at] == ord("+")):
         at += 1
     power = 0
     while at < end and is_digit(text[at]) and power < 1000:
         power = 10 * power + text[at] - ord("0")
-        at = at + 1
+        at += 1
     return sign * power, at
 
 
@@ -80,7 +82,7 @@ def write_integer(text: Bytes, to: int, bits: int, is_signed: bool) -> int:
 
 @inlined
 def write_decimal(text: Bytes, to: int, value: float) -> int:
-    """Writes a number as people do (2, 0.25), if 15 digits spell it. Otherwise it writes nothing."""
+    """Writes a number as people do (2, 0.25), if 15 digits spell it, or else nothing. Returns where it ends."""
     for places in range(16):
         scaled = np.rint(abs(value) * _POWERS_OF_TEN[places])
         if scaled < 2.0**53 and scaled / _POWERS_OF_TEN[places] == abs(value):

@@ -22,4 +22,5 @@ def take_rows(starts: Ints, rows: Ints) -> tuple[Ints, Ints]:
     """Where each of `rows` starts once they are put together, and where their cells are now."""
     sizes = starts[rows + 1] - starts[rows]
     new_starts = np.append(0, sizes.cumsum())
-    return new_starts, np.arange(new_starts[-1]) + for_each_cell(starts[rows] - new_starts[:-1], new_starts)
+    shifts = for_each_cell(starts[rows] - new_starts[:-1], new_starts)
+    return new_starts, np.arange(new_starts[-1]) + shifts

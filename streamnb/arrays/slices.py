@@ -18,15 +18,19 @@ def as_bytes(buffer: bytes | bytearray | memoryview) -> Bytes:
 
 
 class Slices(NamedTuple):
+    """One byte string, or none, for each row. They may lie anywhere in `data`."""
+
     data: Bytes
-    starts: Ints
-    lengths: Ints
+    starts: Ints  # [rows] in `data`
+    lengths: Ints  # [rows], or NULL
 
     @classmethod
     def of(cls, values: Sequence[bytes | None]) -> Self:
+        """Copies the values into one buffer."""
         lengths = np.array([NULL if value is None else len(value) for value in values], np.int64)
         sizes = np.maximum(lengths, 0)
-        return cls(as_bytes(bytearray().join(filter(None, values))), np.cumsum(sizes) - sizes, lengths)
+        joined = bytearray().join(filter(None, values))
+        return cls(as_bytes(joined), np.cumsum(sizes) - sizes, lengths)
 
     @classmethod
     def lines(cls, text: bytes | bytearray | memoryview) -> Self:
@@ -52,4 +56,5 @@ class Slices(NamedTuple):
         return [self.item(row) for row in range(self.size)]
 
     def take(self, rows: Ints | Flags | slice) -> Self:
+        """Just these rows, in the same buffer."""
         return type(self)(self.data, self.starts[rows], self.lengths[rows])

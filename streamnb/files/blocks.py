@@ -16,7 +16,7 @@ Item = TypeVar("Item")
 
 BLOCK_BYTES = 2**20
 BLOCK_ROWS = 2000
-"""For the formats that are read row by row."""
+"""The most rows in a block, for the formats that are read row by row."""
 
 _encoder = msgspec.json.Encoder(decimal_format="number", enc_hook=str)
 
@@ -39,10 +39,12 @@ def bounded_runs(
 
 
 class Unreadable(StreamnbError):
-    """The file as a whole cannot be read. `SampleFile` puts the file's name before the message."""
+    """Says that a file as a whole cannot be read. `SampleFile` puts the file's name before the message."""
 
 
 class Block(NamedTuple):
+    """Some rows of a file, each as JSON text."""
+
     values: Slices
     lines: Ints
     """Where each row starts in its file, from 1."""
@@ -51,6 +53,7 @@ class Block(NamedTuple):
 
     @classmethod
     def of(cls, rows: Iterable[Any], lines: Sequence[int]) -> Self:
+        """Encodes Python objects, one to a row."""
         return cls(Slices.lines(_encoder.encode_lines(rows)), np.array(lines, np.int64))
 
     @property
@@ -61,7 +64,7 @@ class Block(NamedTuple):
         return type(self)(self.values.take(rows), self.lines[rows], self.refused)
 
     def beside(self, batches: Iterable[Samples]) -> Iterator[tuple[Self, Samples]]:
-        """Each of the batches that it was read into, with its own rows of the block."""
+        """Pairs each of the batches that the block was read into with its own rows."""
         first = 0
         for samples in batches:
             yield self.take(slice(first, first + samples.size)), samples
@@ -69,7 +72,9 @@ class Block(NamedTuple):
 
     def problems(self) -> dict[int, Problem]:
         """What is `refused`, by row."""
-        lines = self.lines.tolist() if self.refused else []
+        if not self.refused:
+            return {}
+        lines = self.lines.tolist()
         return {row: self.refused[line] for row, line in enumerate(lines) if line in self.refused}
 
     def without(self, rows: Iterable[int]) -> Self:
@@ -93,6 +98,7 @@ class BadRows:
         self.first: list[tuple[int, str]] = []
 
     def add(self, block: Block, problems: Mapping[int, Problem]) -> None:
+        """Counts a block's problems, which are by row."""
         self.count += len(problems)
         causes = [(int(block.lines[row]), problem.message) for row, problem in problems.items()]
         self.first = sorted(self.first + causes)[: self.SHOWN]

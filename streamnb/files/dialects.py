@@ -3,13 +3,12 @@
 import csv
 from collections import Counter
 from collections.abc import Generator, Iterable, Iterator, Sequence
-from itertools import islice
 from typing import Any, NamedTuple
 
 from streamnb.files.blocks import bounded_runs
 from streamnb.files.names import plain
 
-Record = tuple[int, list[str]]
+NumberedRow = tuple[int, list[str]]
 """The line on which a row starts, and its cells."""
 
 _LINES_AT_ONCE = 1000
@@ -17,11 +16,13 @@ _CHARACTERS_AT_ONCE = 2**18
 
 
 class Dialect(NamedTuple):
+    """One way to split lines into cells."""
+
     separator: str
     quoted: bool = True
 
-    def records(self, lines: Iterable[str]) -> Iterator[Record]:
-        """A row with broken quotes is read again as one line, so that it cannot swallow its neighbours."""
+    def records(self, lines: Iterable[str]) -> Iterator[NumberedRow]:
+        """Splits lines into rows. One with broken quotes is read again as one line, so that it swallows no others."""
         held: list[str] = []
         first_line = 1
         for more in bounded_runs(lines, len, _LINES_AT_ONCE, _CHARACTERS_AT_ONCE):
@@ -35,8 +36,11 @@ class Dialect(NamedTuple):
             del held[:used]
             first_line += used
 
-    def _records_in(self, lines: list[str], first_line: int, may_go_on: bool) -> Generator[Record, None, int]:
-        """Returns how many lines it used. It leaves a last row whose quotes are still open, if that `may_go_on`."""
+    def _records_in(self, lines: list[str], first_line: int, may_go_on: bool) -> Generator[NumberedRow, None, int]:
+        """Yields the rows in `lines`, and returns how many lines they took.
+
+        It leaves a last row whose quotes are still open, if that `may_go_on`.
+        """
         used = 0
         while used < len(lines):
             start = used
@@ -53,6 +57,7 @@ class Dialect(NamedTuple):
         return used
 
     def _lenient(self, line: str) -> list[str]:
+        """Splits one line whose quotes are broken."""
         try:
             return list(next(self._reader([line], strict=False)))
         except csv.Error:
@@ -82,10 +87,12 @@ def sniff(head: Sequence[str], names: set[str], *, spaces: bool) -> Dialect:
 
 
 def _first_row(dialect: Dialect, lines: Sequence[str]) -> list[str]:
-    """Its cells as plain names, if the dialect splits it at all."""
-    return [plain(cell) for _, cells in islice(dialect.records(lines), 1) if len(cells) > 1 for cell in cells]
+    """The first row's cells as plain names, if the dialect splits it at all."""
+    _, cells = next(dialect.records(lines), (0, []))
+    return list(map(plain, cells)) if len(cells) > 1 else []
 
 
 def _regular_rows(dialect: Dialect, lines: Sequence[str]) -> int:
+    """How many rows have the commonest width, of those that the dialect splits at all."""
     widths = Counter(len(cells) for _, cells in dialect.records(lines) if len(cells) > 1)
     return max(widths.values(), default=0)

@@ -16,31 +16,37 @@ ADVICE = "mend it, or use JSON Lines, where a bad row costs only itself"
 def json_lines(stream: BufferedIOBase, max_bytes: int, *, live: bool) -> Iterator[Block]:
     """Finds the lines and parses none. A `live` stream yields what has arrived, without waiting for more."""
     line = 1
-    while text := (stream.read1 if live else stream.read)(BLOCK_BYTES):
-        values = Slices.lines(bytearray().join((text, _rest_of_line(stream, text, max_bytes))))
+    read = stream.read1 if live else stream.read
+    while text := read(BLOCK_BYTES):
+        rest = _rest_of_line(stream, text, max_bytes)
+        values = Slices.lines(bytearray().join((text, rest)))
         yield _without_blanks(Block(values, np.arange(line, line + values.size)))
         line += values.size
 
 
 def _rest_of_line(stream: BufferedIOBase, text: bytes, max_bytes: int) -> bytes:
-    """Keeps only as much of an overlong line as gets it refused."""
+    """Reads to the end of the line that `text` stops in. Keeps only as much of an overlong one as gets it refused."""
     if text.endswith(b"\n"):
         return b""
-    rest = dropped = stream.readline(max_bytes + 1)
-    while dropped and not dropped.endswith(b"\n"):
-        dropped = stream.readline(BLOCK_BYTES)
+    rest = stream.readline(max_bytes + 1)
+    last_read = rest
+    while last_read and not last_read.endswith(b"\n"):
+        last_read = stream.readline(BLOCK_BYTES)
     return rest
 
 
 def _without_blanks(block: Block) -> Block:
-    data, starts, lengths = block.values
-    doubtful = np.flatnonzero((data[starts] <= SPACE) & (data[starts + np.maximum(lengths - 1, 0)] <= SPACE))
+    """Drops the lines of only white space. Just those that begin and end with it are looked at whole."""
+    values = block.values
+    first_bytes = values.data[values.starts]
+    last_bytes = values.data[values.starts + np.maximum(values.lengths - 1, 0)]
+    doubtful = np.flatnonzero((first_bytes <= SPACE) & (last_bytes <= SPACE))
     blank = [row for row in doubtful.tolist() if not (block.values.item(row) or b"").strip()]
     return block.without(blank) if blank else block
 
 
 def why_malformed(line: bytes) -> str:
-    """The decoder's own words are for a topic's sender."""
+    """Says what is wrong with a line, and how to mend a file. `Decoder` words it for a topic's sender."""
     try:
         msgspec.json.decode(line)
     except UnicodeError:
@@ -51,11 +57,11 @@ def why_malformed(line: bytes) -> str:
 
 
 def json_items(stream: BufferedIOBase, max_bytes: int, *, array: bool) -> Iterator[Block]:
+    """Parses the items of one `array`, or else values that follow one another."""
     reader = ItemReader(stream, max_bytes)
     first = 1
-    for rows in bounded_runs(
-        reader.items("item" if array else ""), lambda _: reader.item_bytes, BLOCK_ROWS, BLOCK_BYTES
-    ):
+    items = reader.items("item" if array else "")
+    for rows in bounded_runs(items, lambda _: reader.item_bytes, BLOCK_ROWS, BLOCK_BYTES):
         try:
             yield Block.of(rows, range(first, first + len(rows)))
         except (ValueError, RecursionError) as error:
@@ -71,17 +77,20 @@ class ItemReader:
     def __init__(self, stream: BufferedIOBase, max_bytes: int) -> None:
         self._stream = stream
         self._limit = 16 * max_bytes + BLOCK_BYTES  # Far past the limit, since indentation counts here.
-        self._count = self._bytes = self._open = 0
+        self._count = 0
+        self._bytes = 0  # read since the last item
+        self._open = 0  # brackets in those bytes
         self.item_bytes = 0
         """How much was read for the last item."""
 
     def items(self, prefix: str) -> Iterator[object]:
+        """Yields the values at one of ijson's prefixes."""
         import ijson
 
         try:
             for item in ijson.items(self, prefix, multiple_values=True, buf_size=4096):
                 self.item_bytes = self._bytes
-                self._count = self._count + 1
+                self._count += 1
                 self._bytes = 0
                 self._open = 0
                 yield item
@@ -91,6 +100,7 @@ class ItemReader:
             raise Unreadable(f"the JSON is broken after {self._count:,} items ({where}): {ADVICE}") from None
 
     def read(self, size: int) -> bytes:
+        """Gives ijson its next bytes, as a file would."""
         if self._bytes > self._limit or self._open > self.MAX_OPEN_BRACKETS:
             raise Unreadable(f"item {self._count + 1:,} is too large or too deeply nested for a sample: {ADVICE}")
         text = self._stream.read(size)

@@ -12,6 +12,8 @@ from streamnb.settings import SampleSettings
 
 
 class Layout(NamedTuple):
+    """A command's options for reading one file."""
+
     labeled: bool = True
     label: str | None = None
     """A column's name, "first" or "last"; None for `samples.label`."""
@@ -22,6 +24,7 @@ class Layout(NamedTuple):
 
     @property
     def expects_one_column(self) -> bool:
+        """Whether the rows are requests for a model of one field, so that spaces separate nothing."""
         return not self.labeled and not self.label and len(self.fields) == 1
 
     def known_names(self, settings: SampleSettings) -> list[str]:
@@ -36,7 +39,8 @@ class Layout(NamedTuple):
             # The model was trained on one column more, so this file lacks the label's.
             positions = [name for name in positions if name != settings.label]
         names = [cell.strip() or position for cell, position in zip(header, positions, strict=False)]
-        return respelled(names, [*self._replace(label=None).known_names(settings), settings.id])
+        known = self._replace(label=None).known_names(settings)
+        return respelled(names, [*known, settings.id])
 
     def applied(self, settings: SampleSettings, columns: list[str], *, complete: bool) -> SampleSettings:
         """The settings with this label and these ignored columns. A table's columns are `complete`."""
@@ -44,16 +48,21 @@ class Layout(NamedTuple):
         if self.labeled and (complete or self.label) and columns and label not in columns:
             raise Unreadable(missing_label(label, columns))
         ignore = [find(name, columns) or name for name in self.ignore]
-        for name in ignore if self.labeled and complete else ():
-            if not any(map(matcher([name]), columns)):
-                raise Unreadable(f"there is no column {name!r} to ignore. The columns are {listed(columns)}")
+        if self.labeled and complete and (absent := unmatched(ignore, columns)):
+            raise Unreadable(f"there is no column {absent[0]!r} to ignore. The columns are {listed(columns)}")
         return replace(settings, label=label, ignore=list(dict.fromkeys([*settings.ignore, *ignore])))
 
     def _label(self, default: str, columns: list[str]) -> str:
+        """The name of the label's column, as the file spells it if it has one."""
         if self.label in ("first", "last") and columns and self.label not in columns:
             return columns[0 if self.label == "first" else -1]
         wanted = self.label or default
         return find(wanted, columns) or wanted
+
+
+def unmatched(patterns: Sequence[str], columns: Sequence[str]) -> list[str]:
+    """The patterns that cover none of the columns."""
+    return [pattern for pattern in patterns if not any(map(matcher([pattern]), columns))]
 
 
 def missing_label(label: str, columns: Sequence[str]) -> str:

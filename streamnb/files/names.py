@@ -28,9 +28,11 @@ def respelled(columns: Sequence[str], known: Sequence[str]) -> list[str]:
 
 
 def find(name: str, columns: Sequence[str]) -> str | None:
+    """The column of this name, in any spelling."""
     return name if name in columns else next((each for each in columns if plain(each) == plain(name)), None)
 
 
 def listed(names: Sequence[str], limit: int = 40) -> str:
+    """The first names in quotes, for a message."""
     shown = ", ".join(repr(name if len(name) <= 40 else f"{name[:39]}…") for name in names[:limit])
     return shown + (f" and {len(names) - limit} more" if len(names) > limit else "")

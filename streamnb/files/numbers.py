@@ -34,7 +34,7 @@ def decimal_mark(columns: dict[str, list[str]], separator: str) -> str:
 
 
 def as_json(cells: list[str], mark: str) -> list[str]:
-    """A cell that is no number stays as it is."""
+    """Respells a column's numbers as JSON does. A cell that is no number stays as it is."""
     text = "\n".join(cells) + "\n"
     if mark == "." and text.isascii() and not any(sign in text for sign in (",", "'", " ", "(", "-\n")):
         return cells
@@ -48,13 +48,17 @@ def _as_json(cell: str, usual_mark: str) -> str:
 
 
 def _plainly(cell: str) -> str:
+    """The cell with ordinary digits, and with a leading minus for any other way to write one."""
     text = unicodedata.normalize("NFKC", cell)
     negative = _NEGATIVE.fullmatch(text)
     return negative.expand(r"-\1\2\3") if negative else text
 
 
 def _refuse_ambiguity(name: str, cells: list[str]) -> None:
-    """1.234 is taken at its word, unless it stands among whole numbers, as thousands would."""
+    """Raises if a mark may be a decimal or a thousands one.
+
+    1.234 is taken at its word, unless it stands among whole numbers, as thousands would.
+    """
     marks = ",." if any(cell.isdigit() for cell in cells) else ","
     for cell, mark in product(cells, marks):
         if mark in cell:

@@ -12,12 +12,14 @@ from typing import IO, Literal, cast
 
 from streamnb.files.blocks import Unreadable
 
-Format = Literal["lines", "array", "objects", "table", "parquet"]
+FileFormat = Literal["lines", "array", "objects", "table", "parquet"]
 
 PEEK = 4096
 
 
-class Opened:
+class OpenedFile:
+    """A file as a stream, past any gzip and byte-order mark. It stays open as long as `closing` does."""
+
     def __init__(self, path: Path, closing: ExitStack) -> None:
         is_stdin = str(path) == "-"
         self._raw = closing.enter_context(open(0 if is_stdin else path, "rb", closefd=not is_stdin))  # noqa: SIM115
@@ -29,7 +31,8 @@ class Opened:
             self.stream = cast(BufferedReader, closing.enter_context(gzip.GzipFile(fileobj=self._raw)))
         if self.stream.peek(3).startswith(codecs.BOM_UTF8):
             self.stream.read(3)
-        self.format = _format(self.stream.peek(PEEK)[:PEEK], {suffix.lower() for suffix in path.suffixes[-2:]})
+        suffixes = {suffix.lower() for suffix in path.suffixes[-2:]}
+        self.format = _format(self.stream.peek(PEEK)[:PEEK], suffixes)
 
     @property
     def position(self) -> int:
@@ -48,7 +51,8 @@ class Opened:
         return copy
 
 
-def _format(start: bytes, suffixes: set[str]) -> Format:
+def _format(start: bytes, suffixes: set[str]) -> FileFormat:
+    """Tells a file's format by its first bytes, and where they leave doubt by its name."""
     if start.startswith(b"PAR1"):
         return "parquet"
     if b"\0" in start[:8] or start.startswith((b"PK\x03\x04", b"\xd0\xcf\x11\xe0")):

@@ -15,6 +15,8 @@ _PIECE_ROWS = 16
 
 
 class ParquetTable:
+    """A Parquet file's header and rows."""
+
     def __init__(self, stream: IO[bytes]) -> None:
         with _explained():
             self._file = pq.ParquetFile(stream, buffer_size=BLOCK_BYTES, pre_buffer=False)
@@ -22,13 +24,15 @@ class ParquetTable:
         self.header = [name for name in self._file.schema_arrow.names if not name.startswith("__index_level_")]
 
     def blocks(self, names: Sequence[str], settings: SampleSettings) -> Iterator[Block]:
+        """Yields the rows, with `names` for the columns of the header."""
         row = 1
         with _explained():
             # A file's size says little about its rows', since a value that repeats is stored once.
             pieces = self._file.iter_batches(_PIECE_ROWS, use_threads=False)
-            for run in bounded_runs(
+            runs = bounded_runs(
                 pieces, lambda piece: piece.get_total_buffer_size(), BLOCK_ROWS // _PIECE_ROWS, BLOCK_BYTES
-            ):
+            )
+            for run in runs:
                 batch = pa.Table.from_batches(run)
                 pairs = zip(names, batch.select(self.header).columns, strict=True)
                 table = pa.table({name: _as_json(name, column, settings) for name, column in pairs})
@@ -58,6 +62,7 @@ def _as_text(name: str, column: Any) -> Any:
 
 @contextmanager
 def _explained() -> Iterator[None]:
+    """Turns Arrow's errors into Unreadable."""
     try:
         yield
     except pa.ArrowException as error:

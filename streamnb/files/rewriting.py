@@ -24,6 +24,7 @@ def rewritten(block: Block, actual: SampleSettings, wanted: SampleSettings) -> B
 
 
 def _rewrite(sample: dict[str, Any], label: str, wanted: SampleSettings, dropped: Callable[[str], object]) -> None:
+    """Replaces the sample's contents with its flattened fields, and its label under the wanted name."""
     fields = dict(flattened(sample))
     answer = {wanted.label: fields.pop(label)} if label in fields else {}
     sample.clear()

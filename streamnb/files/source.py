@@ -13,14 +13,14 @@ from msgspec.structs import replace
 from streamnb.errors import StreamnbError
 from streamnb.files.blocks import BadRows, Block, Unreadable
 from streamnb.files.documents import json_items, json_lines, why_malformed
-from streamnb.files.layout import Layout
-from streamnb.files.opening import Opened
+from streamnb.files.layout import Layout, unmatched
+from streamnb.files.opening import OpenedFile
 from streamnb.files.rewriting import rewritten
 from streamnb.files.text_table import TextTable
 from streamnb.samples.batch import Samples
 from streamnb.samples.decoding import Decoder
 from streamnb.samples.packed import PackedRows, Problem
-from streamnb.samples.paths import flattened, inside, matcher
+from streamnb.samples.paths import flattened, inside
 from streamnb.settings import Settings
 from streamnb.text import printable
 
@@ -39,7 +39,7 @@ class SampleFile:
         self._given = settings.samples
         self._layout = layout
         with ExitStack() as closing, self._explained():
-            self._opened = Opened(path, closing)
+            self._opened = OpenedFile(path, closing)
             self._blocks = self._start()
             self._closing = closing.pop_all()
         self.size = self._opened.size
@@ -57,13 +57,16 @@ class SampleFile:
 
     @property
     def position(self) -> int:
+        """How many of the file's `size` bytes have been read."""
         return self._opened.position
 
     def blocks(self) -> Iterator[Block]:
+        """Yields the file's rows, a block at a time. No block is empty."""
         with self._explained():
             yield from (block for block in self._blocks if block.size)
 
     def decode(self, block: Block) -> PackedRows:
+        """Packs a block's rows, with their problems worded for a file."""
         packed = self._decoder.decode(block.values)
         for row, problem in packed.problems.items():
             if problem.reason == "malformed":
@@ -92,6 +95,7 @@ class SampleFile:
             yield rows if self._samples == self._given else rewritten(rows, self._samples, self._given)
 
     def _start(self) -> Iterator[Block]:
+        """Reads as far as it takes to know the columns, and returns all the blocks."""
         opened = self._opened
         if opened.format == "table":
             return self._start_text_table()
@@ -127,21 +131,25 @@ class SampleFile:
         return table.blocks(self.columns, self._samples)
 
     def _start_json(self, blocks: Iterator[Block]) -> Iterator[Block]:
+        """Takes the fields of the first hundred rows for the columns."""
         first = list(islice((block for block in blocks if block.size), 1))
         samples = (inside(block.row(row), self._given.root) for block in first for row in range(block.size))
         names = (name for sample in islice(samples, 100) for name, _ in flattened(sample))
         self._resolve(list(dict.fromkeys(names)), complete=False)
-        for name in self._samples.ignore[len(self._given.ignore) :] if self._layout.labeled and first else ():
-            if not any(map(matcher([name]), self.columns)):
+        if self._layout.labeled and first:
+            ignored_by_layout = self._samples.ignore[len(self._given.ignore) :]
+            for name in unmatched(ignored_by_layout, self.columns):
                 self.notes.append(f"{self.name}: the first rows have no field {name!r} to ignore.")
         return chain(first, blocks)
 
     def _resolve(self, columns: list[str], *, complete: bool) -> None:
+        """Settles the columns, and the settings that follow from them and the layout."""
         self.columns = columns
         self._samples = self._layout.applied(self._given, columns, complete=complete)
 
     @contextmanager
     def _explained(self) -> Iterator[None]:
+        """Turns any failure to read into an error that names the file."""
         try:
             yield
         except Unreadable as error:

@@ -153,8 +153,9 @@ def _write_json(
         kind = leaves.kinds[leaf]
         value = leaves.values[leaf]
         end = wide(leaves.ends[leaf])
-        if kind == INTEGER or kind == UNSIGNED:
-            to = write_integer(text, to, value, kind == INTEGER)
+        is_signed = kind == INTEGER
+        if is_signed or kind == UNSIGNED:
+            to = write_integer(text, to, value, is_signed)
         elif kind == STRING and not _needs_escaping(packed, end - value, end):
             text[to] = ord('"')
             to = copy_bytes(text, to + 1, packed, end - value, value)

@@ -55,6 +55,7 @@ class Decoder:
             packer.extend(self._decode_each(values, chunk, packer.problems))
 
     def _pack_joined(self, values: Slices, joined: JoinedMessages, packer: RowPacker, max_bytes: float) -> None:
+        """Decodes a chunk to a call, and a chunk that holds a bad message again one by one."""
         for chunk in _chunks(values, CHUNK_BYTES):
             if len(packer.buffer) >= max_bytes:
                 break

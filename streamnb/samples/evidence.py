@@ -10,26 +10,33 @@ from streamnb.arrays.ragged import take_rows
 
 NO_SPELLING = -1
 MAX_SHOWN = 128
+"""The most bytes of a spelling that are shown."""
 
 
 class Tokens(NamedTuple):
+    """Each row's tokens. The arrays may be longer than `starts` says."""
+
     starts: Ints  # [rows + 1]
     columns: Int32s  # [tokens]; those of one column lie together in a row
     hashes: Hashes  # that of the field's name, plus that of the channel and the spelling
 
 
 class Numbers(NamedTuple):
+    """Each row's numbers. The arrays may be longer than `starts` says."""
+
     starts: Ints  # [rows + 1]
     fields: Int32s  # [numbers]
-    values: Floats
+    values: Floats  # [numbers]
 
 
 class Spellings(NamedTuple):
+    """The text of each token, for people to read."""
+
     starts: Int32s  # [tokens] in `text`, where a zero byte ends each
     text: Bytes
 
     def of_each(self, tokens: Ints) -> list[str | None]:
-        """None for the token -1, and for one that stands for a number."""
+        """Spells these tokens. Gives None for the token -1, and for one that stands for a number."""
         starts = np.full(tokens.size, NO_SPELLING)
         starts[tokens >= 0] = self.starts[tokens[tokens >= 0]]
         text = self.text[: starts.max(initial=0) + MAX_SHOWN].tobytes()
@@ -37,16 +44,19 @@ class Spellings(NamedTuple):
 
 
 def shown(spelling: bytes) -> str:
+    """Decodes a spelling up to its zero byte, and composes its characters again."""
     return unicodedata.normalize("NFC", spelling.partition(b"\0")[0].decode(errors="ignore"))
 
 
 class Evidence(NamedTuple):
+    """All that `Extractor` finds in a batch."""
+
     tokens: Tokens
     spellings: Spellings
     numbers: Numbers
     captured: Int32s  # [slots, rows] the leaf at each path that the settings name, or -1
     field_counts: Int32s  # [rows] how many fields have a value
-    faulty_fields: Int32s  # [rows]
+    faulty_fields: Int32s  # [rows] set only where a row's fault is that of one field
     last_rows: Int32s  # [fields] one more than the last row that has the field, or 0
 
     def take(self, rows: Ints) -> "Evidence":

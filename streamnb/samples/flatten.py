@@ -189,7 +189,7 @@ def _flatten(
     path_count = 1
     rows_left = open_rows
     while row < faults.size and at < max_bytes and not _is_full(count, path_count, paths):
-        while rows_left == 0:
+        while rows_left == 0:  # The next array of rows starts here.
             _, rows_left, at = read_item(packed, at)
         rows_left -= 1
         leaves.row_starts[row] = count
@@ -221,12 +221,13 @@ def _flatten(
                 key_kind, key_size, key_end = read_item(packed, at)
                 if key_kind != STRING:
                     fault = BAD_NAME
-                    left = left + 1
+                    left += 1
                     break
                 at = key_end
             start = at
             kind, value, at = read_item(packed, at)
 
+            # Find the value's path, and name it if it is new.
             path = parent
             if depth == 0:
                 fault = NOT_AN_OBJECT if kind != MAP else NO_FAULT
@@ -255,6 +256,7 @@ def _flatten(
                 )
                 fault = BAD_NAME if path == EMPTY else TOO_MANY_FIELDS if is_too_wide else NO_FAULT
 
+            # Write the leaf, and step into it if it is a container.
             leaves.paths[count] = path
             leaves.kinds[count] = kind
             leaves.values[count] = value
@@ -269,7 +271,7 @@ def _flatten(
                 parent = path
                 left = value
                 in_map = kind == MAP
-                depth = depth + 1
+                depth += 1
                 fault = TOO_DEEP if depth == stack.shape[0] else fault
             count += 0 if fault else 1
         if fault:

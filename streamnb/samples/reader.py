@@ -101,6 +101,7 @@ class SampleReader:
         samples.explain = read_explain(samples)
 
     def _finish_labeled(self, samples: Samples, retracted: Flags | None) -> None:
+        """Reads what each row teaches: its weight, time, key and label."""
         weights = read_weights(samples)
         samples.weights = _UNIT_WEIGHT.repeat(samples.size) if weights is None else weights
         if retracted is not None:

@@ -93,6 +93,7 @@ def read_times(samples: Samples) -> Floats | None:
 
 
 def _milliseconds(value: Any) -> float | Problem | None:
+    """Reads Unix seconds, Unix milliseconds or RFC 3339 text, which is in UTC unless it says otherwise."""
     time = _number(value)
     if time is None:
         return None

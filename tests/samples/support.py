@@ -8,7 +8,7 @@ from tests.batches import one
 
 
 def read(rows, labeled=True, scoring="textbook", **settings):
-    """`rows` are message values if they are bytes, and else Python objects."""
+    """Reads one batch. `rows` are message values if they are bytes, and else Python objects."""
     settings = settings_from({"samples": settings, "model": {"scoring": scoring}})
     is_encoded = any(isinstance(row, bytes) for row in rows)
     packed = Decoder(settings.samples).decode(Slices.of(rows)) if is_encoded else pack_rows(rows)
@@ -16,8 +16,8 @@ def read(rows, labeled=True, scoring="textbook", **settings):
 
 
 def spelled(samples, token):
-    starts, text = samples.evidence.spellings
-    return text[starts[token] :][:2000].tobytes().partition(b"\0")[0].decode()
+    spellings = samples.evidence.spellings
+    return spellings.text[spellings.starts[token] :][:2000].tobytes().partition(b"\0")[0].decode()
 
 
 def evidence(samples, row=0):

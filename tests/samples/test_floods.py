@@ -50,7 +50,7 @@ def rows_of(samples):
 
 @settings(max_examples=10)
 @given(st.lists(st.sampled_from(["wide", "small", "tombstone", "broken"]), min_size=20, max_size=150))
-def test_a_tape_read_in_parts_gives_the_rows_that_each_gives_alone(kinds):
+def test_rows_read_in_parts_give_what_each_gives_alone(kinds):
     samples = [
         {
             "wide": {"id": number, "label": "a", f"name{number}": [number] * (flatten.PART_PATHS // 9)},

@@ -120,11 +120,9 @@ def test_an_envelope_with_filters_and_retractions():
         + [{"op": "d", "before": {"id": "7"}, "after": None}],
         **settings,
     )
-    assert (samples.problems, samples.skipped.tolist(), samples.labels.tolist()) == (
-        {},
-        [False, True, False],
-        [0, -1, -1],
-    )
+    assert samples.problems == {}
+    assert samples.skipped.tolist() == [False, True, False]
+    assert samples.labels.tolist() == [0, -1, -1]
     assert samples.keys[0] == samples.keys[2] != 0
     assert evidence(samples) == {"text": ["hi"], "status": ["solved"]}
 

@@ -63,13 +63,12 @@ TRICKY = "aZ9 _-$\0\n好你カ\u3099ดี\u0301\u0323éẹßİ🎉\u200d\ufe0f�
 @settings(max_examples=300)
 @given(st.text(TRICKY, max_size=150) | st.text("abc  .", max_size=300))
 def test_any_text_in_either_normal_form(text):
-    assert (
-        tokens(text, unicodedata.normalize("NFC", text), unicodedata.normalize("NFD", text)) == [plain_tokens(text)] * 3
-    )
+    forms = [text, unicodedata.normalize("NFC", text), unicodedata.normalize("NFD", text)]
+    assert tokens(*forms) == [plain_tokens(text)] * 3
 
 
 def test_every_character():
-    """Those of which the two Unicode databases, Python's and the regex package's, say the same."""
+    """Covers those of which the two Unicode databases, Python's and the regex package's, say the same."""
     characters = [
         character
         for character in map(chr, range(min(sys.maxunicode, 0x32000)))
@@ -81,8 +80,7 @@ def test_every_character():
 
 def test_equal_words_have_equal_hashes_and_others_differ():
     words = ["a" * size + end for size in range(20) for end in "ab"]
-    found = read([{"one": " ".join(words * 2), "other": words[0]}], labeled=False).evidence.tokens.hashes[
-        : 2 * len(words) + 1
-    ]
+    samples = read([{"one": " ".join(words * 2), "other": words[0]}], labeled=False)
+    found = samples.evidence.tokens.hashes[: 2 * len(words) + 1]
     assert found[: len(words)].tolist() == found[len(words) : -1].tolist()
     assert len(set(found.tolist())) == len(words) + 1

@@ -20,7 +20,7 @@ from streamnb.samples.tokenizer.splitting import trimmed
 from streamnb.settings import SampleSettings
 
 USE_STRUCTS = True
-"""Whether a new `JsonFormat` decodes through a `Shape`. The samples are the same either way."""
+"""Whether a new `JsonFormat` decodes through a `StructDecoder`. The samples are the same either way."""
 
 _MAX_STRUCT_FIELDS = 1000
 _NULL_LINE = np.frombuffer(b"null", np.uint8)
@@ -34,7 +34,7 @@ class JsonFormat:
 
     def __init__(self, settings: SampleSettings) -> None:
         self._max_bytes = settings.max_bytes
-        self._decode_lines = Shape().decode_lines if USE_STRUCTS else _ANY_JSON.decode_lines
+        self._decode_lines = StructDecoder().decode_lines if USE_STRUCTS else _ANY_JSON.decode_lines
 
     def decode(self, value: memoryview) -> Any:
         is_framed = value and value[0] == 0
@@ -85,7 +85,7 @@ def _join_objects(
     line_starts[starts.size] = to
 
 
-class Shape:
+class StructDecoder:
     """Decodes JSON lines through a struct of the fields seen lately, which is faster than dicts."""
 
     def __init__(self) -> None:

@@ -24,13 +24,15 @@ UNSPACED_SCRIPTS = (
     (0x20000, 0x3FFFF),
 )
 VARIATION_SELECTORS = (0xFE00, 0xFE0F)
-"""They only choose how an emoji is drawn."""
+"""The first and last of the characters that only choose how an emoji is drawn."""
 
 WIDTH_FORMS = re.compile("[\uff00-\uffef]")
 
 TABLED = 0x40000
-"""Past this there are only tags, selectors and private use, which are all gaps."""
+"""How many code points the tables cover. The rest are tags, selectors and private use, which are all gaps."""
 
+# Unified Han characters are all letters with no other form, so they are not looked up.
+# These ranges exclude their ends.
 _HAN = ((0x3400, 0x4DC0), (0x4E00, 0xA000), (0x20000, 0x2F800), (0x30000, 0x323B0))
 _TO_LOOK_UP = ((1, 0x3400), (0x4DC0, 0x4E00), (0xA000, 0xD800), (0xF900, 0x20000), (0x2F800, 0x2FA20))
 _ROLES = {"L": LETTER, "N": LETTER, "M": MARK, "S": SYMBOL}
@@ -40,6 +42,8 @@ FOLDED, DECOMPOSED = range(2)
 
 
 class Alphabet(NamedTuple):
+    """The tables, by code point."""
+
     roles: Bytes  # [TABLED]
     mark_order: Bytes  # [TABLED] the canonical combining class
     forms: Int32s  # [2, TABLED] where in `replacements` a character's form starts; 0 if it is itself
@@ -48,15 +52,24 @@ class Alphabet(NamedTuple):
 
 @cache
 def alphabet() -> Alphabet:
+    """Builds the tables from Python's Unicode database."""
     codes = np.concatenate([np.arange(start, stop, dtype=np.int32) for start, stop in _TO_LOOK_UP])
     characters = codes.astype("<u4").tobytes().decode("utf-32-le")
     mark_order = np.zeros(TABLED, np.uint8)
-    forms = np.zeros((2, TABLED), np.int32)
     mark_order[codes] = np.frombuffer(bytes(map(unicodedata.combining, characters)), np.uint8)
+    forms, replacements = _forms(codes, characters)
+    return Alphabet(_roles(codes, characters), mark_order, forms, replacements)
+
+
+def _forms(codes: Int32s, characters: str) -> tuple[Int32s, Int32s]:
+    """The `forms` and `replacements`. All characters are converted in one text, with zeros between them."""
     listed = "\0" + "\0".join(characters)
-    replacements = np.frombuffer((_fold(listed) + _decompose(listed) + "\0").encode("utf-32-le"), "<i4")
-    forms[:, codes] = 1 + (replacements == 0).nonzero()[0][:-1].reshape(2, -1)
-    return Alphabet(_roles(codes, characters), mark_order, forms, replacements.astype(np.int32))
+    converted = _fold(listed) + _decompose(listed) + "\0"
+    replacements = np.frombuffer(converted.encode("utf-32-le"), "<i4")
+    zeros = np.flatnonzero(replacements == 0)
+    forms = np.zeros((2, TABLED), np.int32)
+    forms[:, codes] = 1 + zeros[:-1].reshape(2, -1)
+    return forms, replacements.astype(np.int32)
 
 
 def _decompose(text: str) -> str:
@@ -64,22 +77,24 @@ def _decompose(text: str) -> str:
 
 
 def _fold(text: str) -> str:
+    """The text in one width, case and normal form."""
     narrowed = WIDTH_FORMS.sub(lambda wide: unicodedata.normalize("NFKD", wide[0]), text)
     return _decompose(_decompose(narrowed).casefold())
 
 
 def _roles(codes: Int32s, characters: str) -> Bytes:
+    """Each code point's role, by its general category and its script."""
     roles = np.zeros(TABLED, np.uint8)
     initials = "".join(map(unicodedata.category, characters))[::2]
-    roles[codes] = np.frombuffer(
-        initials.encode().translate(bytes(_ROLES.get(chr(byte), GAP) for byte in range(256))), np.uint8
-    )
+    role_by_initial = bytes(_ROLES.get(chr(byte), GAP) for byte in range(256))
+    roles[codes] = np.frombuffer(initials.encode().translate(role_by_initial), np.uint8)
     for start, stop in _HAN:
         roles[start:stop] = LETTER
     for first, last in UNSPACED_SCRIPTS:
         script = roles[first : last + 1]
         script[script == LETTER] = UNSPACED
-    roles[VARIATION_SELECTORS[0] : VARIATION_SELECTORS[1] + 1] = INVISIBLE
+    first, last = VARIATION_SELECTORS
+    roles[first : last + 1] = INVISIBLE
     return roles
 
 
@@ -88,7 +103,9 @@ NOT_PLAIN = 0x80
 
 def _plain_byte(byte: int) -> int:
     role = _ROLES.get(unicodedata.category(chr(byte))[0], GAP)
-    return NOT_PLAIN if byte >= 0x80 or role == SYMBOL else ord(chr(byte).lower()) if role == LETTER else 0
+    if byte >= 0x80 or role == SYMBOL:
+        return NOT_PLAIN
+    return ord(chr(byte).lower()) if role == LETTER else 0
 
 
 PLAIN_BYTES = np.array([_plain_byte(byte) for byte in range(256)], np.uint8)

@@ -30,7 +30,10 @@ MAX_MARKS = 30
 
 @inlined
 def spell_tokens(source: Bytes, start: int, end: int, letters: Alphabet, codes: Int32s, text: Bytes, to: int) -> int:
-    """Writes the tokens of the UTF-8 `source[start:end]` at `text[to]`, and returns where they end."""
+    """Writes the tokens of the UTF-8 `source[start:end]` at `text[to]`, and returns where they end.
+
+    Plain ASCII takes one pass with no branch. Any other text is then done again, with `codes` as scratch.
+    """
     seen = 0
     for offset in range(end - start):
         byte = PLAIN_BYTES[source[np.uint64(start + offset)]]
@@ -38,19 +41,22 @@ def spell_tokens(source: Bytes, start: int, end: int, letters: Alphabet, codes: 
         seen |= byte
     if seen < NOT_PLAIN:
         return to + end - start
-    return _spell_codes(codes, _normalise(source, start, end, letters, letters.forms[FOLDED], codes), letters, text, to)
+    count = _normalise(source, start, end, letters, letters.forms[FOLDED], codes)
+    return _spell_codes(codes, count, letters, text, to)
 
 
 @inlined
 def spell_value(source: Bytes, start: int, end: int, letters: Alphabet, codes: Int32s, text: Bytes, to: int) -> int:
-    """Like `spell_tokens`, but writes the text whole and only decomposed."""
+    """Writes a text whole and only decomposed, as a category. The arguments are those of `spell_tokens`."""
     seen = 0
     for offset in range(end - start):
-        byte = text[np.uint64(to + offset)] = source[np.uint64(start + offset)]
+        byte = source[np.uint64(start + offset)]
+        text[np.uint64(to + offset)] = byte
         seen |= byte
     if seen < NOT_PLAIN:
         return to + end - start
-    for index in range(_normalise(source, start, end, letters, letters.forms[DECOMPOSED], codes)):
+    count = _normalise(source, start, end, letters, letters.forms[DECOMPOSED], codes)
+    for index in range(count):
         to = _write_utf8(text, to, wide(codes[index]))
     return to
 
@@ -62,6 +68,7 @@ def is_space(byte: int) -> bool:
 
 @inlined
 def trimmed(source: Bytes, start: int, end: int) -> tuple[int, int]:
+    """The bounds of `source[start:end]` without the white space around it."""
     while start < end and is_space(source[np.uint64(start)]):
         start += 1
     while start < end and is_space(source[np.uint64(end - 1)]):
@@ -71,7 +78,10 @@ def trimmed(source: Bytes, start: int, end: int) -> tuple[int, int]:
 
 @kernel
 def _normalise(source: Bytes, at: int, end: int, letters: Alphabet, forms: Int32s, codes: Int32s) -> int:
-    """Fills `codes` with the text's code points in the given form, and returns how many there are."""
+    """Fills `codes` with the code points of `source[at:end]` in a normal form, and returns how many there are.
+
+    `forms` [TABLED] is one row of `letters.forms`.
+    """
     count = wide(0)
     while at < end:
         code, at = _read_utf8(source, at)
@@ -79,7 +89,7 @@ def _normalise(source: Bytes, at: int, end: int, letters: Alphabet, forms: Int32
         while True:
             if form:
                 code = letters.replacements[np.uint32(form)]
-                form = form + 1
+                form += 1
             count = _append_in_order(codes, count, code, letters.mark_order)
             if letters.replacements[np.uint32(form)] == 0:
                 break
@@ -88,26 +98,29 @@ def _normalise(source: Bytes, at: int, end: int, letters: Alphabet, forms: Int32
 
 @inlined
 def _tabled(code: int) -> np.uint64:
+    """A code point as an index into the tables. One past their end is read as 0, a gap."""
     return np.uint64(code if code < TABLED else 0)
 
 
 @inlined
 def _append_in_order(codes: Int32s, count: int, code: int, mark_order: Bytes) -> int:
-    """Marks go in Unicode's canonical order, so that every normal form gives the same token."""
+    """Appends a code point, and keeps marks in canonical order, so that every normal form gives the same token."""
     place = count
     order = mark_order[_tabled(code)]
     while order and place > max(count - MAX_MARKS, 0) and mark_order[_tabled(wide(codes[place - 1]))] > order:
         codes[place] = codes[place - 1]
-        place = place - 1
+        place -= 1
     codes[np.uint64(place)] = code
     return count + 1
 
 
 @inlined
 def _spell_codes(codes: Int32s, count: int, letters: Alphabet, text: Bytes, to: int) -> int:
+    """Writes the tokens of the first `count` code points at `text[to]`, and returns where they end."""
     open_role = GAP  # of the token that is being written
     start = to
-    before, before_size = 0, 0  # the unspaced character right before that token
+    before = 0  # where the unspaced character right before that token starts
+    before_size = 0
     for index in range(count + 1):
         code = codes[index] if index < count else 0
         role = letters.roles[_tabled(code)]
@@ -116,11 +129,12 @@ def _spell_codes(codes: Int32s, count: int, letters: Alphabet, text: Bytes, to: 
         if not ((role == MARK and open_role != GAP) or (role == LETTER and open_role == LETTER)):
             size = to - start
             text[to] = 0
-            to = to + 1
+            to += 1
             if open_role == UNSPACED and before_size:
-                to = copy_bytes(text, copy_bytes(text, to, text, before, before_size), text, start, size)
+                to = copy_bytes(text, to, text, before, before_size)
+                to = copy_bytes(text, to, text, start, size)
                 text[to] = 0
-                to = to + 1
+                to += 1
             before = start
             before_size = size if open_role == UNSPACED else 0
             start = to
@@ -132,6 +146,7 @@ def _spell_codes(codes: Int32s, count: int, letters: Alphabet, text: Bytes, to: 
 
 @inlined
 def _read_utf8(source: Bytes, at: int) -> tuple[int, int]:
+    """The code point that starts at `source[at]`, and where it ends."""
     lead = wide(source[at])
     if lead < 0x80:
         return lead, at + 1
@@ -144,6 +159,7 @@ def _read_utf8(source: Bytes, at: int) -> tuple[int, int]:
 
 @inlined
 def _write_utf8(text: Bytes, to: int, code: int) -> int:
+    """Writes a code point, and returns where it ends."""
     if code < 0x80:
         text[to] = code
         return to + 1
