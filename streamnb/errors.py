@@ -2,7 +2,7 @@
 
 
 class StreamnbError(Exception):
-    """Its message names the cause and the remedy, and is all that a command prints."""
+    """The base of these faults. Its message names the cause and the remedy, and is all that a command prints."""
 
 
 class SettingsError(StreamnbError, ValueError):

@@ -7,5 +7,5 @@ _UNPRINTABLE = re.compile(r"[\x00-\x1f\x7f-\x9f\u2028-\u202e\u2066-\u2069\ud800-
 
 
 def printable(text: str) -> str:
-    """The text on one line, with whatever a terminal would obey spelled out as an escape."""
+    """Returns the text on one line, with whatever a terminal would obey spelled out as an escape."""
     return _UNPRINTABLE.sub(lambda match: ascii(match[0])[1:-1], text)

@@ -2,5 +2,8 @@
 
 
 def may_be_same_topic(one_id: str, other_id: str) -> bool:
-    """An empty id is unknown, so a model outlives the upgrade that gives its topic an id."""
+    """Says whether two ids could belong to one topic.
+
+    An empty id is unknown and matches any, so a model outlives the upgrade that gives its topic an id.
+    """
     return not one_id or not other_id or one_id == other_id

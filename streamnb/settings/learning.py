@@ -19,8 +19,13 @@ MIN_MEMORY = 64 * 2**10
 MAX_EXPLAIN = 100
 ANSWER_FIELDS = ("id", "label", "confidence", "probabilities", "learned", "_ref", "reason", "error", "explanation")
 
+_TEXTBOOK_DEFAULTS = {"text": "multinomial", "covariance": "diagonal", "alpha": 1.0}
+"""The settings that only textbook scoring reads."""
+
 
 class SampleSettings(Section, frozen=True):
+    """`[samples]`: how a message is decoded, and which of its fields are the label, the key and the evidence."""
+
     format: Literal["json", "msgpack", "avro"] = "json"
     registry: str = ""
     registry_auth: str = ""
@@ -50,6 +55,8 @@ class SampleSettings(Section, frozen=True):
 
 
 class ModelSettings(Section, frozen=True):
+    """`[model]`: how evidence is scored, how large the model may grow, and how fast it forgets."""
+
     scoring: Literal["auto", "textbook"] = "auto"
     text: Literal["multinomial", "binary", "bernoulli", "complement"] = "multinomial"
     covariance: Literal["diagonal", "full", "shared"] = "diagonal"
@@ -66,7 +73,7 @@ class ModelSettings(Section, frozen=True):
             seconds(self.half_life, "model.half_life")
         if isinstance(self.prior, dict) and sum(self.prior.values()) > 1 + 1e-9:
             raise SettingsError("the shares in model.prior add up to more than 1")
-        for key, default in {"text": "multinomial", "covariance": "diagonal", "alpha": 1.0}.items():
+        for key, default in _TEXTBOOK_DEFAULTS.items():
             if self.scoring == "auto" and getattr(self, key) != default:
                 raise SettingsError(f'auto scoring ignores model.{key}: remove it, or set model.scoring = "textbook"')
         if self.text == "complement" and isinstance(self.prior, dict):
@@ -78,6 +85,8 @@ class ModelSettings(Section, frozen=True):
 
 
 class PredictionSettings(Section, frozen=True):
+    """`[predictions]`: what an answer holds, and when the model abstains."""
+
     top: Count = 3
     min_learned: Count = 2
     min_confidence: Probability = 0.0
@@ -92,11 +101,13 @@ class PredictionSettings(Section, frozen=True):
 
 
 def teaching(samples: SampleSettings, model: ModelSettings) -> dict[str, Any]:
-    """The settings that decide what a record adds to the statistics, by their dotted names.
+    """Returns the settings that decide what a record adds to the statistics, by their dotted names.
 
-    `samples.ignore` is apart: a model can follow a longer list by dropping those fields.
+    Snapshots hold a digest of the result, so it must not change.
+    `samples.ignore` is left out: a model can follow a longer list by dropping those fields.
     """
-    keys = ("root", "label", "id", "key", "time", "only", "fields", "labeled_when", "retract_when")
-    return {f"samples.{key}": getattr(samples, key) for key in keys} | {
-        f"model.{key}": getattr(model, key) for key in ("scoring", "text", "covariance", "half_life")
-    }
+    sample_keys = ("root", "label", "id", "key", "time", "only", "fields", "labeled_when", "retract_when")
+    model_keys = ("scoring", "text", "covariance", "half_life")
+    of_samples = {f"samples.{key}": getattr(samples, key) for key in sample_keys}
+    of_model = {f"model.{key}": getattr(model, key) for key in model_keys}
+    return of_samples | of_model

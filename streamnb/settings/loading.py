@@ -1,34 +1,26 @@
-"""Settings from a TOML file, the environment and `--set`, each beating the one before."""
+"""Settings from a TOML file, the environment and `--set`, each overriding the one before."""
 
-import difflib
 import os
 import re
 import tomllib
 from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
-from typing import Any, Literal, get_args, get_origin
+from typing import Any, get_origin
 
 import msgspec
 
 from streamnb.errors import SettingsError
 from streamnb.settings.service import Settings
-from streamnb.settings.values import Section
+from streamnb.settings.validation import TYPES, validated
 
-PREFIX = "STREAMNB_"
+__all__ = ["TYPES", "load_settings", "settings_from"]
 
+_PREFIX = "STREAMNB_"
+_SECTIONS = {key.partition(".")[0] for key in TYPES if "." in key}
 
-def _declared(section: type[Section], prefix: str = "") -> Iterator[tuple[str, Any]]:
-    for field in msgspec.structs.fields(section):
-        if isinstance(field.type, type) and issubclass(field.type, Section):
-            yield from _declared(field.type, f"{field.name}.")
-        else:
-            yield prefix + field.name, field.type
-
-
-TYPES: dict[str, Any] = dict(_declared(Settings))
-"""Every setting's type, by its dotted name."""
-
-SECTIONS = {key.partition(".")[0] for key in TYPES if "." in key}
+# Kubernetes sets these for every service whose name starts with "streamnb".
+_SERVICE_LINK = r"([A-Z0-9]+_)*(SERVICE_(HOST|PORT)|PORT(_\d|$))"
+_NOT_A_SETTING = re.compile(rf"{_PREFIX}(TEST_|{_SERVICE_LINK})")
 
 
 def load_settings(
@@ -37,16 +29,23 @@ def load_settings(
     environment: Mapping[str, str] = os.environ,
     base: Mapping[str, Any] | None = None,
 ) -> Settings:
-    """`overrides` are `section.key=value`. `base` holds tables that replace the defaults."""
-    values = _dotted(base or {}) | (_dotted(_read_toml(file)) if file else {})
-    for key, text in (*_from_environment(environment), *map(_split_override, overrides)):
+    """Gathers and checks the settings.
+
+    `overrides` are `section.key=value`. `base` holds tables that replace the defaults.
+    """
+    values = _dotted(base or {})
+    if file:
+        values |= _dotted(_read_toml(file))
+    for key, text in _from_environment(environment):
         _assign(values, key, text)
-    return _validated(values)
+    for key, text in map(_split_override, overrides):
+        _assign(values, key, text)
+    return validated(values)
 
 
 def settings_from(tables: Mapping[str, Any]) -> Settings:
-    """Settings from nested tables, as a TOML file holds them."""
-    return _validated(_dotted(tables))
+    """Builds settings from nested tables, as a TOML file holds them."""
+    return validated(_dotted(tables))
 
 
 def _read_toml(file: Path) -> dict[str, Any]:
@@ -57,9 +56,10 @@ def _read_toml(file: Path) -> dict[str, Any]:
 
 
 def _dotted(tables: Mapping[str, Any]) -> dict[str, Any]:
+    """Turns `{"model": {"alpha": 1}}` into `{"model.alpha": 1}`."""
     values: dict[str, Any] = {}
     for name, value in tables.items():
-        if name in SECTIONS and isinstance(value, Mapping):
+        if name in _SECTIONS and isinstance(value, Mapping):
             values |= {f"{name}.{key}": inner for key, inner in value.items()}
         else:
             values[name] = value
@@ -67,17 +67,14 @@ def _dotted(tables: Mapping[str, Any]) -> dict[str, Any]:
 
 
 def _from_environment(environment: Mapping[str, str]) -> Iterator[tuple[str, str]]:
+    """Yields each variable's dotted key and text. One that ends in _FILE names a file that holds the text."""
     for variable, text in sorted(environment.items()):
-        if variable.startswith(PREFIX) and not re.match(rf"{PREFIX}(TEST_|{_SERVICE_LINK})", variable):
-            key = variable.removeprefix(PREFIX).lower().replace("__", ".")
+        if variable.startswith(_PREFIX) and not _NOT_A_SETTING.match(variable):
+            key = variable.removeprefix(_PREFIX).lower().replace("__", ".")
             if key.endswith("_file"):
                 yield key.removesuffix("_file"), _read_secret(variable, Path(text))
             else:
                 yield key, text
-
-
-# Kubernetes sets these for every service whose name starts with "streamnb".
-_SERVICE_LINK = r"([A-Z0-9]+_)*(SERVICE_(HOST|PORT)|PORT(_\d|$))"
 
 
 def _read_secret(variable: str, file: Path) -> str:
@@ -98,18 +95,24 @@ def _assign(values: dict[str, Any], key: str, text: str) -> None:
     """Sets a key, or one entry of a table such as `samples.fields`."""
     table = ".".join(key.split(".")[:2])
     if key != table and table in TYPES:
-        entries = values.get(table)
-        entry = key[len(table) + 1 :]
-        is_text = table == "kafka.client" and entry.endswith(("password", "username"))
-        values[table] = (entries if isinstance(entries, dict) else {}) | {entry: text if is_text else _toml_value(text)}
-        return
+        entry = key.removeprefix(f"{table}.")
+        is_credential = table == "kafka.client" and entry.endswith(("password", "username"))
+        earlier = values.get(table)
+        entries = dict(earlier) if isinstance(earlier, dict) else {}
+        entries[entry] = text if is_credential else _toml_value(text)
+        values[table] = entries
+    else:
+        values[key] = _parsed(text, TYPES.get(key))
+
+
+def _parsed(text: str, kind: Any) -> Any:
+    """Reads text as TOML, but as a plain string or a comma-separated list where the setting's type needs that."""
     value = _toml_value(text)
-    kind = TYPES.get(key)
     if not isinstance(value, str) and kind is not None and _accepts(kind, text) and not _accepts(kind, value):
         value = text
     if get_origin(kind) is list and not isinstance(value, list):
         value = [item.strip() for item in text.split(",") if item.strip()]
-    values[key] = value
+    return value
 
 
 def _toml_value(text: str) -> Any:
@@ -125,53 +128,3 @@ def _accepts(kind: Any, value: Any) -> bool:
     except msgspec.ValidationError:
         return False
     return True
-
-
-def _validated(values: dict[str, Any]) -> Settings:
-    tables: dict[str, Any] = {}
-    for key, value in values.items():
-        section, _, name = key.rpartition(".")
-        (tables.setdefault(section, {}) if section else tables)[name] = _converted(key, value)
-    try:
-        return _with_named_topics(msgspec.convert(tables, Settings))
-    except msgspec.ValidationError as error:
-        raise SettingsError(str(error.__cause__ or error)) from None
-
-
-def _converted(key: str, value: Any) -> Any:
-    if key not in TYPES:
-        raise SettingsError(f"there is no setting {key!r}: did you mean {_nearest(key)}?")
-    if key in ("samples.fields", "samples.labeled_when", "samples.unlabeled_when", "samples.retract_when"):
-        value = dict(_paths(value)) if isinstance(value, dict) else value
-    try:
-        return msgspec.convert(value, TYPES[key])
-    except msgspec.ValidationError as error:
-        choices = " or ".join(f'"{choice}"' for choice in _choices(TYPES[key]))
-        raise SettingsError(f"{key}: {error}" + (f"; it takes {choices}" if choices else "")) from None
-
-
-def _paths(table: dict[str, Any], prefix: str = "") -> Iterator[tuple[str, Any]]:
-    """TOML reads an unquoted `a.b = 1` as a nested table, where the user means the field a.b."""
-    for name, value in table.items():
-        if isinstance(value, dict):
-            yield from _paths(value, f"{prefix}{name}.")
-        else:
-            yield f"{prefix}{name}", value
-
-
-def _nearest(key: str) -> str:
-    same_name = [known for known in TYPES if known.rpartition(".")[2] == key.rpartition(".")[2]]
-    return difflib.get_close_matches(key, same_name or list(TYPES), n=1, cutoff=0)[0]
-
-
-def _choices(kind: Any) -> list[str]:
-    if get_origin(kind) is Literal:
-        return list(get_args(kind))
-    return [choice for part in get_args(kind) for choice in _choices(part)]
-
-
-def _with_named_topics(settings: Settings) -> Settings:
-    named = {
-        key: re.sub(r"\bNAME\b", settings.name, topic) for key, topic in msgspec.structs.asdict(settings.topics).items()
-    }
-    return msgspec.structs.replace(settings, topics=msgspec.structs.replace(settings.topics, **named))

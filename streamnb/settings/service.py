@@ -1,4 +1,4 @@
-"""The worker's own settings, and the whole that holds every section."""
+"""The worker's own settings, and `Settings`, which holds every section."""
 
 import re
 from typing import Annotated, Any, Literal
@@ -11,6 +11,8 @@ from streamnb.settings.values import Section, seconds, size
 
 
 class KafkaSettings(Section, frozen=True):
+    """`[kafka]`: how to reach the cluster, and the delivery guarantee."""
+
     bootstrap: str = "localhost:9092"
     delivery: Literal["at-least-once", "exactly-once"] = "at-least-once"
     max_batch_size: str = "64MB"
@@ -25,7 +27,7 @@ class KafkaSettings(Section, frozen=True):
 
 
 class TopicSettings(Section, frozen=True):
-    """NAME in a topic stands for the worker's name; `load_settings` fills it in."""
+    """`[topics]`: the topic for each role. Loading replaces NAME in a topic with the worker's name."""
 
     labeled: str = "labeled-samples"
     unlabeled: str = "unlabeled-samples"
@@ -36,19 +38,21 @@ class TopicSettings(Section, frozen=True):
     start: Literal["earliest", "latest"] = "earliest"
 
     def __post_init__(self) -> None:
-        keys: dict[str, str] = {}
-        for key in ("labeled", "unlabeled", "predictions", "dead_letters", "snapshots", "feedback"):
-            name = getattr(self, key)
-            if not name and key in ("snapshots", "feedback"):
+        role_of: dict[str, str] = {}
+        for role in ("labeled", "unlabeled", "predictions", "dead_letters", "snapshots", "feedback"):
+            name = getattr(self, role)
+            if not name and role in ("snapshots", "feedback"):
                 continue
             if not re.fullmatch(r"[A-Za-z0-9._-]{1,249}", name):
-                raise SettingsError(f"topics.{key} must be letters, digits, '.', '_' and '-', not {name!r}")
-            if name in keys and key != "unlabeled":
-                raise SettingsError(f"topics.{keys[name]} and topics.{key} are both {name!r}: rename one")
-            keys[name] = key
+                raise SettingsError(f"topics.{role} must be letters, digits, '.', '_' and '-', not {name!r}")
+            if name in role_of and role != "unlabeled":  # Labels and requests may share a topic.
+                raise SettingsError(f"topics.{role_of[name]} and topics.{role} are both {name!r}: rename one")
+            role_of[name] = role
 
 
 class SnapshotSettings(Section, frozen=True):
+    """`[snapshots]`: where and how often the model is saved, and what a worker may start from."""
+
     dir: str = "state"
     every: str = "30s"
     publish_every: str = "10m"
@@ -64,12 +68,14 @@ class SnapshotSettings(Section, frozen=True):
 
 
 class MetricSettings(Section, frozen=True):
+    """`[metrics]`: where the HTTP endpoints listen, and the watchdog's time limit."""
+
     listen: str = "127.0.0.1:9464"
     watchdog: str = "2m"
 
     def __post_init__(self) -> None:
         seconds(self.watchdog, "metrics.watchdog")
-        if self.listen and not (re.fullmatch(r".*:\d{1,5}", self.listen) and self.address[1] < 2**16):
+        if self.listen and not _is_address(self.listen):
             raise SettingsError(f'metrics.listen must be like "127.0.0.1:9464", or "" for none, not {self.listen!r}')
 
     @property
@@ -78,12 +84,21 @@ class MetricSettings(Section, frozen=True):
         return host.strip("[]"), int(port)
 
 
+def _is_address(text: str) -> bool:
+    match = re.fullmatch(r".*:(?P<port>\d{1,5})", text)
+    return match is not None and int(match["port"]) < 2**16
+
+
 class LogSettings(Section, frozen=True):
+    """`[log]`: the log's format and level."""
+
     format: Literal["text", "json"] = "text"
     level: Literal["debug", "info", "warning", "error"] = "info"
 
 
 class Settings(Section, frozen=True):
+    """All of a worker's settings: its name, and one attribute for each section."""
+
     name: Annotated[str, Meta(pattern=r"^[A-Za-z0-9._-]{1,200}$")] = "streamnb"
     kafka: KafkaSettings = field(default_factory=KafkaSettings)
     topics: TopicSettings = field(default_factory=TopicSettings)
