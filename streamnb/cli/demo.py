@@ -26,12 +26,12 @@ _PACE = 0.03
 def demo(seconds: float, options: Options) -> None:
     """Watch a worker route generated support tickets, on an embedded broker."""
     note("Starting a broker and a worker. The first start takes a while, to compile.")
-    from streamnb.demo.scenario import Scenario, suited_to_story
+    from streamnb.demo.scenario import Scenario, demo_settings
     from streamnb.demo.view import live_view, plain_view
     from streamnb.testing.local import LocalWorker
     from streamnb.worker.monitoring.logs import start_logging
 
-    settings = suited_to_story(options.settings(_DEFAULTS))
+    settings = demo_settings(options.settings(_DEFAULTS))
     start_logging(settings.log)
     with LocalWorker(settings, repeatable=False) as worker:
         addresses = {"broker": worker.broker.address}
@@ -39,27 +39,27 @@ def demo(seconds: float, options: Options) -> None:
             addresses["metrics"] = f"http://{worker.metrics_address}/metrics"
         for name, address in addresses.items():
             click.echo(f"{name + ':':<9}{address}", err=options.as_json)
-        story = Scenario(worker, seconds)
+        scenario = Scenario(worker, seconds)
         stopped = threading.Event()
-        story.begin()
+        scenario.begin()
         on_stop(stopped.set)
         live = sys.stdout.isatty() and not options.as_json
-        with live_view(story, seconds) if live else plain_view(story, err=options.as_json) as show:
+        with live_view(scenario, seconds) if live else plain_view(scenario, err=options.as_json) as show:
             start = time.monotonic()
-            while story.now.seconds < seconds and not stopped.wait(_PACE):
-                story.advance(time.monotonic() - start)
+            while scenario.now.seconds < seconds and not stopped.wait(_PACE):
+                scenario.advance(time.monotonic() - start)
                 show()
-    _conclude(story, addresses, options)
+    _print_summary(scenario, addresses, options)
 
 
-def _conclude(story: Scenario, addresses: dict[str, str], options: Options) -> None:
-    now = story.now
+def _print_summary(scenario: Scenario, addresses: dict[str, str], options: Options) -> None:
+    now = scenario.now
     summary: dict[str, Any] = {
         "seconds": round(now.seconds, 1),
         "learned": now.learned,
         "predictions": now.predictions,
         "accuracy": now.right / now.scored if now.scored else None,
-        "events": [event._asdict() for event in story.events],
+        "events": [event._asdict() for event in scenario.events],
     }
     if options.as_json:
         print_json(addresses | summary)

@@ -9,8 +9,8 @@ from streamnb.cli.terminal import note, print_json, progress
 from streamnb.errors import StreamnbError
 from streamnb.evaluation import Scorecard
 from streamnb.evaluation.details import Details
-from streamnb.evaluation.order import Mixed
-from streamnb.evaluation.trial import outcomes
+from streamnb.evaluation.order import OrderedRows
+from streamnb.evaluation.trial import scored_blocks
 from streamnb.files import SampleFile
 from streamnb.files.names import listed
 from streamnb.model import Model
@@ -39,7 +39,7 @@ def run(path: Path, report: Path | None, layout: FileOptions, options: Options) 
         _write(report, page(file, model, scores, details, [*reading.order_notes(rows), *remarks]))
 
 
-def _score(model: Model, file: SampleFile, rows: Mixed, details: Details | None) -> Scorecard:
+def _score(model: Model, file: SampleFile, rows: OrderedRows, details: Details | None) -> Scorecard:
     if len(rows.survey.classes) < 2:
         reading.report_bad_rows(file)
         raise StreamnbError(
@@ -48,10 +48,10 @@ def _score(model: Model, file: SampleFile, rows: Mixed, details: Details | None)
         )
     scores = Scorecard()
     with progress("Evaluating", rows.survey.rows) as show:
-        for outcome in outcomes(model, file, rows.blocks):
-            outcome.add_to(scores)
+        for scored in scored_blocks(model, file, rows.blocks):
+            scored.add_to(scores)
             if details:
-                details.add(outcome)
+                details.add(scored)
             show(scores.scored)
     if not scores.scored:
         reading.report_bad_rows(file)

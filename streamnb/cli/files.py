@@ -19,7 +19,7 @@ keep_samples_option = click.option(
 )
 
 
-def compiling_aloud(command: Command) -> Command:
+def announces_compiling(command: Command) -> Command:
     """The first run after installing takes a while, and says why."""
 
     @wraps(command)
@@ -37,7 +37,7 @@ def compiling_aloud(command: Command) -> Command:
 @click.option("--report", type=OUTPUT, metavar="PAGE.html", help="Also write charts and mistakes as one page.")
 @file_options
 @common_options
-@compiling_aloud
+@announces_compiling
 def evaluate(file: Path, report: Path | None, layout: FileOptions, options: Options) -> None:
     """Show how well streamnb does on a labeled file.
 
@@ -54,7 +54,7 @@ def evaluate(file: Path, report: Path | None, layout: FileOptions, options: Opti
 @keep_samples_option
 @file_options
 @common_options
-@compiling_aloud
+@announces_compiling
 def train(files: tuple[Path, ...], model: Path, keep_samples: bool, layout: FileOptions, options: Options) -> None:
     """Learn labeled files, and write a model that can seed a worker."""
     from streamnb.cli.train import run
@@ -68,7 +68,7 @@ def train(files: tuple[Path, ...], model: Path, keep_samples: bool, layout: File
 @click.option("--csv", "as_csv", is_flag=True, help="Write CSV that is safe to open in a spreadsheet.")
 @file_options
 @common_options
-@compiling_aloud
+@announces_compiling
 def predict(file: Path, model: Path, as_csv: bool, layout: FileOptions, options: Options) -> None:
     """Write one prediction for each row of a file, as JSON Lines."""
     from streamnb.cli.predict import run
@@ -82,7 +82,7 @@ def predict(file: Path, model: Path, as_csv: bool, layout: FileOptions, options:
 @click.argument("model", type=MODEL)
 @click.option("--tokens", type=click.IntRange(0), default=10, help="Telling tokens to show for each class.")
 @common_options
-@compiling_aloud
+@announces_compiling
 def inspect(model: Path, tokens: int, options: Options) -> None:
     """Show a model's classes, fields, telling tokens and offsets."""
     from streamnb.cli.models import inspect
@@ -95,7 +95,7 @@ def inspect(model: Path, tokens: int, options: Options) -> None:
 @click.option("--model", "target", type=OUTPUT, required=True, help="Where to write the merged model.")
 @keep_samples_option
 @common_options
-@compiling_aloud
+@announces_compiling
 def merge(models: tuple[Path, ...], target: Path, keep_samples: bool, options: Options) -> None:
     """Make one model from several that learned different samples."""
     from streamnb.cli.models import merge

@@ -11,11 +11,11 @@ from streamnb.testing.local import LocalWorker
 from streamnb.testing.traffic import Tickets
 
 LONGEST = 24.0
-"""The seconds that the story takes when it has time."""
+"""The seconds that the scenario takes when it has time."""
 
-_LABELS_IN_STORY = 12_000
+_LABEL_COUNT = 12_000
 _REQUESTS_PER_SECOND = 2000
-_MOMENT = 0.25
+_HISTORY_STEP = 0.25
 _LARGEST_SEND = 2000
 _ODD_TICKET = {"text": "webhook signature mismatch"}
 _ODD_COUNT = 5
@@ -28,14 +28,14 @@ class Event(NamedTuple):
     message: str
 
 
-class Answer(NamedTuple):
+class ShownAnswer(NamedTuple):
     text: str
     label: str | None
     confidence: float
     truth: str
 
 
-class Moment(NamedTuple):
+class RunningTotals(NamedTuple):
     """The running totals at one time."""
 
     seconds: float = 0.0
@@ -44,12 +44,12 @@ class Moment(NamedTuple):
     scored: int = 0
     right: int = 0
 
-    def accuracy_since(self, earlier: "Moment") -> float | None:
+    def accuracy_since(self, earlier: "RunningTotals") -> float | None:
         scored = self.scored - earlier.scored
         return (self.right - earlier.right) / scored if scored else None
 
 
-def suited_to_story(settings: Settings) -> Settings:
+def demo_settings(settings: Settings) -> Settings:
     """Settings made for other data could leave the tickets unlearned or unanswered."""
     return replace(
         settings,
@@ -72,13 +72,13 @@ class Scenario:
         self._probing_for: str | None = None
         self._before_drift: float | None = None
         self._lowest = 1.0
-        self.now = Moment()
-        self.moments = deque([self.now], maxlen=400)
-        self.latest: deque[Answer] = deque(maxlen=6)
+        self.now = RunningTotals()
+        self.history = deque([self.now], maxlen=400)
+        self.latest: deque[ShownAnswer] = deque(maxlen=6)
         self.events: list[Event] = []
 
     def begin(self) -> None:
-        """Returns once the worker answers, so that the story's clock need not wait for it."""
+        """Returns once the worker answers, so that the scenario's clock need not wait for it."""
         self._worker.learn(self._tickets.take(20))
         self._worker.predict([{"id": _PROBE}])
 
@@ -87,17 +87,17 @@ class Scenario:
         self.now = self.now._replace(seconds=seconds)
         if self._script and seconds >= self._script[0][0] * self._length:
             self._script.popleft()[1]()
-        self._send_labels(int(seconds / self._length * _LABELS_IN_STORY) - self._labels_sent)
+        self._send_labels(int(seconds / self._length * _LABEL_COUNT) - self._labels_sent)
         self._send_requests(int(seconds * _REQUESTS_PER_SECOND) - self._requests_sent)
         for answer in self._worker.answers(timeout=0.05):
-            self._take(answer)
-        if seconds >= self.moments[-1].seconds + _MOMENT:
-            self.moments.append(self.now)
+            self._count_answer(answer)
+        if seconds >= self.history[-1].seconds + _HISTORY_STEP:
+            self.history.append(self.now)
             self._watch_recovery()
 
-    def lately(self) -> Moment:
+    def lately(self) -> RunningTotals:
         """The totals of about a second ago."""
-        return self.moments[max(0, len(self.moments) - 5)]
+        return self.history[max(0, len(self.history) - 5)]
 
     def _send_labels(self, count: int) -> None:
         self._labels_sent += count
@@ -110,7 +110,7 @@ class Scenario:
         requests = [{key: value for key, value in ticket.items() if key != "label"} for ticket in tickets]
         self._worker.send_requests(requests + [_ODD_TICKET | {"id": _PROBE}] * bool(self._probing_for))
 
-    def _take(self, answer: dict[str, Any]) -> None:
+    def _count_answer(self, answer: dict[str, Any]) -> None:
         seconds, learned, predictions, scored, right = self.now
         id = str(answer.get("id"))
         label = answer["label"]
@@ -118,19 +118,19 @@ class Scenario:
             scored = scored + 1
             right = right + (label == ticket["label"])
             if scored % 331 == 1:
-                self.latest.appendleft(Answer(ticket["text"], label, answer["confidence"] or 0, ticket["label"]))
+                self.latest.appendleft(ShownAnswer(ticket["text"], label, answer["confidence"] or 0, ticket["label"]))
         elif id == _PROBE and label and label == self._probing_for:
             kind = "corrected" if label == "bug" else "mistaken"
-            self._tell(kind, f"Asked the same, the worker now answers {label} ({answer['confidence']:.0%}).")
+            self._announce(kind, f"Asked the same, the worker now answers {label} ({answer['confidence']:.0%}).")
             self._probing_for = None
-        self.now = Moment(seconds, max(learned, answer["learned"]), predictions + 1, scored, right)
+        self.now = RunningTotals(seconds, max(learned, answer["learned"]), predictions + 1, scored, right)
 
     def _mislabel(self) -> None:
-        self._tell("mislabel", f'By mistake, {_ODD_COUNT} tickets "{_ODD_TICKET["text"]}" go to sales.')
+        self._announce("mislabel", f'By mistake, {_ODD_COUNT} tickets "{_ODD_TICKET["text"]}" go to sales.')
         self._teach_odd_ticket("sales")
 
     def _correct(self) -> None:
-        self._tell("correction", "They are sent again as bug, each under its own _key.")
+        self._announce("correction", "They are sent again as bug, each under its own _key.")
         self._teach_odd_ticket("bug")
 
     def _teach_odd_ticket(self, label: str) -> None:
@@ -138,17 +138,17 @@ class Scenario:
         self._probing_for = label
 
     def _drift(self) -> None:
-        self._tell("drift", "The teams reorganise: renewals go to sales, and logins to account.")
+        self._announce("drift", "The teams reorganise: renewals go to sales, and logins to account.")
         self._tickets.drifted, self._before_drift = True, self.now.accuracy_since(self.lately())
 
     def _watch_recovery(self) -> None:
-        accuracy = self.now.accuracy_since(self.moments[-2])
+        accuracy = self.now.accuracy_since(self.history[-2])
         if self._before_drift is None or accuracy is None:
             return
         self._lowest = min(self._lowest, accuracy)
         if self._lowest < self._before_drift - 0.1 and accuracy > self._before_drift - 0.03:
-            self._tell("recovered", f"Accuracy fell to {self._lowest:.0%} and is back at {accuracy:.0%}, unaided.")
+            self._announce("recovered", f"Accuracy fell to {self._lowest:.0%} and is back at {accuracy:.0%}, unaided.")
             self._before_drift = None
 
-    def _tell(self, kind: str, message: str) -> None:
+    def _announce(self, kind: str, message: str) -> None:
         self.events.append(Event(round(self.now.seconds, 1), kind, message))

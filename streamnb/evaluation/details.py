@@ -7,12 +7,12 @@ import numpy as np
 
 from streamnb.arrays.jit import Floats
 from streamnb.evaluation.scores import binned
-from streamnb.evaluation.trial import Outcome
+from streamnb.evaluation.trial import ScoredBlock
 
 STEPS = 100
 """Thresholds are tried in steps of one hundredth."""
 
-MAX_STRETCHES = 100
+MAX_SEGMENTS = 100
 MISTAKES = 20
 
 
@@ -45,22 +45,22 @@ class Curve(NamedTuple):
 class Details:
     def __init__(self) -> None:
         self.mistakes: list[Mistake] = []
-        self._stretches: list[Floats] = []
+        self._segments: list[Floats] = []
         """Runs of blocks: their rows, their weight, and the weight of the right answers."""
         self._blocks = 0
-        self._blocks_a_stretch = 1
+        self._blocks_per_segment = 1
         self._by_confidence = np.zeros((2, STEPS))
         self._by_class: defaultdict[str, Floats] = defaultdict(lambda: np.zeros((2, STEPS)))
 
-    def add(self, outcome: Outcome) -> None:
-        right = np.array([truth == answer for truth, answer in zip(outcome.truths, outcome.answers, strict=True)])
-        self._extend_learning(np.array([right.size, outcome.weights.sum(), outcome.weights @ right]))
-        self._count_probabilities(outcome)
-        self._keep_mistakes(outcome, np.flatnonzero(~right).tolist())
+    def add(self, scored: ScoredBlock) -> None:
+        right = np.array([truth == answer for truth, answer in zip(scored.truths, scored.answers, strict=True)])
+        self._extend_learning(np.array([right.size, scored.weights.sum(), scored.weights @ right]))
+        self._count_probabilities(scored)
+        self._keep_mistakes(scored, np.flatnonzero(~right).tolist())
 
     def learning(self) -> tuple[Floats, Floats, Floats]:
-        """The rows scored by the end of each stretch, the accuracy within it, and the accuracy so far."""
-        rows, weight, right = np.array(self._stretches).T
+        """The rows scored by the end of each segment, the accuracy within it, and the accuracy so far."""
+        rows, weight, right = np.array(self._segments).T
         return rows.cumsum(), right / weight, right.cumsum() / weight.cumsum()
 
     def confidence_curve(self) -> Curve:
@@ -71,34 +71,34 @@ class Details:
         return Curve.of(counts, missed=support - counts[1].sum())
 
     def _extend_learning(self, totals: Floats) -> None:
-        if self._blocks == MAX_STRETCHES * self._blocks_a_stretch:
-            self._stretches = list(np.add(self._stretches[::2], self._stretches[1::2]))
-            self._blocks_a_stretch *= 2
-        if self._blocks % self._blocks_a_stretch:
-            self._stretches[-1] += totals
+        if self._blocks == MAX_SEGMENTS * self._blocks_per_segment:
+            self._segments = list(np.add(self._segments[::2], self._segments[1::2]))
+            self._blocks_per_segment *= 2
+        if self._blocks % self._blocks_per_segment:
+            self._segments[-1] += totals
         else:
-            self._stretches.append(totals)
+            self._segments.append(totals)
         self._blocks += 1
 
-    def _count_probabilities(self, outcome: Outcome) -> None:
-        if not outcome.classes:
+    def _count_probabilities(self, scored: ScoredBlock) -> None:
+        if not scored.classes:
             return
-        is_true = (np.array(outcome.truths, object)[:, None] == np.array(outcome.classes, object)).astype(int)
-        steps = binned(outcome.probabilities, STEPS)
-        top = np.arange(len(steps)), outcome.probabilities.argmax(axis=1)
-        np.add.at(self._by_confidence, (is_true[top], steps[top]), outcome.weights)
-        for column, name in enumerate(outcome.classes):
-            np.add.at(self._by_class[name], (is_true[:, column], steps[:, column]), outcome.weights)
+        is_true = (np.array(scored.truths, object)[:, None] == np.array(scored.classes, object)).astype(int)
+        steps = binned(scored.probabilities, STEPS)
+        top = np.arange(len(steps)), scored.probabilities.argmax(axis=1)
+        np.add.at(self._by_confidence, (is_true[top], steps[top]), scored.weights)
+        for column, name in enumerate(scored.classes):
+            np.add.at(self._by_class[name], (is_true[:, column], steps[:, column]), scored.weights)
 
-    def _keep_mistakes(self, outcome: Outcome, rows: list[int]) -> None:
+    def _keep_mistakes(self, scored: ScoredBlock, rows: list[int]) -> None:
         least = self.mistakes[-1].confidence if len(self.mistakes) == MISTAKES else 0
-        block = outcome.block
+        block = scored.block
         for row in rows:
-            answer = outcome.answers[row]
-            confidence = float(outcome.confidences[row])
+            answer = scored.answers[row]
+            confidence = float(scored.confidences[row])
             if answer is not None and confidence > least:
                 self.mistakes.append(
-                    Mistake(confidence, int(block.lines[row]), outcome.truths[row], answer, block.row(row))
+                    Mistake(confidence, int(block.lines[row]), scored.truths[row], answer, block.row(row))
                 )
         self.mistakes.sort(key=lambda mistake: -mistake.confidence)
         del self.mistakes[MISTAKES:]

@@ -20,7 +20,7 @@ TOLERANCE = 0.01
 """The share of the changes that chance would bring, which a giveaway may still have."""
 
 
-def giveaways(rows: Sequence[tuple[str, bytes]], settings: SampleSettings) -> list[str]:
+def leaking_columns(rows: Sequence[tuple[str, bytes]], settings: SampleSettings) -> list[str]:
     """`rows` are labels with their JSON, in random order."""
     samples = [dict(flattened(inside(_decoded(row), settings.root))) for _, row in rows]
     labels = np.unique([label for label, _ in rows], return_inverse=True)[1]
@@ -30,7 +30,7 @@ def giveaways(rows: Sequence[tuple[str, bytes]], settings: SampleSettings) -> li
         for name, count in present.items()
         if name not in (settings.label, settings.id)
         and 2 * count > len(rows)
-        and _tells(_comparable([sample.get(name) for sample in samples]), labels)
+        and _predicts_label(_comparable([sample.get(name) for sample in samples]), labels)
     ]
 
 
@@ -46,7 +46,7 @@ def _comparable(values: list[Any]) -> list[Any]:
         return [re.sub(r"\d+", lambda digits: digits[0].zfill(12), str(value)[:64]) for value in values]
 
 
-def _tells(values: list[Any], labels: Ints) -> bool:
+def _predicts_label(values: list[Any], labels: Ints) -> bool:
     order = sorted(range(len(values)), key=values.__getitem__)
     changes = np.diff(labels[order]) != 0
     same_value = np.array([values[one] == values[other] for one, other in pairwise(order)], bool)

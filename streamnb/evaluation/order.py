@@ -22,14 +22,14 @@ from streamnb.files.blocks import bounded_runs
 from streamnb.samples.reader import SampleReader
 
 MAX_BLOCK_BYTES = 4 * 2**20
-PILE_BYTES = 16 * 2**20
+BUCKET_BYTES = 16 * 2**20
 """About how much of a file is in memory at once."""
 
 Row = tuple[int, bytes | None]
 """A line number and its JSON."""
 
 
-class Mixed(NamedTuple):
+class OrderedRows(NamedTuple):
     blocks: Iterator[Block]
     shuffled: bool
     survey: Survey
@@ -40,7 +40,7 @@ class Spool:
     """Lists of rows, set aside and taken back by the place that `put` returned."""
 
     def __init__(self) -> None:
-        self._file = SpooledTemporaryFile(PILE_BYTES)  # noqa: SIM115
+        self._file = SpooledTemporaryFile(BUCKET_BYTES)  # noqa: SIM115
         self.size = 0
 
     def put(self, rows: list[Row]) -> range:
@@ -61,7 +61,7 @@ class Spool:
         self._file.close()
 
 
-def mixed(file: SampleFile, progress: Callable[[int], None] = lambda _: None) -> Mixed:
+def order_rows(file: SampleFile, progress: Callable[[int], None] = lambda _: None) -> OrderedRows:
     """Reads the whole file. Bad rows go to `file.bad_rows`, and only usable ones to the blocks."""
     reader = SampleReader(file.settings)
     survey = Survey(file.settings)
@@ -77,7 +77,7 @@ def mixed(file: SampleFile, progress: Callable[[int], None] = lambda _: None) ->
     order = _shuffled if survey.sorted_by_label else _unchanged
     # One block would leave nothing to score, so a tiny file goes in tenths.
     size = BLOCK if survey.rows > BLOCK else max(survey.rows // 10, 1)
-    return Mixed(_blocks(order(spool, places), size), survey.sorted_by_label, survey, size)
+    return OrderedRows(_blocks(order(spool, places), size), survey.sorted_by_label, survey, size)
 
 
 def _unchanged(spool: Spool, places: list[range]) -> Iterator[list[Row]]:
@@ -86,16 +86,16 @@ def _unchanged(spool: Spool, places: list[range]) -> Iterator[list[Row]]:
 
 
 def _shuffled(spool: Spool, places: list[range]) -> Iterator[list[Row]]:
-    """Deals the rows into piles that fit in memory, and shuffles each pile."""
+    """Deals the rows into buckets that fit in memory, and shuffles each bucket."""
     random = Random(0)
-    piles: list[list[range]] = [[] for _ in range(1 + spool.size // PILE_BYTES)]
+    buckets: list[list[range]] = [[] for _ in range(1 + spool.size // BUCKET_BYTES)]
     with closing(Spool()) as dealt:
         for rows in _unchanged(spool, places):
             random.shuffle(rows)
-            for number, pile in enumerate(random.sample(piles, len(piles))):
-                pile.append(dealt.put(rows[number :: len(piles)]))
-        for pile in piles:
-            rows = [row for place in pile for row in dealt.get(place)]
+            for number, bucket in enumerate(random.sample(buckets, len(buckets))):
+                bucket.append(dealt.put(rows[number :: len(buckets)]))
+        for bucket in buckets:
+            rows = [row for place in bucket for row in dealt.get(place)]
             random.shuffle(rows)
             yield rows
 
@@ -104,3 +104,8 @@ def _blocks(lists: Iterable[list[Row]], size: int) -> Iterator[Block]:
     for batch in bounded_runs(chain.from_iterable(lists), lambda row: len(row[1] or b""), size, MAX_BLOCK_BYTES):
         lines, values = zip(*batch, strict=True)
         yield Block(Slices.of(values), np.array(lines, np.int64))
+
+
+# The names that cli/reading.py imports.
+Mixed = OrderedRows
+mixed = order_rows

@@ -8,7 +8,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from streamnb.arrays.jit import Ints
-from streamnb.evaluation.leaks import giveaways
+from streamnb.evaluation.leaks import leaking_columns
 from streamnb.files import Block
 from streamnb.files.cells import MISSING
 from streamnb.files.names import listed
@@ -21,7 +21,7 @@ SAMPLE_ROW_BYTES = 2**15
 
 
 @dataclass(slots=True)
-class Tally:
+class ClassRows:
     rows: int = 0
     places: float = 0
     """The sum of its rows' places among all labeled rows."""
@@ -31,7 +31,7 @@ class Survey:
     def __init__(self, settings: Settings) -> None:
         self.rows = 0
         """Those that have a label."""
-        self.classes: dict[str, Tally] = {}
+        self.classes: dict[str, ClassRows] = {}
         self._settings = settings
         self._runs = 0
         self._last: str | None = None
@@ -52,9 +52,9 @@ class Survey:
         places = np.bincount(labels, np.arange(self.rows, self.rows + labels.size))
         for label in np.flatnonzero(counts).tolist():
             if names[label] in self.classes or len(self.classes) < self._settings.model.max_classes:
-                tally = self.classes.setdefault(names[label], Tally())
-                tally.rows += int(counts[label])
-                tally.places += float(places[label])
+                counted = self.classes.setdefault(names[label], ClassRows())
+                counted.rows += int(counts[label])
+                counted.places += float(places[label])
         self._runs += int(np.count_nonzero(np.diff(labels))) + (names[labels[0]] != self._last)
         self._last = names[labels[-1]]
         self.rows += labels.size
@@ -87,7 +87,7 @@ class Survey:
         return [*self._giveaways(model), *self._lookalike_classes(), *self._stray_classes(), *self._scattered()]
 
     def _giveaways(self, model: Model) -> list[str]:
-        suspects = giveaways([(label, row) for _, label, row in self._sample], self._settings.samples)
+        suspects = leaking_columns([(label, row) for _, label, row in self._sample], self._settings.samples)
         return [
             f"The column {name!r} alone gives the label away. If it is a row number, a copy of the label or "
             "known only afterwards, the model will fail on new rows: "

@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from streamnb.arrays.jit import Floats, Ints
-from streamnb.evaluation.order import mixed
+from streamnb.evaluation.order import order_rows
 from streamnb.evaluation.scores import Scorecard
 from streamnb.files import Block, Layout, SampleFile
 from streamnb.model import Answers, Model
@@ -17,7 +17,7 @@ from streamnb.samples.reader import SampleReader
 from streamnb.settings import Settings
 
 
-class Outcome(NamedTuple):
+class ScoredBlock(NamedTuple):
     """The rows of one block that were scored."""
 
     block: Block
@@ -35,7 +35,7 @@ class Outcome(NamedTuple):
         scores.add(self.truths, self.answers, self.confidences, self.chances, self.weights)
 
 
-def outcomes(model: Model, file: SampleFile, blocks: Iterable[Block]) -> Iterator[Outcome]:
+def scored_blocks(model: Model, file: SampleFile, blocks: Iterable[Block]) -> Iterator[ScoredBlock]:
     """Teaches `model` every block, and scores all but the first."""
     for number, (block, samples) in enumerate(
         file.batches(blocks, partial(SampleReader(model.settings).read, labeled=True))
@@ -46,19 +46,19 @@ def outcomes(model: Model, file: SampleFile, blocks: Iterable[Block]) -> Iterato
         file.bad_rows.add(block, problems)
         rows = np.setdiff1d(np.flatnonzero(samples.labels >= 0), list(problems)).astype(np.int64)
         if number and rows.size:
-            yield _outcome(block, samples, answers, rows)
+            yield _scored_block(block, samples, answers, rows)
 
 
 def evaluate(path: Path, settings: Settings, layout: Layout | None = None) -> dict[str, Any]:
     """The scores that `streamnb evaluate` prints."""
     scores = Scorecard()
     with SampleFile(path, settings, layout or Layout()) as file:
-        for outcome in outcomes(Model(file.settings), file, mixed(file).blocks):
-            outcome.add_to(scores)
+        for scored in scored_blocks(Model(file.settings), file, order_rows(file).blocks):
+            scored.add_to(scores)
     return scores.summary()
 
 
-def _outcome(block: Block, samples: Samples, answers: Answers, rows: Ints) -> Outcome:
+def _scored_block(block: Block, samples: Samples, answers: Answers, rows: Ints) -> ScoredBlock:
     classes = list(answers.classes)
     # The last column takes what belongs to no class: it is 0.
     probabilities = np.zeros((rows.size, len(classes) + 1))
@@ -66,7 +66,7 @@ def _outcome(block: Block, samples: Samples, answers: Answers, rows: Ints) -> Ou
     probabilities[:, -1] = 0
     columns = {name: column for column, name in enumerate(classes)}
     truths = [samples.label_names[label] for label in samples.labels[rows].tolist()]
-    return Outcome(
+    return ScoredBlock(
         block.take(rows),
         truths,
         [classes[label] if label >= 0 else None for label in answers.labels[rows].tolist()],

@@ -25,8 +25,8 @@ Sample = Mapping[str, Any] | bytes
 """A dict, or a message exactly as it would be sent."""
 
 TOPICS = TopicSettings(dead_letters="dead-letters", snapshots="")
-_PATIENCE = 600.0
-_ROOM = 2**26
+_TIMEOUT = 600.0
+_MAX_MESSAGE_BYTES = 2**26
 
 
 class LocalWorker:
@@ -58,7 +58,7 @@ class LocalWorker:
     def _start_broker(self, stack: ExitStack) -> None:
         stack.enter_context(self.broker)
         for topic in (TOPICS.labeled, TOPICS.unlabeled, TOPICS.predictions, TOPICS.dead_letters):
-            self.broker.create_topic(topic, max_message_bytes=_ROOM)
+            self.broker.create_topic(topic, max_message_bytes=_MAX_MESSAGE_BYTES)
         folder = stack.enter_context(tempfile.TemporaryDirectory(prefix="streamnb-"))
         self.settings = replace(
             self.settings,
@@ -72,7 +72,7 @@ class LocalWorker:
         self._running = start_thread("worker", self._worker.run)
         stack.callback(self._running.result)
         stack.callback(self._worker.stop)
-        self._until(lambda: self._worker.ready, "start")
+        self._wait_until(lambda: self._worker.ready, "start")
 
     @property
     def metrics_address(self) -> str:
@@ -81,7 +81,7 @@ class LocalWorker:
     def learn(self, samples: Sequence[Sample] | Slices) -> None:
         """Returns once the worker has learned the samples, or made dead letters of them."""
         self.send_labels(samples)
-        self._until(lambda: self._worker.labeled_offsets.get(0, 0) >= self._labels_sent, "learn")
+        self._wait_until(lambda: self._worker.labeled_offsets.get(0, 0) >= self._labels_sent, "learn")
 
     def predict(self, samples: Sequence[Sample] | Slices) -> list[dict[str, Any] | None]:
         """Each sample's prediction, or None if the settings' filters pass it over."""
@@ -99,12 +99,12 @@ class LocalWorker:
 
         self.send_requests(values)
         if awaited:
-            self._until(answered, "answer")
+            self._wait_until(answered, "answer")
         return [answers.get(ref) for ref in refs]
 
     def dead_letters(self) -> list[Record]:
         """Those of the labels that `learn` and the requests that `predict` has returned for."""
-        self._until(self._has_committed, "commit")
+        self._wait_until(self._has_committed, "commit")
         return self.broker.records(TOPICS.dead_letters)
 
     def _has_committed(self) -> bool:
@@ -126,7 +126,7 @@ class LocalWorker:
     def _send(self, topic: str, samples: Sequence[Sample] | Slices) -> int:
         values = self._encode(samples)
         if values.size:
-            self._writer.send(topic, Messages(values), 0).result(_PATIENCE)
+            self._writer.send(topic, Messages(values), 0).result(_TIMEOUT)
         return values.size
 
     def _encode(self, samples: Sequence[Sample] | Slices) -> Slices:
@@ -135,12 +135,12 @@ class LocalWorker:
         format = self.settings.samples.format
         return Slices.of([each if isinstance(each, bytes) else encoder(format)(each) for each in samples])
 
-    def _until(self, condition: Callable[[], bool], task: str) -> None:
+    def _wait_until(self, condition: Callable[[], bool], task: str) -> None:
         started = time.monotonic()
         while not condition():
             self._require_running()
-            if (waited := time.monotonic() - started) > _PATIENCE:
-                raise TimeoutError(f"the worker did not {task} within {_PATIENCE:.0f} s")
+            if (waited := time.monotonic() - started) > _TIMEOUT:
+                raise TimeoutError(f"the worker did not {task} within {_TIMEOUT:.0f} s")
             time.sleep(min(0.0002 + waited / 10, 0.05))
 
     def _require_running(self) -> None:

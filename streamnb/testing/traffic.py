@@ -22,7 +22,7 @@ _SUBJECTS = (
 )
 _OPENINGS = ("hi, our", "my", "urgent:", "the", "hello, the", "help with")
 _CLOSINGS = ("", "", "since Monday", "again", "please advise", "thanks", "today")
-_MUDDLED = 0.08
+_OFF_SUBJECT_SHARE = 0.08
 """The share of phrases that belong to another subject, so that no model is always right."""
 
 
@@ -40,8 +40,8 @@ class Tickets:
     def _ticket(self, subject: Subject) -> dict[str, Any]:
         self._count += 1
         pick = self._random.choice
-        thing = self._mostly(subject).things
-        trouble = self._mostly(subject).troubles
+        thing = self._usually(subject).things
+        trouble = self._usually(subject).troubles
         words = pick(_OPENINGS), pick(thing.split(",")), pick(trouble.split(",")), pick(_CLOSINGS)
         seats = 1 + int(subject.seats * self._random.lognormvariate(0, 0.8))
         return {
@@ -52,5 +52,5 @@ class Tickets:
             "seats": seats,
         }
 
-    def _mostly(self, subject: Subject) -> Subject:
-        return self._random.choice(_SUBJECTS) if self._random.random() < _MUDDLED else subject
+    def _usually(self, subject: Subject) -> Subject:
+        return self._random.choice(_SUBJECTS) if self._random.random() < _OFF_SUBJECT_SHARE else subject

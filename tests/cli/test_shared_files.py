@@ -5,7 +5,7 @@ from pathlib import Path
 
 import pytest
 
-from streamnb.evaluation.order import mixed
+from streamnb.evaluation.order import order_rows
 from streamnb.files import Layout, SampleFile
 from streamnb.model import Model
 from streamnb.samples.reader import SampleReader
@@ -42,7 +42,7 @@ def test_the_row_number_of_a_sorted_table_is_named(streamnb):
 @pytest.mark.parametrize("stream", ["elec2", "insects", "mushroom"])
 def test_drift_is_not_shuffled_and_a_strong_field_is_no_giveaway(stream):
     with SampleFile(SHARED / f"streams/{stream}.jsonl.gz", Settings(), Layout()) as file:
-        rows = mixed(file)
+        rows = order_rows(file)
         model = Model(file.settings)
     model.learn(one(SampleReader(model.settings).read(file.decode(next(rows.blocks)), labeled=True)))
     assert (rows.shuffled, rows.survey.warnings(model)) == (False, [])

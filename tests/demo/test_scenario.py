@@ -6,10 +6,10 @@ from tests.clusters import eventually
 
 def test_the_correction_takes_effect_and_accuracy_recovers_from_the_drift():
     with LocalWorker(settings_from({"metrics": {"listen": ""}})) as worker:
-        story = Scenario(worker, seconds=12)
-        for step in range(1, 49):  # The story's clock waits for the worker, however slow the machine.
-            story.advance(step / 4)
+        scenario = Scenario(worker, seconds=12)
+        for step in range(1, 49):  # The scenario's clock waits for the worker, however slow the machine.
+            scenario.advance(step / 4)
             worker.learn([])
-            eventually(lambda now=step / 4: story.advance(now) or story.now.scored >= 500 * 4 * now)
-    kinds = [event.kind for event in story.events]
+            eventually(lambda now=step / 4: scenario.advance(now) or scenario.now.scored >= 500 * 4 * now)
+    kinds = [event.kind for event in scenario.events]
     assert kinds == ["mislabel", "mistaken", "correction", "corrected", "drift", "recovered"]

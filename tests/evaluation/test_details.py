@@ -2,8 +2,8 @@ import numpy as np
 import pytest
 from sklearn import metrics
 
-from streamnb.evaluation.details import MAX_STRETCHES, Details
-from streamnb.evaluation.trial import Outcome
+from streamnb.evaluation.details import MAX_SEGMENTS, Details
+from streamnb.evaluation.trial import ScoredBlock
 from streamnb.files import Block
 
 ROWS = 1500
@@ -22,14 +22,14 @@ def details():
         truths, answers = (names[flags[rows].astype(int)].tolist() for flags in (IS_SPAM, SPAM > 0.5))
         block = Block.of([{"row": row} for row in rows.tolist()], rows + 1)
         both = np.c_[1 - SPAM, SPAM][rows]
-        details.add(Outcome(block, truths, answers, CONFIDENCE[rows], SPAM[rows], np.ones(5), list(names), both))
+        details.add(ScoredBlock(block, truths, answers, CONFIDENCE[rows], SPAM[rows], np.ones(5), list(names), both))
     return details
 
 
 def test_the_learning_curve_stays_short_and_exact(details):
     rows, _, so_far = details.learning()
     assert rows[-1] == ROWS
-    assert len(rows) <= MAX_STRETCHES
+    assert len(rows) <= MAX_SEGMENTS
     assert so_far == pytest.approx([RIGHT[: int(end)].mean() for end in rows])
 
 

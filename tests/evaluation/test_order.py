@@ -5,7 +5,7 @@ from itertools import chain
 import numpy as np
 import pytest
 
-from streamnb.evaluation.order import mixed
+from streamnb.evaluation.order import order_rows
 from streamnb.files import Layout, SampleFile
 from streamnb.model import Model
 from streamnb.samples.reader import SampleReader
@@ -26,7 +26,7 @@ def surveyed(tmp_path):
         rows = (dict(zip(columns, values, strict=True)) for values in zip(*columns.values(), strict=True))
         (tmp_path / "rows.jsonl").write_text("\n".join(map(json.dumps, rows)))
         with SampleFile(tmp_path / "rows.jsonl", Settings(), Layout()) as file:
-            ordered = mixed(file)
+            ordered = order_rows(file)
             model = Model(file.settings)
         blocks = list(ordered.blocks)
         model.learn(one(SampleReader(model.settings).read(file.decode(blocks[0]), labeled=True)))
@@ -58,7 +58,7 @@ def test_only_a_sorted_file_is_shuffled(surveyed, order):
 
 
 def test_a_file_larger_than_memory_is_shuffled_whole(surveyed, monkeypatch):
-    monkeypatch.setattr("streamnb.evaluation.order.PILE_BYTES", 20_000)
+    monkeypatch.setattr("streamnb.evaluation.order.BUCKET_BYTES", 20_000)
     monkeypatch.setattr("streamnb.files.documents.BLOCK_BYTES", 5_000)
     blocks = surveyed(SORTED, line=range(1, 3001))[0].blocks
     lines = [block.row(row)["line"] for block in blocks for row in range(block.size)]

@@ -9,9 +9,9 @@ from kafka import errors
 from streamnb.errors import StreamnbError
 from streamnb.testing.broker.api import APIS, release
 from streamnb.testing.broker.batches import now_ms
-from streamnb.testing.broker.cluster import HOST, BrokerState
 from streamnb.testing.broker.faults import Fault
 from streamnb.testing.broker.server import Server
+from streamnb.testing.broker.state import HOST, BrokerState
 
 __all__ = ["Broker", "Fault", "Record"]
 
@@ -69,60 +69,60 @@ class Broker:
     def create_topic(self, name: str, partitions: int = 1, **config: object) -> None:
         """`config` holds Kafka's topic settings, with underscores for dots: `retention_bytes=1000`."""
         settings = {key.replace("_", "."): str(value) for key, value in config.items()}
-        self._call(lambda cluster: cluster.create_topic(name, partitions, settings))
+        self._call(lambda state: state.create_topic(name, partitions, settings))
 
     def forbid_settings(self, *names: str) -> None:
         """Refuses new topics that have any of these settings, as managed services do."""
-        self._call(lambda cluster: cluster.forbidden_settings.update(names))
+        self._call(lambda state: state.forbidden_settings.update(names))
 
     def delete_topic(self, name: str) -> None:
-        self._call(lambda cluster: cluster.delete_topic(name))
+        self._call(lambda state: state.delete_topic(name))
 
     def add_partitions(self, topic: str, total: int) -> None:
-        self._call(lambda cluster: cluster.topic(topic).grow(total))
+        self._call(lambda state: state.topic(topic).grow(total))
 
     def topics(self) -> list[str]:
-        return self._call(lambda cluster: sorted(cluster.topics))
+        return self._call(lambda state: sorted(state.topics))
 
     def records(self, topic: str) -> list[Record]:
         """What a `read_committed` consumer would get, partition by partition."""
-        logs = self._call(lambda cluster: [log.records() for log in cluster.topic(topic).logs])
+        logs = self._call(lambda state: [log.records() for log in state.topic(topic).logs])
         return [_record(partition, record) for partition, log in enumerate(logs) for record in log]
 
     def end_offsets(self, topic: str) -> list[int]:
-        return self._call(lambda cluster: [log.end for log in cluster.topic(topic).logs])
+        return self._call(lambda state: [log.end for log in state.topic(topic).logs])
 
     def committed(self, group: str, topic: str) -> dict[int, int]:
-        offsets = self._call(lambda cluster: dict(cluster.groups[group].offsets))
+        offsets = self._call(lambda state: dict(state.groups[group].offsets))
         return {partition: commit.offset for (name, partition), commit in offsets.items() if name == topic}
 
     # Faults of the log
 
     def trim(self, topic: str, before: int, partition: int = 0) -> None:
         """Retention takes every offset below `before`."""
-        self._call(lambda cluster: cluster.log(topic, partition).trim(before))
+        self._call(lambda state: state.log(topic, partition).trim(before))
 
     def truncate(self, topic: str, end: int, partition: int = 0) -> None:
         """The log loses every batch that reaches past `end`, and will use those offsets again."""
-        self._call(lambda cluster: cluster.log(topic, partition).truncate(end))
+        self._call(lambda state: state.log(topic, partition).truncate(end))
 
     def compact(self, topic: str, *, keep_tombstones: bool = True) -> None:
         """Only each key's last record stays, at its old offset."""
         before = 0 if keep_tombstones else now_ms() + 1
-        self._call(lambda cluster: cluster.topic(topic).compact(tombstones_before=before))
+        self._call(lambda state: state.topic(topic).compact(tombstones_before=before))
 
     def recreate_topic(self, name: str) -> None:
         """The same name, partitions and settings, but empty and under a new id."""
 
-        def recreate(cluster: BrokerState) -> None:
-            old = cluster.topic(name)
-            cluster.delete_topic(name)
-            cluster.create_topic(name, len(old.logs), old.overrides)
+        def recreate(state: BrokerState) -> None:
+            old = state.topic(name)
+            state.delete_topic(name)
+            state.create_topic(name, len(old.logs), old.overrides)
 
         self._call(recreate)
 
     def expire_offsets(self, group: str) -> None:
-        self._call(lambda cluster: cluster.groups[group].offsets.clear())
+        self._call(lambda state: state.groups[group].offsets.clear())
 
     # Faults of the network. `api` is a request's name in Kafka's protocol, or None for all.
     # `topic` narrows a fault on Produce or Fetch. `times=None` keeps it in force until it is cleared.
@@ -165,7 +165,7 @@ class Broker:
         names = sorted(api.name for api in APIS.values())
         if fault.api not in (None, *names):
             raise StreamnbError(f"The broker has no API {fault.api!r}. Choose from {', '.join(names)}.")
-        self._call(lambda cluster: cluster.faults.append(fault))
+        self._call(lambda state: state.faults.append(fault))
         return fault
 
     def _call(self, action: Callable[[BrokerState], T]) -> T:

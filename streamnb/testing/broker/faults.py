@@ -34,7 +34,7 @@ class Fault:
 
 
 class Faults(list[Fault]):
-    def strike(self, kind: Kind, api: str, topics: Collection[str]) -> Fault | None:
+    def trigger(self, kind: Kind, api: str, topics: Collection[str]) -> Fault | None:
         for fault in self:
             if fault.kind == kind and fault.applies_to(api, topics):
                 fault.hits += 1

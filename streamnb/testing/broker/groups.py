@@ -38,7 +38,7 @@ class GroupMember:
     rebalance_timeout: float
     assignment: bytes = b""
     waiting: bool = False  # Its join or sync has arrived, and has no response yet.
-    heard: float = field(default_factory=time.monotonic)
+    last_seen: float = field(default_factory=time.monotonic)
 
 
 class Group:
@@ -69,10 +69,10 @@ class Group:
         self._complete_if_all_joined()
         if self.phase is Phase.PREPARING:
             await self._phase_over.wait()
-        self.hear(member.id, self.generation)
+        self.check_in(member.id, self.generation)
 
     async def sync(self, member_id: str, generation: int, assignments: dict[str, bytes]) -> bytes:
-        member = self.hear(member_id, generation)
+        member = self.check_in(member_id, generation)
         if self.phase is Phase.COMPLETING and member_id == self.leader:
             self._assign(assignments)
         elif self.phase is Phase.COMPLETING:
@@ -83,25 +83,25 @@ class Group:
         return member.assignment
 
     def heartbeat(self, member_id: str, generation: int) -> None:
-        self.hear(member_id, generation)
+        self.check_in(member_id, generation)
         if self.phase is Phase.PREPARING:
             raise errors.RebalanceInProgressError
 
     def leave(self, member_id: str) -> None:
         self._expel([self._member(member_id)])
 
-    def hear(self, member_id: str, generation: int) -> GroupMember:
+    def check_in(self, member_id: str, generation: int) -> GroupMember:
         member = self._member(member_id)
         if generation != self.generation:
             raise errors.IllegalGenerationError
-        member.heard = time.monotonic()
+        member.last_seen = time.monotonic()
         return member
 
     def check_committer(self, member_id: str, generation: int) -> None:
         """Whoever is no member may commit only while the group is empty."""
         if generation < 0 and self.phase is Phase.EMPTY:
             return
-        self.hear(member_id, generation)
+        self.check_in(member_id, generation)
         if self.phase is Phase.COMPLETING:
             raise errors.RebalanceInProgressError
 
@@ -116,17 +116,17 @@ class Group:
     def expel_silent(self, now: float) -> None:
         """A member whose join or sync is waiting here cannot be expected to send heartbeats."""
         rebalancing = self.phase in (Phase.PREPARING, Phase.COMPLETING)
-        patience = max((member.rebalance_timeout for member in self.members.values()), default=0)
-        overdue = rebalancing and now > self._phase_began + patience
+        rebalance_timeout = max((member.rebalance_timeout for member in self.members.values()), default=0)
+        overdue = rebalancing and now > self._phase_began + rebalance_timeout
         absent = [member for member in self.members.values() if not member.waiting]
-        if silent := [m for m in absent if overdue or now > m.heard + m.session_timeout]:
+        if silent := [m for m in absent if overdue or now > m.last_seen + m.session_timeout]:
             self._expel(silent)
 
     def resume(self) -> None:
         """After an outage every member has a whole session in which to come back."""
         self._enter(self.phase)
         for member in self.members.values():
-            member.heard = time.monotonic()
+            member.last_seen = time.monotonic()
 
     def _member(self, member_id: str) -> GroupMember:
         if member_id not in self.members:
@@ -173,7 +173,7 @@ class Group:
         for member in self.members.values():
             if member.waiting:
                 member.waiting = False
-                member.heard = self._phase_began
+                member.last_seen = self._phase_began
         self._phase_over.set()
         self._phase_over = asyncio.Event()
 

@@ -9,7 +9,7 @@ from typing import Any, NamedTuple
 from kafka import errors
 
 from streamnb.testing.broker.batches import StoredBatch, marker
-from streamnb.testing.broker.sequences import Sequence
+from streamnb.testing.broker.producers import ProducerState
 
 
 class AbortedRange(NamedTuple):
@@ -26,7 +26,7 @@ class Log:
         self._epoch_starts = [0]  # Each truncation stands for the election of a new leader.
         self.readers: set[asyncio.Event] = set()
         self._batches: list[StoredBatch] = []
-        self._sequences: dict[int, Sequence] = {}
+        self._producers: dict[int, ProducerState] = {}
         self._open: dict[int, int] = {}  # producer id -> its open transaction's first offset
         self._aborted: list[AbortedRange] = []
 
@@ -49,14 +49,14 @@ class Log:
         """The batch as it lies in the log, where a retry finds its original."""
         if batch.producer_id < 0:
             return self._store(batch)
-        first_seen = Sequence(batch.producer_epoch, batch.base_sequence)
-        sequence = self._sequences.setdefault(batch.producer_id, first_seen)
-        if original := sequence.original_of(batch):
+        first_seen = ProducerState(batch.producer_epoch, batch.base_sequence)
+        producer = self._producers.setdefault(batch.producer_id, first_seen)
+        if original := producer.original_of(batch):
             return original
         if batch.is_transactional:
             self._open.setdefault(batch.producer_id, self.end)
         stored = self._store(batch)
-        sequence.note(stored)
+        producer.remember(stored)
         return stored
 
     def end_transaction(self, producer_id: int, epoch: int, *, committed: bool) -> None:
@@ -95,7 +95,7 @@ class Log:
             raise errors.OffsetOutOfRangeError(f"Choose an offset from 0 to {self.end}.")
         self.start = max(self.start, before)
         self._aborted = self.aborted_from(self.start)
-        self._hold(self._batches[self._index_of(self.start) :])
+        self._set_batches(self._batches[self._index_of(self.start) :])
 
     def trim_to_size(self, size: int) -> None:
         """The newest batch stays whatever its size, like Kafka's active segment."""
@@ -113,10 +113,10 @@ class Log:
 
     def truncate(self, end: int) -> None:
         """Loses every batch that reaches past `end`, as an unclean leader election does."""
-        self._hold(self._batches[: self._index_of(end)])
+        self._set_batches(self._batches[: self._index_of(end)])
         self.end = self._batches[-1].next_offset if self._batches else self.start
         self._aborted = [aborted for aborted in self._aborted if aborted.marker_offset < self.end]
-        self._sequences.clear()
+        self._producers.clear()
         self._epoch_starts.append(self.end)
 
     def compact(self, *, tombstones_before: int) -> None:
@@ -126,10 +126,10 @@ class Log:
         cleaned = [_keeping(batch, kept) for batch in self._stable_batches()]
         batches = cleaned + self._batches[len(cleaned) :]
         # The last batch stays even when empty, so that a consumer reaches the end of the log.
-        self._hold([batch for batch in batches if batch.record_count or batch is batches[-1]])
+        self._set_batches([batch for batch in batches if batch.record_count or batch is batches[-1]])
 
     def forget_producers(self, idle_since: int) -> None:
-        self._sequences = {id_: s for id_, s in self._sequences.items() if s.written_ms >= idle_since}
+        self._producers = {id_: s for id_, s in self._producers.items() if s.written_ms >= idle_since}
 
     def wake_readers(self) -> None:
         for reader in self.readers:
@@ -143,7 +143,7 @@ class Log:
         self.wake_readers()
         return stored
 
-    def _hold(self, batches: list[StoredBatch]) -> None:
+    def _set_batches(self, batches: list[StoredBatch]) -> None:
         self._batches = batches
         self.size = sum(batch.footprint for batch in batches)
 

@@ -10,7 +10,7 @@ from typing import TypeVar
 
 from streamnb.errors import StreamnbError
 from streamnb.testing.broker.api import respond
-from streamnb.testing.broker.cluster import HOST, BrokerState
+from streamnb.testing.broker.state import HOST, BrokerState
 from streamnb.threads import start_thread
 
 T = TypeVar("T")
@@ -22,12 +22,12 @@ TICK = 0.1  # seconds between looks at the session and transaction timeouts
 
 
 class Server:
-    """Serves from its creation until `close`. Only its thread may touch the cluster meanwhile."""
+    """Serves from its creation until `close`. Only its thread may touch the state meanwhile."""
 
-    def __init__(self, cluster: BrokerState) -> None:
-        listener = _listen(cluster.port)
-        cluster.port = listener.getsockname()[1]
-        self._cluster = cluster
+    def __init__(self, state: BrokerState) -> None:
+        listener = _listen(state.port)
+        state.port = listener.getsockname()[1]
+        self._state = state
         self._closing = asyncio.Event()
         self._connections: set[asyncio.Task[None]] = set()
         self._loop = asyncio.new_event_loop()
@@ -52,26 +52,26 @@ class Server:
             runner.run(self._serve(listener))
 
     async def _serve(self, listener: socket.socket) -> None:
-        for group in self._cluster.groups.values():
+        for group in self._state.groups.values():
             group.resume()
         server = await asyncio.start_server(self._accept, sock=listener, limit=2**22)
         while not self._closing.is_set():
-            self._cluster.keep_time(time.monotonic())
+            self._state.run_timers(time.monotonic())
             with suppress(TimeoutError):
                 await asyncio.wait_for(self._closing.wait(), TICK)
         server.close()
 
     def _accept(self, reader: asyncio.StreamReader, writer: asyncio.StreamWriter) -> None:
         writer.get_extra_info("socket").setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, True)
-        connection = asyncio.create_task(self._converse(reader, writer))
+        connection = asyncio.create_task(self._serve_connection(reader, writer))
         self._connections.add(connection)
         connection.add_done_callback(self._connections.discard)
         connection.add_done_callback(lambda _: writer.transport.abort())
 
-    async def _converse(self, reader: asyncio.StreamReader, writer: asyncio.StreamWriter) -> None:
+    async def _serve_connection(self, reader: asyncio.StreamReader, writer: asyncio.StreamWriter) -> None:
         try:
             while True:
-                writer.write(await respond(self._cluster, await _read_frame(reader)))
+                writer.write(await respond(self._state, await _read_frame(reader)))
                 await writer.drain()
         except (ConnectionError, asyncio.IncompleteReadError):
             pass

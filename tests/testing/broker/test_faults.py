@@ -158,7 +158,7 @@ def test_the_cleaner_expires_and_compacts_unasked(broker, embedded, monkeypatch)
     embedded.send("aged", [b"old"], timestamp_ms=int(time.time() - 120) * 1000)
     embedded.send("aged", [b"new"])
     embedded.send("keyed", [b"old", b"new"], key=b"k")
-    monkeypatch.setattr("streamnb.testing.broker.cluster.CLEANING_INTERVAL", 0)
+    monkeypatch.setattr("streamnb.testing.broker.state.CLEANING_INTERVAL", 0)
     eventually(lambda: values(broker.records("aged") + broker.records("keyed")) == [b"new", b"new"])
 
 

@@ -13,7 +13,7 @@ from kafka.protocol.broker_version_data import BROKER_API_VERSIONS
 from streamnb.errors import StreamnbError
 from streamnb.testing.broker.api import groups, records, topics, transactions
 from streamnb.testing.broker.api.wire import Reply, Request, encode
-from streamnb.testing.broker.cluster import BrokerState
+from streamnb.testing.broker.state import BrokerState
 
 _HEADER = struct.Struct(">hhi")  # API key, version, correlation id
 _OLDEST_RELEASE = (2, 4)
@@ -33,11 +33,11 @@ class Api(NamedTuple):
     def response_class(self) -> Any:
         return getattr(self.package, f"{self.name}Response")
 
-    def newest_in(self, cluster: BrokerState) -> int:
-        """The newest version that the cluster offers."""
-        if cluster.version is None:
+    def newest_in(self, state: BrokerState) -> int:
+        """The newest version that the state offers."""
+        if state.version is None:
             return self.max_version
-        return int(min(self.max_version, BROKER_API_VERSIONS[cluster.version][self.request_class.API_KEY][1]))
+        return int(min(self.max_version, BROKER_API_VERSIONS[state.version][self.request_class.API_KEY][1]))
 
 
 def release(version: str) -> tuple[int, ...]:
@@ -47,8 +47,8 @@ def release(version: str) -> tuple[int, ...]:
     return tuple(known[version])
 
 
-def api_versions(cluster: BrokerState, request: Request) -> Reply:
-    return {"api_keys": [{"api_key": key, "max_version": api.newest_in(cluster)} for key, api in APIS.items()]}
+def api_versions(state: BrokerState, request: Request) -> Reply:
+    return {"api_keys": [{"api_key": key, "max_version": api.newest_in(state)} for key, api in APIS.items()]}
 
 
 APIS: dict[int, Api] = {
@@ -83,32 +83,32 @@ APIS: dict[int, Api] = {
 }
 
 
-async def respond(cluster: BrokerState, frame: bytes) -> bytes:
+async def respond(state: BrokerState, frame: bytes) -> bytes:
     """Raises ConnectionError where the broker hangs up instead."""
-    api, version, correlation_id = _parse_header(cluster, frame)
-    if version > api.newest_in(cluster):  # Clients read this refusal as version 0, and ask again.
-        refusal = api_versions(cluster, None) | {"error_code": errors.UnsupportedVersionError.errno}
+    api, version, correlation_id = _parse_header(state, frame)
+    if version > api.newest_in(state):  # Clients read this refusal as version 0, and ask again.
+        refusal = api_versions(state, None) | {"error_code": errors.UnsupportedVersionError.errno}
         return encode(api.response_class, refusal, 0, correlation_id)
     request = api.request_class.decode(frame, version=version, header=True)
-    reply = await _handle(cluster, api, request)
+    reply = await _handle(state, api, request)
     return encode(api.response_class, reply, version, correlation_id) if request.expect_response() else b""
 
 
-def _parse_header(cluster: BrokerState, frame: bytes) -> tuple[Api, int, int]:
+def _parse_header(state: BrokerState, frame: bytes) -> tuple[Api, int, int]:
     key, version, correlation_id = _HEADER.unpack_from(frame)
     api = APIS.get(key)
-    if api is None or (version > api.newest_in(cluster) and api.handle is not api_versions):
+    if api is None or (version > api.newest_in(state) and api.handle is not api_versions):
         raise ConnectionAbortedError
     return api, version, correlation_id
 
 
-async def _handle(cluster: BrokerState, api: Api, request: Request) -> Reply:
+async def _handle(state: BrokerState, api: Api, request: Request) -> Reply:
     names = _topics_of(api, request)
-    if delay := cluster.faults.strike("delay", api.name, names):
+    if delay := state.faults.trigger("delay", api.name, names):
         await asyncio.sleep(delay.seconds)
-    outcome = api.handle(cluster, request)
+    outcome = api.handle(state, request)
     reply = await outcome if inspect.isawaitable(outcome) else outcome
-    if cluster.faults.strike("lose", api.name, names):
+    if state.faults.trigger("lose", api.name, names):
         raise ConnectionAbortedError
     return reply
 

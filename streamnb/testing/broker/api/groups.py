@@ -7,17 +7,17 @@ from collections.abc import Callable
 from kafka import errors
 
 from streamnb.testing.broker.api.wire import Reply, Request, reply_with
-from streamnb.testing.broker.cluster import HOST, NODE_ID, BrokerState
 from streamnb.testing.broker.groups import CommittedOffset, Group, GroupMember, Partition
+from streamnb.testing.broker.state import HOST, NODE_ID, BrokerState
 
 
-def find_coordinator(cluster: BrokerState, request: Request) -> Reply:
-    return {"node_id": NODE_ID, "host": HOST, "port": cluster.port}
+def find_coordinator(state: BrokerState, request: Request) -> Reply:
+    return {"node_id": NODE_ID, "host": HOST, "port": state.port}
 
 
-async def join_group(cluster: BrokerState, request: Request) -> Reply:
-    group = cluster.groups[request.group_id]
-    member = _applicant(request)
+async def join_group(state: BrokerState, request: Request) -> Reply:
+    group = state.groups[request.group_id]
+    member = _joining_member(request)
     with reply_with(member_id=member.id) as reply:
         if not request.member_id:
             group.invite(member, request.protocol_type)
@@ -28,7 +28,7 @@ async def join_group(cluster: BrokerState, request: Request) -> Reply:
     return reply
 
 
-def _applicant(request: Request) -> GroupMember:
+def _joining_member(request: Request) -> GroupMember:
     client_id = request.header.client_id or ""
     return GroupMember(
         id=request.member_id or f"{client_id}-{uuid.uuid4()}",
@@ -51,8 +51,8 @@ def _subscriptions(group: Group) -> list[Reply]:
     return [{"member_id": m.id, "metadata": m.protocols[group.protocol]} for m in group.members.values()]
 
 
-async def sync_group(cluster: BrokerState, request: Request) -> Reply:
-    group = cluster.groups[request.group_id]
+async def sync_group(state: BrokerState, request: Request) -> Reply:
+    group = state.groups[request.group_id]
     assignments = {entry.member_id: bytes(entry.assignment) for entry in request.assignments}
     with reply_with() as reply:
         assignment = await group.sync(request.member_id, request.generation_id, assignments)
@@ -60,16 +60,16 @@ async def sync_group(cluster: BrokerState, request: Request) -> Reply:
     return reply
 
 
-def heartbeat(cluster: BrokerState, request: Request) -> Reply:
+def heartbeat(state: BrokerState, request: Request) -> Reply:
     with reply_with() as reply:
-        cluster.groups[request.group_id].heartbeat(request.member_id, request.generation_id)
+        state.groups[request.group_id].heartbeat(request.member_id, request.generation_id)
     return reply
 
 
-def leave_group(cluster: BrokerState, request: Request) -> Reply:
+def leave_group(state: BrokerState, request: Request) -> Reply:
     def leave(member_id: str) -> Reply:
         with reply_with() as reply:
-            cluster.groups[request.group_id].leave(member_id)
+            state.groups[request.group_id].leave(member_id)
         return reply
 
     if request.API_VERSION < 3:
@@ -77,24 +77,24 @@ def leave_group(cluster: BrokerState, request: Request) -> Reply:
     return {"members": [leave(m.member_id) | {"member_id": m.member_id} for m in request.members]}
 
 
-def offset_commit(cluster: BrokerState, request: Request) -> Reply:
-    group = cluster.groups[request.group_id]
+def offset_commit(state: BrokerState, request: Request) -> Reply:
+    group = state.groups[request.group_id]
 
     def offsets() -> dict[Partition, CommittedOffset]:
         group.check_committer(request.member_id, request.generation_id_or_member_epoch)
         return group.offsets
 
-    return store_offsets(cluster, request, offsets)
+    return store_offsets(state, request, offsets)
 
 
 def store_offsets(
-    cluster: BrokerState, request: Request, target: Callable[[], dict[Partition, CommittedOffset]]
+    state: BrokerState, request: Request, target: Callable[[], dict[Partition, CommittedOffset]]
 ) -> Reply:
     """`target` gives the place for the request's offsets, or raises the reason to refuse them."""
 
     def store(topic: str, entry: Request) -> Reply:
         with reply_with(partition_index=entry.partition_index) as reply:
-            cluster.log(topic, entry.partition_index)
+            state.log(topic, entry.partition_index)
             commit = CommittedOffset(entry.committed_offset, entry.committed_leader_epoch, entry.committed_metadata)
             target()[topic, entry.partition_index] = commit
         return reply
@@ -104,8 +104,8 @@ def store_offsets(
     }
 
 
-def offset_fetch(cluster: BrokerState, request: Request) -> Reply:
-    group = cluster.groups.get(request.group_id, Group())
+def offset_fetch(state: BrokerState, request: Request) -> Reply:
+    group = state.groups.get(request.group_id, Group())
 
     def find(topic: str, partition: int) -> Reply:
         with reply_with(partition_index=partition, committed_offset=-1) as reply:
@@ -128,19 +128,19 @@ def _wanted_partitions(group: Group, request: Request) -> dict[str, list[int]]:
     return committed
 
 
-def list_groups(cluster: BrokerState, request: Request) -> Reply:
+def list_groups(state: BrokerState, request: Request) -> Reply:
     return {
         "groups": [
             _summary(name, group)
-            for name, group in cluster.groups.items()
+            for name, group in state.groups.items()
             if not request.states_filter or group.phase in request.states_filter
         ]
     }
 
 
-def describe_groups(cluster: BrokerState, request: Request) -> Reply:
+def describe_groups(state: BrokerState, request: Request) -> Reply:
     def describe(name: str) -> Reply:
-        if (group := cluster.groups.get(name)) is None:
+        if (group := state.groups.get(name)) is None:
             return {"group_id": name, "group_state": "Dead"}
         members = [_described(member, group.protocol) for member in group.members.values()]
         return _summary(name, group) | {"protocol_data": group.protocol, "members": members}

@@ -7,24 +7,24 @@ from kafka import errors
 
 from streamnb.testing.broker.api.wire import Reply, Request, reply_with
 from streamnb.testing.broker.batches import APPEND_TIME, checked_batch
-from streamnb.testing.broker.cluster import BrokerState
 from streamnb.testing.broker.log import Log
+from streamnb.testing.broker.state import BrokerState
 
 LATEST = -1
 EARLIEST = -2
 
 
-def produce(cluster: BrokerState, request: Request) -> Reply:
+def produce(state: BrokerState, request: Request) -> Reply:
     def write(topic: str, data: Request) -> Reply:
         with reply_with(index=data.index, base_offset=-1) as reply:
-            if fault := cluster.faults.strike("refuse", "Produce", [topic]):
+            if fault := state.faults.trigger("refuse", "Produce", [topic]):
                 raise fault.error
-            log = cluster.log(topic, data.index)
+            log = state.log(topic, data.index)
             batch = checked_batch(data.records)
             if batch.is_transactional:
-                transaction = cluster.transaction(request.transactional_id)
+                transaction = state.transaction(request.transactional_id)
                 transaction.check_write(batch.producer_id, batch.producer_epoch, log)
-            stored = cluster.topic(topic).append(data.index, batch)
+            stored = state.topic(topic).append(data.index, batch)
             reply.update(base_offset=stored.base_offset, log_start_offset=log.start)
             if stored.attributes & APPEND_TIME:
                 reply.update(log_append_time_ms=stored.max_timestamp)
@@ -38,25 +38,25 @@ def produce(cluster: BrokerState, request: Request) -> Reply:
     }
 
 
-async def fetch(cluster: BrokerState, request: Request) -> Reply:
+async def fetch(state: BrokerState, request: Request) -> Reply:
     """Waits up to `max_wait_ms` for `min_bytes`. Session id 0 tells clients to send full requests."""
-    reply = _read(cluster, request)
+    reply = _read(state, request)
     with suppress(TimeoutError):
         async with asyncio.timeout(request.max_wait_ms / 1000):
             while not _is_enough(reply, request.min_bytes):
-                await _change_in([cluster.log(t.topic, p.partition) for t in request.topics for p in t.partitions])
-                reply = _read(cluster, request)
+                await _change_in([state.log(t.topic, p.partition) for t in request.topics for p in t.partitions])
+                reply = _read(state, request)
     return reply
 
 
-def _read(cluster: BrokerState, request: Request) -> Reply:
+def _read(state: BrokerState, request: Request) -> Reply:
     committed = bool(request.isolation_level)
     taken = 0
 
     def read(topic: str, wanted: Request) -> Reply:
         nonlocal taken
         with reply_with(partition_index=wanted.partition, high_watermark=-1, records=b"") as reply:
-            log = cluster.log(topic, wanted.partition)
+            log = state.log(topic, wanted.partition)
             if 0 <= wanted.current_leader_epoch < log.epoch:
                 raise errors.FencedLeaderEpochError
             if (epoch := wanted.last_fetched_epoch) >= 0 and log.end_of_epoch(epoch) < wanted.fetch_offset:
@@ -103,12 +103,12 @@ async def _change_in(logs: list[Log]) -> None:
             log.readers.discard(changed)
 
 
-def list_offsets(cluster: BrokerState, request: Request) -> Reply:
+def list_offsets(state: BrokerState, request: Request) -> Reply:
     committed = bool(request.isolation_level)
 
     def find(topic: str, wanted: Request) -> Reply:
         with reply_with(partition_index=wanted.partition_index) as reply:
-            log = cluster.log(topic, wanted.partition_index)
+            log = state.log(topic, wanted.partition_index)
             reply.update(leader_epoch=log.epoch)
             if wanted.timestamp == EARLIEST:
                 reply.update(offset=log.start)
@@ -121,10 +121,10 @@ def list_offsets(cluster: BrokerState, request: Request) -> Reply:
     return {"topics": [{"name": t.name, "partitions": [find(t.name, p) for p in t.partitions]} for t in request.topics]}
 
 
-def offset_for_leader_epoch(cluster: BrokerState, request: Request) -> Reply:
+def offset_for_leader_epoch(state: BrokerState, request: Request) -> Reply:
     def find(topic: str, wanted: Request) -> Reply:
         with reply_with(partition=wanted.partition) as reply:
-            log = cluster.log(topic, wanted.partition)
+            log = state.log(topic, wanted.partition)
             reply.update(
                 leader_epoch=min(wanted.leader_epoch, log.epoch), end_offset=log.end_of_epoch(wanted.leader_epoch)
             )
@@ -135,11 +135,11 @@ def offset_for_leader_epoch(cluster: BrokerState, request: Request) -> Reply:
     }
 
 
-def delete_records(cluster: BrokerState, request: Request) -> Reply:
+def delete_records(state: BrokerState, request: Request) -> Reply:
     def trim(topic: str, wanted: Request) -> Reply:
         with reply_with(partition_index=wanted.partition_index, low_watermark=-1) as reply:
-            log = cluster.log(topic, wanted.partition_index)
-            if not cluster.topic(topic).has_policy("delete"):
+            log = state.log(topic, wanted.partition_index)
+            if not state.topic(topic).has_policy("delete"):
                 raise errors.PolicyViolationError
             log.trim(log.end if wanted.offset == LATEST else wanted.offset)
             reply.update(low_watermark=log.start)

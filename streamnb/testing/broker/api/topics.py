@@ -3,8 +3,8 @@
 from kafka import errors
 
 from streamnb.testing.broker.api.wire import Reply, Request, reply_with
-from streamnb.testing.broker.cluster import HOST, NODE_ID, BrokerState
 from streamnb.testing.broker.log import Log
+from streamnb.testing.broker.state import HOST, NODE_ID, BrokerState
 from streamnb.testing.broker.topics import StoredTopic
 
 BROKER_DEFAULT = -1
@@ -13,20 +13,20 @@ SET_ON_TOPIC = 1
 LEFT_AT_DEFAULT = 5
 
 
-def metadata(cluster: BrokerState, request: Request) -> Reply:
+def metadata(state: BrokerState, request: Request) -> Reply:
     def describe(name: str) -> Reply:
         with reply_with(name=name) as reply:
-            if name not in cluster.topics and cluster.auto_create and request.allow_auto_topic_creation:
-                cluster.create_topic(name, 1, {})
-            topic = cluster.topic(name)
+            if name not in state.topics and state.auto_create and request.allow_auto_topic_creation:
+                state.create_topic(name, 1, {})
+            topic = state.topic(name)
             reply.update(topic_id=topic.id, partitions=[_partition(*each) for each in enumerate(topic.logs)])
         return reply
 
-    names = {topic.id: name for name, topic in cluster.topics.items()}
+    names = {topic.id: name for name, topic in state.topics.items()}
     wanted = [t.name or names.get(t.topic_id, "") for t in request.topics or ()]
     return {
-        "brokers": [{"node_id": NODE_ID, "host": HOST, "port": cluster.port}],
-        "cluster_id": cluster.id,
+        "brokers": [{"node_id": NODE_ID, "host": HOST, "port": state.port}],
+        "cluster_id": state.id,
         "controller_id": NODE_ID,
         "topics": [describe(name) for name in (names.values() if request.topics is None else wanted)],
     }
@@ -42,7 +42,7 @@ def _partition(index: int, log: Log) -> Reply:
     }
 
 
-def create_topics(cluster: BrokerState, request: Request) -> Reply:
+def create_topics(state: BrokerState, request: Request) -> Reply:
     def create(wanted: Request) -> Reply:
         with reply_with(name=wanted.name, error_message=None) as reply:
             if wanted.replication_factor not in (1, BROKER_DEFAULT):
@@ -50,37 +50,37 @@ def create_topics(cluster: BrokerState, request: Request) -> Reply:
             count = wanted.num_partitions
             partitions = (len(wanted.assignments) or 1) if count == BROKER_DEFAULT else count
             config = {entry.name: entry.value for entry in wanted.configs}
-            topic = cluster.create_topic(wanted.name, partitions, config, validate_only=request.validate_only)
+            topic = state.create_topic(wanted.name, partitions, config, validate_only=request.validate_only)
             reply.update(topic_id=topic.id, num_partitions=partitions, replication_factor=1)
         return reply
 
     return {"topics": [create(wanted) for wanted in request.topics]}
 
 
-def delete_topics(cluster: BrokerState, request: Request) -> Reply:
+def delete_topics(state: BrokerState, request: Request) -> Reply:
     def delete(name: str) -> Reply:
         with reply_with(name=name) as reply:
-            cluster.delete_topic(name)
+            state.delete_topic(name)
         return reply
 
     return {"responses": [delete(name) for name in request.topic_names]}
 
 
-def create_partitions(cluster: BrokerState, request: Request) -> Reply:
+def create_partitions(state: BrokerState, request: Request) -> Reply:
     def grow(wanted: Request) -> Reply:
         with reply_with(name=wanted.name) as reply:
-            topic = cluster.topic(wanted.name)
+            topic = state.topic(wanted.name)
             (topic.check_growth if request.validate_only else topic.grow)(wanted.count)
         return reply
 
     return {"results": [grow(wanted) for wanted in request.topics]}
 
 
-def describe_configs(cluster: BrokerState, request: Request) -> Reply:
+def describe_configs(state: BrokerState, request: Request) -> Reply:
     def describe(wanted: Request) -> Reply:
         with reply_with(resource_type=wanted.resource_type, resource_name=wanted.resource_name) as reply:
             if wanted.resource_type == TOPIC_RESOURCE:
-                reply.update(configs=_configs(cluster.topic(wanted.resource_name), wanted.configuration_keys))
+                reply.update(configs=_configs(state.topic(wanted.resource_name), wanted.configuration_keys))
         return reply
 
     return {"results": [describe(wanted) for wanted in request.resources]}

@@ -11,9 +11,9 @@ REMEMBERED_BATCHES = 5
 
 
 @dataclass
-class Sequence:
+class ProducerState:
     epoch: int
-    expected: int
+    next_sequence: int
     recent: deque[StoredBatch] = field(default_factory=lambda: deque(maxlen=REMEMBERED_BATCHES))
     written_ms: int = field(default_factory=now_ms)
 
@@ -24,13 +24,13 @@ class Sequence:
         for earlier in self.recent:
             if _identity(earlier) == _identity(batch):
                 return earlier
-        if batch.base_sequence != (self.expected if batch.producer_epoch == self.epoch else 0):
+        if batch.base_sequence != (self.next_sequence if batch.producer_epoch == self.epoch else 0):
             raise errors.OutOfOrderSequenceNumberError
         return None
 
-    def note(self, batch: StoredBatch) -> None:
+    def remember(self, batch: StoredBatch) -> None:
         self.epoch = batch.producer_epoch
-        self.expected = (batch.base_sequence + batch.record_count) % 2**31
+        self.next_sequence = (batch.base_sequence + batch.record_count) % 2**31
         self.recent.append(batch._replace(body=b""))
         self.written_ms = now_ms()
 

@@ -51,7 +51,7 @@ class BrokerState:
         self, name: str, partitions: int, config: Mapping[str, str], *, validate_only: bool = False
     ) -> StoredTopic:
         if name in self.topics:
-            raise errors.TopicAlreadyExistsError(f"StoredTopic {name!r} already exists.")
+            raise errors.TopicAlreadyExistsError(f"Topic {name!r} already exists.")
         if forbidden := self.forbidden_settings.intersection(config):
             raise errors.PolicyViolationError(f"A topic may not set {min(forbidden)}.")
         topic = StoredTopic(name, partitions, config)
@@ -66,7 +66,7 @@ class BrokerState:
                 group.offsets.pop((name, partition), None)
         del self.topics[name]
 
-    def keep_time(self, now: float) -> None:
+    def run_timers(self, now: float) -> None:
         for group in self.groups.values():
             group.expel_silent(now)
         for transaction in self.transactions.values():
