@@ -11,6 +11,7 @@ from streamnb.evaluation import Scorecard
 from streamnb.evaluation.details import Details
 from streamnb.evaluation.order import OrderedRows
 from streamnb.evaluation.trial import scored_blocks
+from streamnb.evaluation.warnings import file_warnings
 from streamnb.files import SampleFile
 from streamnb.files.names import listed
 from streamnb.model import Model
@@ -24,10 +25,9 @@ def run(path: Path, report: Path | None, layout: FileOptions, options: Options) 
     model = Model(file.settings)
     details = Details()
     scores = _score(model, file, rows, details if report else None)
-    warnings = rows.survey.warnings(model)
+    warnings = file_warnings(rows.survey, model)
     if options.as_json:
-        facts = {"rows": rows.survey.rows, "shuffled": rows.shuffled}
-        print_json(facts | scores.summary() | reading.bad_row_summary([file]) | {"warnings": warnings})
+        print_json(rows.summary() | scores.summary() | reading.bad_row_summary([file]) | {"warnings": warnings})
     else:
         show_scores(scores.summary())
     remarks = [*reading.bad_row_notes(file), *warnings]
@@ -36,10 +36,12 @@ def run(path: Path, report: Path | None, layout: FileOptions, options: Options) 
     if report:
         from streamnb.evaluation.report import page
 
-        _write(report, page(file, model, scores, details, [*reading.order_notes(rows), *remarks]))
+        notes = [*reading.order_notes(rows), *remarks]
+        _write(report, page(file, model, scores, details, notes))
 
 
 def _score(model: Model, file: SampleFile, rows: OrderedRows, details: Details | None) -> Scorecard:
+    """Runs test-then-train, and says why if the file gives nothing to score."""
     if len(rows.survey.classes) < 2:
         reading.report_bad_rows(file)
         raise StreamnbError(
@@ -49,7 +51,7 @@ def _score(model: Model, file: SampleFile, rows: OrderedRows, details: Details |
     scores = Scorecard()
     with progress("Evaluating", rows.survey.rows) as show:
         for scored in scored_blocks(model, file, rows.blocks):
-            scored.add_to(scores)
+            scores.add(scored.grades)
             if details:
                 details.add(scored)
             show(scores.scored)

@@ -26,8 +26,7 @@ def replay(file: Path, layout: FileOptions, options: Options) -> None:
     with progress("Replaying", rows.survey.rows) as show:
         summary = replay(source, rows.blocks, show)
     if options.as_json:
-        facts = {"rows": rows.survey.rows, "shuffled": rows.shuffled}
-        print_json(facts | summary | reading.bad_row_summary([source]))
+        print_json(rows.summary() | summary | reading.bad_row_summary([source]))
     else:
         show_scores(summary)
     reading.report_bad_rows(source)

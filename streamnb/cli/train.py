@@ -7,6 +7,7 @@ from streamnb.cli import reading
 from streamnb.cli.models import save
 from streamnb.cli.options import FileOptions, Options
 from streamnb.evaluation.survey import Survey
+from streamnb.evaluation.warnings import file_warnings
 from streamnb.files import Block, SampleFile
 from streamnb.model import Model
 from streamnb.samples.packed import PackedRows
@@ -20,14 +21,15 @@ def run(paths: Sequence[Path], target: Path, keep_samples: bool, layout: FileOpt
     survey = Survey(first.settings)
     files = [_learn(first, model, survey)]
     # The first file has settled what the columns are called.
-    settled = FileOptions(None, layout.no_header, ())
+    settled = FileOptions(label=None, no_header=layout.no_header, ignore=())
     for path in paths[1:]:
         file = settled.open(path, first.settings, labeled=True, fields=first.columns)
         files.append(_learn(file, model, survey))
-    save(model, target, keep_samples, options, survey.warnings(model), reading.bad_row_summary(files))
+    save(model, target, keep_samples, options, file_warnings(survey, model), reading.bad_row_summary(files))
 
 
 def _learn(file: SampleFile, model: Model, survey: Survey) -> SampleFile:
+    """Learns a file and returns it closed, with its counts of bad rows. Raises if it had nothing to teach."""
     reader = SampleReader(model.settings)
 
     def learn(block: Block, packed: PackedRows) -> None:
@@ -35,10 +37,10 @@ def _learn(file: SampleFile, model: Model, survey: Survey) -> SampleFile:
             survey.add(part, samples)
             file.account(part, samples, model.learn(samples).problems)
 
-    rows = survey.rows
+    rows_before = survey.rows
     with file:
         reading.process(file, f"Learning {file.name}", learn)
-    if not survey.rows or (survey.rows == rows and file.bad_rows.count):
+    if not survey.rows or (survey.rows == rows_before and file.bad_rows.count):
         reading.refuse_unlabeled(file)
     reading.report_bad_rows(file)
     return file

@@ -1,13 +1,14 @@
 """An evaluation as one HTML page that needs no other file, no network and no script."""
 
 from collections.abc import Sequence
+from itertools import islice
 from pathlib import Path
 from typing import Any, NamedTuple
 
 import jinja2
 
 from streamnb.evaluation import charts
-from streamnb.evaluation.details import STEPS, Curve, Details
+from streamnb.evaluation.details import CurvePoint, Details
 from streamnb.evaluation.scores import Scorecard, ratio
 from streamnb.files import SampleFile
 from streamnb.files.names import flattened, inside
@@ -24,17 +25,20 @@ THRESHOLDS = (0.05, 0.1, 0.25, 0.5, 0.75, 0.9)
 
 
 class Card(NamedTuple):
+    """What the page shows of one class."""
+
     name: str
     scores: dict[str, float]
     chart: str
-    thresholds: list[Curve]
+    thresholds: list[CurvePoint]
     telling: Sequence[Any]
 
 
 def page(file: SampleFile, model: Model, scores: Scorecard, details: Details, notes: Sequence[str]) -> str:
+    """Renders the report. `notes` are shown at its top."""
     summary = scores.summary()
     description = model.describe()
-    classes = dict(list(summary["classes"].items())[:MAX_CLASSES])
+    classes = dict(islice(summary["classes"].items(), MAX_CLASSES))
     confidence = details.confidence_curve()
     return _template().render(
         file=file,
@@ -45,7 +49,7 @@ def page(file: SampleFile, model: Model, scores: Scorecard, details: Details, no
         learning=charts.learning(*details.learning(), summary["baseline"]),
         calibration=charts.calibration(*scores.calibration),
         coverage=charts.coverage(confidence),
-        min_confidences=_at(confidence, MIN_CONFIDENCES),
+        min_confidences=confidence.points(MIN_CONFIDENCES),
         classes=classes,
         matrix=_matrix(scores, classes),
         confusions=_confusions(scores),
@@ -68,37 +72,32 @@ def _template() -> jinja2.Template:
     return environment.get_template("report.html")
 
 
-def _at(curve: Curve, thresholds: Sequence[float]) -> list[Any]:
-    """The curve's points at those thresholds that it reaches."""
-    steps = (round(threshold * STEPS) for threshold in thresholds)
-    return [Curve(*(column[step] for column in curve)) for step in steps if step < curve.thresholds.size]
-
-
 def _card(name: str, scores: dict[str, float], details: Details, telling: Sequence[Any]) -> Card:
     curve = details.class_curve(name, scores["support"])
-    return Card(name, scores, charts.precision_recall(curve), _at(curve, THRESHOLDS), telling)
+    return Card(name, scores, charts.precision_recall(curve), curve.points(THRESHOLDS), telling)
 
 
 def _matrix(scores: Scorecard, classes: dict[str, dict[str, float]]) -> dict[str, list[tuple[str, float, float]]]:
-    """For each true class: every answer with its weight and its share of the class."""
-    return {
-        truth: [
-            (answer, weight := scores.confusion.get((truth, answer), 0), ratio(weight, each["support"]))
-            for answer in classes
-        ]
-        for truth, each in classes.items()
-    }
+    """Lists, for each true class, every answer with its weight and its share of the class."""
+
+    def cell(truth: str, answer: str) -> tuple[str, float, float]:
+        weight = scores.confusion.get((truth, answer), 0)
+        return answer, weight, ratio(weight, classes[truth]["support"])
+
+    return {truth: [cell(truth, answer) for answer in classes] for truth in classes}
 
 
 def _confusions(scores: Scorecard) -> list[tuple[str, str | None, float]]:
-    wrong = [(truth, answer, weight) for (truth, answer), weight in scores.confusion.items() if truth != answer]
-    return sorted(wrong, key=lambda entry: -entry[2])[:CONFUSIONS]
+    """Lists the commonest kinds of mistake, each as its truth, answer and weight."""
+    wrong = {(truth, answer): weight for (truth, answer), weight in scores.confusion.items() if truth != answer}
+    commonest = sorted(wrong, key=wrong.__getitem__, reverse=True)[:CONFUSIONS]
+    return [(truth, answer, wrong[truth, answer]) for truth, answer in commonest]
 
 
 def _fields_of(row: Any, file: SampleFile) -> list[tuple[str, Any]]:
-    """Only what the model saw: an ignored field may be one that should not be passed around."""
+    """Lists only the fields that the model saw: an ignored field may be one that should not be passed around."""
     settings = file.settings.samples
     hidden = matcher([settings.label, *settings.ignore])
-    chosen = matcher([settings.id, *(settings.only or "*")])
+    chosen = matcher([settings.id, *(settings.only or ["*"])])
     fields = flattened(inside(row, settings.root))
     return [(name, value) for name, value in fields if value is not None and chosen(name) and not hidden(name)]

@@ -8,71 +8,53 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from streamnb.arrays.jit import Floats, Ints
+from streamnb.evaluation.grading import Grades, grade
 from streamnb.evaluation.order import order_rows
 from streamnb.evaluation.scores import Scorecard
 from streamnb.files import Block, Layout, SampleFile
 from streamnb.model import Answers, Model
-from streamnb.samples.batch import Samples
 from streamnb.samples.reader import SampleReader
 from streamnb.settings import Settings
 
 
 class ScoredBlock(NamedTuple):
-    """The rows of one block that were scored."""
+    """The rows of one block that were scored, and how they were answered."""
 
     block: Block
-    truths: list[str]
-    answers: list[str | None]
-    confidences: Floats
-    chances: Floats
-    """The probability that each row's true class was given."""
-    weights: Floats
-    classes: list[str]
+    grades: Grades
     probabilities: Floats
-    """[rows, classes]"""
-
-    def add_to(self, scores: Scorecard) -> None:
-        scores.add(self.truths, self.answers, self.confidences, self.chances, self.weights)
+    """[rows, classes], in the order of `grades.classes`."""
 
 
 def scored_blocks(model: Model, file: SampleFile, blocks: Iterable[Block]) -> Iterator[ScoredBlock]:
-    """Teaches `model` every block, and scores all but the first."""
-    for number, (block, samples) in enumerate(
-        file.batches(blocks, partial(SampleReader(model.settings).read, labeled=True))
-    ):
+    """Teaches `model` every block, and scores all but the first. A row that it refuses to learn is not scored."""
+    read = partial(SampleReader(model.settings).read, labeled=True)
+    for number, (block, samples) in enumerate(file.batches(blocks, read)):
         model.tune()
         answers = model.predict(samples, top=None)
         problems = model.learn(samples).problems
         file.bad_rows.add(block, problems)
-        rows = np.setdiff1d(np.flatnonzero(samples.labels >= 0), list(problems)).astype(np.int64)
-        if number and rows.size:
-            yield _scored_block(block, samples, answers, rows)
+        labeled = np.flatnonzero(samples.labels >= 0)
+        rows = np.setdiff1d(labeled, list(problems)).astype(np.int64)
+        if number > 0 and rows.size:
+            grades = grade(samples, answers).take(rows)
+            yield ScoredBlock(block.take(rows), grades, _probabilities(answers, rows))
 
 
 def evaluate(path: Path, settings: Settings, layout: Layout | None = None) -> dict[str, Any]:
-    """The scores that `streamnb evaluate` prints."""
+    """Returns the scores that `streamnb evaluate` prints."""
     scores = Scorecard()
     with SampleFile(path, settings, layout or Layout()) as file:
-        for scored in scored_blocks(Model(file.settings), file, order_rows(file).blocks):
-            scored.add_to(scores)
+        model = Model(file.settings)
+        for scored in scored_blocks(model, file, order_rows(file).blocks):
+            scores.add(scored.grades)
     return scores.summary()
 
 
-def _scored_block(block: Block, samples: Samples, answers: Answers, rows: Ints) -> ScoredBlock:
-    classes = list(answers.classes)
-    # The last column takes what belongs to no class: it is 0.
-    probabilities = np.zeros((rows.size, len(classes) + 1))
-    np.put_along_axis(probabilities, answers.ranked[rows].astype(np.int64), answers.shares[rows], axis=1)
-    probabilities[:, -1] = 0
-    columns = {name: column for column, name in enumerate(classes)}
-    truths = [samples.label_names[label] for label in samples.labels[rows].tolist()]
-    return ScoredBlock(
-        block.take(rows),
-        truths,
-        [classes[label] if label >= 0 else None for label in answers.labels[rows].tolist()],
-        answers.confidence[rows],
-        probabilities[np.arange(rows.size), [columns.get(truth, -1) for truth in truths]],
-        samples.weights[rows],
-        classes,
-        probabilities[:, :-1],
-    )
+def _probabilities(answers: Answers, rows: Ints) -> Floats:
+    """Puts the ranked probabilities of those rows in the order of the classes."""
+    # A spare last column takes the rank -1 of rows that have no answer.
+    probabilities = np.zeros((rows.size, len(answers.classes) + 1))
+    columns = answers.ranked[rows].astype(np.int64)
+    np.put_along_axis(probabilities, columns, answers.shares[rows], axis=1)
+    return probabilities[:, :-1]

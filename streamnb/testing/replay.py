@@ -8,30 +8,47 @@ import numpy as np
 from msgspec.structs import replace
 
 from streamnb.evaluation import Scorecard
+from streamnb.evaluation.grading import grade
 from streamnb.files import Block, SampleFile
 from streamnb.samples.reader import SampleReader
 from streamnb.settings import Settings
 from streamnb.testing.local import LocalWorker
 
 
+class ReceivedAnswers:
+    """The predictions that came out of the topic, back in the columns of `RankedAnswers`."""
+
+    def __init__(self, predictions: list[dict[str, Any]]) -> None:
+        rankings = [prediction.get("probabilities", {}) for prediction in predictions]
+        self.classes: list[str] = sorted(set().union(*rankings))
+        indexes: dict[str | None, int] = {name: index for index, name in enumerate(self.classes)}
+        indexes[None] = -1
+        self.labels = np.array([indexes[prediction.get("label")] for prediction in predictions], np.int32)
+        self.confidence = np.array([prediction.get("confidence") or 0 for prediction in predictions], float)
+        self.ranked = np.full((len(rankings), len(self.classes)), -1, np.int32)
+        self.shares = np.zeros(self.ranked.shape)
+        for row, ranking in enumerate(rankings):
+            self.ranked[row, : len(ranking)] = [indexes[name] for name in ranking]
+            self.shares[row, : len(ranking)] = list(ranking.values())
+
+
 def replay(file: SampleFile, blocks: Iterable[Block], progress: Callable[[int], None]) -> dict[str, Any]:
     """Asks for each block's answers before teaching it, and scores all but the first block."""
     scores = Scorecard()
-    reader = SampleReader(file.settings)
+    read = partial(SampleReader(file.settings).read, labeled=True)
     with LocalWorker(_for_scoring(file.settings)) as worker:
-        for number, (block, samples) in enumerate(file.batches(blocks, partial(reader.read, labeled=True))):
+        for number, (block, samples) in enumerate(file.batches(blocks, read)):
             rows = np.flatnonzero(samples.labels >= 0)
-            answers = [answer or {} for answer in worker.predict(block.values.take(rows))]
+            predictions = [prediction or {} for prediction in worker.predict(block.values.take(rows))]
             worker.learn(block.values)
-            if number and rows.size:
-                truths = [samples.label_names[label] for label in samples.labels[rows]]
-                _score(scores, truths, answers, samples.weights[rows].tolist())
+            if number > 0 and rows.size:
+                scores.add(grade(samples.take(rows), ReceivedAnswers(predictions)))
             progress(scores.scored)
     return scores.summary()
 
 
 def _for_scoring(settings: Settings) -> Settings:
-    """Every row is asked as JSON and at once, and its answer gives every class's probability."""
+    """Changes the settings so that every row is read as JSON and answered at once, with every class's probability."""
     return replace(
         settings,
         samples=replace(settings.samples, format="json", unlabeled_when={}),
@@ -39,9 +56,3 @@ def _for_scoring(settings: Settings) -> Settings:
         snapshots=replace(settings.snapshots, seed=""),
         metrics=replace(settings.metrics, listen=""),
     )
-
-
-def _score(scores: Scorecard, truths: list[str], answers: list[dict[str, Any]], weights: list[float]) -> None:
-    chances = [answer.get("probabilities", {}).get(truth, 0) for truth, answer in zip(truths, answers, strict=True)]
-    confidences = [answer.get("confidence") or 0 for answer in answers]
-    scores.add(truths, [answer.get("label") for answer in answers], confidences, chances, weights)

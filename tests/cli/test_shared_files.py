@@ -6,6 +6,7 @@ from pathlib import Path
 import pytest
 
 from streamnb.evaluation.order import order_rows
+from streamnb.evaluation.warnings import file_warnings
 from streamnb.files import Layout, SampleFile
 from streamnb.model import Model
 from streamnb.samples.reader import SampleReader
@@ -45,4 +46,4 @@ def test_drift_is_not_shuffled_and_a_strong_field_is_no_giveaway(stream):
         rows = order_rows(file)
         model = Model(file.settings)
     model.learn(one(SampleReader(model.settings).read(file.decode(next(rows.blocks)), labeled=True)))
-    assert (rows.shuffled, rows.survey.warnings(model)) == (False, [])
+    assert (rows.shuffled, file_warnings(rows.survey, model)) == (False, [])

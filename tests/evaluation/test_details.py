@@ -5,6 +5,7 @@ from sklearn import metrics
 from streamnb.evaluation.details import MAX_SEGMENTS, Details
 from streamnb.evaluation.trial import ScoredBlock
 from streamnb.files import Block
+from tests.evaluation.graded import graded
 
 ROWS = 1500
 CHANCE = np.random.default_rng(0)
@@ -17,12 +18,12 @@ CONFIDENCE = np.maximum(SPAM, 1 - SPAM)
 @pytest.fixture(scope="module")
 def details():
     details = Details()
-    names = np.array(["ham", "spam"])
     for rows in np.arange(ROWS).reshape(-1, 5):
-        truths, answers = (names[flags[rows].astype(int)].tolist() for flags in (IS_SPAM, SPAM > 0.5))
+        truths = np.where(IS_SPAM[rows], "spam", "ham")
         block = Block.of([{"row": row} for row in rows.tolist()], rows + 1)
         both = np.c_[1 - SPAM, SPAM][rows]
-        details.add(ScoredBlock(block, truths, answers, CONFIDENCE[rows], SPAM[rows], np.ones(5), list(names), both))
+        grades = graded(truths, [{"ham": ham, "spam": spam} for ham, spam in both])
+        details.add(ScoredBlock(block, grades, both))
     return details
 
 

@@ -6,6 +6,7 @@ import numpy as np
 import pytest
 
 from streamnb.evaluation.order import order_rows
+from streamnb.evaluation.warnings import file_warnings
 from streamnb.files import Layout, SampleFile
 from streamnb.model import Model
 from streamnb.samples.reader import SampleReader
@@ -30,7 +31,7 @@ def surveyed(tmp_path):
             model = Model(file.settings)
         blocks = list(ordered.blocks)
         model.learn(one(SampleReader(model.settings).read(file.decode(blocks[0]), labeled=True)))
-        return ordered._replace(blocks=blocks), " ".join(ordered.survey.warnings(model))
+        return ordered._replace(blocks=blocks), " ".join(file_warnings(ordered.survey, model))
 
     return survey
 
@@ -58,7 +59,7 @@ def test_only_a_sorted_file_is_shuffled(surveyed, order):
 
 
 def test_a_file_larger_than_memory_is_shuffled_whole(surveyed, monkeypatch):
-    monkeypatch.setattr("streamnb.evaluation.order.BUCKET_BYTES", 20_000)
+    monkeypatch.setattr("streamnb.evaluation.spool.BUCKET_BYTES", 20_000)
     monkeypatch.setattr("streamnb.files.documents.BLOCK_BYTES", 5_000)
     blocks = surveyed(SORTED, line=range(1, 3001))[0].blocks
     lines = [block.row(row)["line"] for block in blocks for row in range(block.size)]

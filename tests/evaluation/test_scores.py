@@ -3,6 +3,7 @@ import pytest
 from sklearn import metrics
 
 from streamnb.evaluation import Scorecard
+from tests.evaluation.graded import graded
 
 
 def test_scores_agree_with_scikit_learn():
@@ -13,10 +14,10 @@ def test_scores_agree_with_scikit_learn():
     weights = chance.uniform(0.5, 3, 500)
     truths = names[true].tolist()
     answers = names[probabilities.argmax(axis=1)].tolist()
-    columns = truths, answers, probabilities.max(axis=1), probabilities[np.arange(500), true], weights
+    columns = truths, [dict(zip("abc", row, strict=True)) for row in probabilities], weights
     scores = Scorecard()
     for start in range(0, 500, 100):
-        scores.add(*(column[start : start + 100] for column in columns))
+        scores.add(graded(*(column[start : start + 100] for column in columns)))
     summary = scores.summary()
     weighted = {"sample_weight": weights}
     assert summary["accuracy"] == pytest.approx(metrics.accuracy_score(truths, answers, **weighted))
@@ -29,13 +30,13 @@ def test_scores_agree_with_scikit_learn():
 
 def test_calibration_error_by_hand():
     scores = Scorecard()
-    scores.add(["a", "b", "a", "a"], ["a"] * 4, [1.0, 0.9, 0.62, 0.68], [1.0, 0.1, 0.62, 0.68])
+    scores.add(graded(["a", "b", "a", "a"], [{"a": share, "b": 1 - share} for share in (1.0, 0.9, 0.62, 0.68)]))
     assert scores.summary()["ece"] == pytest.approx(0.5 * abs(0.95 - 0.5) + 0.5 * abs(0.65 - 1))
 
 
 def test_an_abstention_is_not_right_and_an_unmet_class_costs_a_finite_loss():
     scores = Scorecard()
-    scores.add(["a", "new"], ["a", None], [1.0, 0.0], [1.0, 0.0])
+    scores.add(graded(["a", "new"], [{"a": 1.0}, {}]))
     summary = scores.summary()
     assert (summary["accuracy"], summary["coverage"], summary["ece"]) == (0.5, 0.5, 0)
     assert summary["log_loss"] == pytest.approx(-np.log(1e-15) / 2)

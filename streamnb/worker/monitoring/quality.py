@@ -5,7 +5,8 @@ from collections.abc import Callable
 
 import numpy as np
 
-from streamnb.model import Answers, Model
+from streamnb.evaluation.grading import Grades, grade, log_loss
+from streamnb.model import Model
 from streamnb.samples.batch import Samples
 from streamnb.worker.monitoring.metrics import Metrics
 
@@ -14,38 +15,43 @@ MAX_SAMPLES = 256
 """Scoring more at once would hold up an answer."""
 
 _MAX_CREDIT = 0.05
-_LEAST_PROBABILITY = 1e-15
+"""The most seconds of scoring that a quiet spell saves up for a burst."""
 
 
 class Quality:
+    """Feeds the quality metrics, and keeps the time that takes to TIME_SHARE."""
+
     def __init__(self, model: Model, metrics: Metrics, clock: Callable[[], float] = time.monotonic) -> None:
         self._model = model
         self._metrics = metrics
         self._clock = clock
         self._random = np.random.default_rng(0)
-        self._paid_until = -np.inf
+        self._paused_until = -np.inf
 
     def score(self, samples: Samples) -> None:
-        """Each moment spent here is paid for by a pause, and a quiet spell saves up for a burst."""
-        started = self._clock()
-        if started < self._paid_until or self._model.class_count < 2 or not samples.label_names:
-            return
-        few = samples if samples.size <= MAX_SAMPLES else self._spread(samples)
-        self._count(few, self._model.predict(few, top=None))
-        cost = self._clock() - started
-        self._paid_until = max(self._paid_until, started - _MAX_CREDIT / TIME_SHARE) + cost / TIME_SHARE
+        """Answers samples that are about to be learned and counts the result, unless it is pausing.
 
-    def _spread(self, samples: Samples) -> Samples:
-        """A fixed stride could fall in step with a sender that alternates its labels."""
+        Each call that scores is followed by a pause in proportion to the time that it took.
+        """
+        started = self._clock()
+        if started < self._paused_until or self._model.class_count < 2 or not samples.label_names:
+            return
+        if samples.size > MAX_SAMPLES:
+            samples = self._random_subset(samples)
+        answers = self._model.predict(samples, top=None)
+        self._count(grade(samples, answers))
+        cost = self._clock() - started
+        pause_from = max(self._paused_until, started - _MAX_CREDIT / TIME_SHARE)
+        self._paused_until = pause_from + cost / TIME_SHARE
+
+    def _random_subset(self, samples: Samples) -> Samples:
+        """Picks MAX_SAMPLES rows. A fixed stride could fall in step with a sender that alternates its labels."""
         return samples.take(self._random.choice(samples.size, MAX_SAMPLES, replace=False))
 
-    def _count(self, samples: Samples, answers: Answers) -> None:
-        indexes = {name: index for index, name in enumerate(answers.classes)}
-        unseen = len(indexes)
-        truth = np.array([*(indexes.get(name, unseen) for name in samples.label_names), unseen])[samples.labels]
-        weights = np.where(samples.labels >= 0, samples.weights, 0)
-        given = np.where(answers.ranked == truth[:, None], answers.shares, 0).sum(axis=1)
-        self._metrics.actual.add(samples.label_names, samples.labels, weights)
-        self._metrics.guessed.add(answers.classes, answers.labels, weights)
-        self._metrics.correct.add(answers.classes, answers.labels, weights * (answers.labels == truth))
-        self._metrics.log_loss.inc(abs(float(weights @ np.log(given.clip(_LEAST_PROBABILITY, 1)))))
+    def _count(self, grades: Grades) -> None:
+        self._metrics.actual.add(grades.label_names, grades.labels, grades.weights)
+        self._metrics.guessed.add(grades.classes, grades.answers, grades.weights)
+        self._metrics.correct.add(grades.classes, grades.answers, grades.weights * grades.right)
+        # Rounding can put a probability just above 1, and a counter may not go down.
+        probabilities = np.minimum(grades.truth_probabilities, 1)
+        self._metrics.log_loss.inc(log_loss(probabilities, grades.weights))
