@@ -52,19 +52,22 @@ def _show(report: Report) -> None:
     from rich.console import Console
 
     acls = _table("the worker needs ACLs on", "name", "operations")
-    for resource, name, operations in report.acls:
-        acls.add_row(resource, printable(name), ", ".join(operations))
+    for acl in report.acls:
+        acls.add_row(acl.resource, printable(acl.name), ", ".join(acl.operations))
     console = Console(markup=False, highlight=False, emoji=False)
-    for table in [_fields(report), acls] if any(report.fields.values()) else [acls]:
-        console.print(table, "")
-    for level, message in report.findings:
-        click.echo(f"{click.style(level.ljust(8), _COLOURS[level])} {printable(message)}")
+    if any(report.fields.values()):
+        console.print(_fields(report), "")
+    console.print(acls, "")
+    for finding in report.findings:
+        level = click.style(finding.level.ljust(8), _COLOURS[finding.level])
+        click.echo(f"{level} {printable(finding.message)}")
 
 
 def _fields(report: Report) -> Table:
     labeled = report.fields.get("labeled", {})
     requests = report.fields.get("unlabeled", {})
-    fields = list((labeled | requests | labeled).items())
+    only_in_requests = [(name, field) for name, field in requests.items() if name not in labeled]
+    fields = [*labeled.items(), *only_in_requests]
     table = _table("field", "read as", "in labels", "in requests", "for example")
     for name, field in fields[:_FIELDS_SHOWN]:
         shares = (f"{found[name].share:.0%}" if name in found else "-" for found in (labeled, requests))

@@ -17,7 +17,7 @@ if TYPE_CHECKING:
     from streamnb.demo.scenario import Scenario
 
 _DEFAULTS = {"metrics": {"listen": "127.0.0.1:0"}, "log": {"level": "warning"}}
-_PACE = 0.03
+_PACE = 0.03  # seconds between steps
 
 
 @click.command()
@@ -27,7 +27,6 @@ def demo(seconds: float, options: Options) -> None:
     """Watch a worker route generated support tickets, on an embedded broker."""
     note("Starting a broker and a worker. The first start takes a while, to compile.")
     from streamnb.demo.scenario import Scenario, demo_settings
-    from streamnb.demo.view import live_view, plain_view
     from streamnb.testing.local import LocalWorker
     from streamnb.worker.monitoring.logs import start_logging
 
@@ -40,16 +39,24 @@ def demo(seconds: float, options: Options) -> None:
         for name, address in addresses.items():
             click.echo(f"{name + ':':<9}{address}", err=options.as_json)
         scenario = Scenario(worker, seconds)
-        stopped = threading.Event()
-        scenario.begin()
-        on_stop(stopped.set)
-        live = sys.stdout.isatty() and not options.as_json
-        with live_view(scenario, seconds) if live else plain_view(scenario, err=options.as_json) as show:
-            start = time.monotonic()
-            while scenario.now.seconds < seconds and not stopped.wait(_PACE):
-                scenario.advance(time.monotonic() - start)
-                show()
+        _play(scenario, seconds, options)
     _print_summary(scenario, addresses, options)
+
+
+def _play(scenario: Scenario, seconds: float, options: Options) -> None:
+    """Advances and shows the scenario in real time, until the time is up or a signal comes."""
+    from streamnb.demo.view import live_view, plain_view
+
+    stopped = threading.Event()
+    scenario.begin()
+    on_stop(stopped.set)
+    is_live = sys.stdout.isatty() and not options.as_json
+    view = live_view(scenario, seconds) if is_live else plain_view(scenario, err=options.as_json)
+    with view as show:
+        start = time.monotonic()
+        while scenario.now.seconds < seconds and not stopped.wait(_PACE):
+            scenario.advance(time.monotonic() - start)
+            show()
 
 
 def _print_summary(scenario: Scenario, addresses: dict[str, str], options: Options) -> None:

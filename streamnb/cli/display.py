@@ -21,6 +21,7 @@ MAX_ROWS = 100
 
 
 def show_scores(summary: dict[str, Any]) -> None:
+    """Prints a `Scorecard.summary`."""
     figures = [
         ("Accuracy", f"{summary['accuracy']:.1%}", f"the majority baseline is {summary['baseline']:.1%}"),
         ("Macro F1", f"{summary['macro_f1']:.1%}", "rare classes count as much as common ones"),
@@ -34,13 +35,16 @@ def show_scores(summary: dict[str, Any]) -> None:
         (name, f"{each['support']:,.0f}", *(f"{each[key]:.1%}" for key in ("precision", "recall", "f1")))
         for name, each in summary["classes"].items()
     ]
-    _show(_table("<><", (), figures), _table("<>>>>", ("class", "rows", "precision", "recall", "F1"), classes))
+    overall = _table("<><", (), figures)
+    by_class = _table("<>>>>", ("class", "rows", "precision", "recall", "F1"), classes)
+    _show(overall, by_class)
 
 
 def show_model(facts: dict[str, Any]) -> None:
+    """Prints the facts that `streamnb inspect --json` would."""
     tables = [_table("<<", (), _overview(facts)), _classes(facts), _fields(facts["fields"])]
     if facts["progress"]:
-        offsets = [tuple(map(str, each.values())) for each in facts["progress"]["offsets"]]
+        offsets = [[str(each[key]) for key in ("partition", "first", "next")] for each in facts["progress"]["offsets"]]
         tables.append(_table(">>>", ("partition", "first offset", "next offset"), offsets))
     _show(*tables)
 
@@ -55,7 +59,9 @@ def _overview(facts: dict[str, Any]) -> Iterable[tuple[str, str]]:
             yield key, msgspec.json.encode(value).decode()
     for key, value in (facts["progress"] or {}).items():
         if value and key != "offsets":
-            yield key.replace("_", " ").capitalize(), ", ".join(value) if key == "skips" else str(value)
+            title = key.replace("_", " ").capitalize()
+            text = ", ".join(value) if key == "skips" else str(value)
+            yield title, text
 
 
 def _classes(facts: dict[str, Any]) -> Table:
@@ -85,7 +91,7 @@ def _fields(fields: list[dict[str, Any]]) -> Table:
 
 
 def _table(alignments: str, headings: Sequence[str], rows: Iterable[Sequence[str]]) -> Table:
-    """`alignments` has a < or > for each column."""
+    """Builds a table of at most MAX_ROWS rows. `alignments` has a < or > for each column."""
     table = Table(
         box=box.SIMPLE_HEAD if headings else None, show_header=bool(headings), show_edge=False, pad_edge=False
     )
@@ -100,6 +106,7 @@ def _table(alignments: str, headings: Sequence[str], rows: Iterable[Sequence[str
 
 
 def _show(*tables: Table) -> None:
+    """Prints tables without the spaces that rich pads their lines with."""
     console = Console(width=None if sys.stdout.isatty() else 120)
     with console.capture() as captured:
         for table in tables:

@@ -20,7 +20,7 @@ keep_samples_option = click.option(
 
 
 def announces_compiling(command: Command) -> Command:
-    """The first run after installing takes a while, and says why."""
+    """Makes a command say so when it has to compile the kernels, which takes a while."""
 
     @wraps(command)
     def announced(**arguments: Any) -> None:
@@ -85,9 +85,9 @@ def predict(file: Path, model: Path, as_csv: bool, layout: FileOptions, options:
 @announces_compiling
 def inspect(model: Path, tokens: int, options: Options) -> None:
     """Show a model's classes, fields, telling tokens and offsets."""
-    from streamnb.cli.models import inspect
+    from streamnb.cli.inspect import run
 
-    inspect(model, tokens, options)
+    run(model, tokens, options)
 
 
 @click.command()
@@ -98,9 +98,9 @@ def inspect(model: Path, tokens: int, options: Options) -> None:
 @announces_compiling
 def merge(models: tuple[Path, ...], target: Path, keep_samples: bool, options: Options) -> None:
     """Make one model from several that learned different samples."""
-    from streamnb.cli.models import merge
+    from streamnb.cli.merge import run
 
-    merge(models, target, keep_samples, options)
+    run(models, target, keep_samples, options)
 
 
 COMMANDS = [evaluate, train, predict, inspect, merge]

@@ -20,27 +20,33 @@ INPUT = click.Path(exists=True, dir_okay=False, allow_dash=True, path_type=Path)
 
 
 class Options(NamedTuple):
+    """The values of --config, --set and --json."""
+
     config: Path | None
     overrides: tuple[str, ...]
     as_json: bool
 
     def settings(self, base: Mapping[str, Any] | None = None) -> Settings:
-        """`base` holds tables that replace the defaults."""
+        """Loads the settings. `base` holds tables that replace the defaults."""
         from streamnb.settings import load_settings
 
         return load_settings(self.config, self.overrides, base=base)
 
 
 class FileOptions(NamedTuple):
+    """The values of --label, --no-header and --ignore."""
+
     label: str | None
     no_header: bool
     ignore: tuple[str, ...]
 
     def open(self, path: Path, settings: Settings, *, labeled: bool, fields: Sequence[str] = ()) -> SampleFile:
-        """`fields` are those of a model that the rows are meant for."""
+        """Opens a file of samples. `fields` are those of a model that the rows are meant for."""
         from streamnb.files import Layout, SampleFile
 
-        return SampleFile(path, settings, Layout(labeled, self.label, not self.no_header, self.ignore, fields))
+        has_header = not self.no_header
+        layout = Layout(labeled, self.label, has_header, self.ignore, fields)
+        return SampleFile(path, settings, layout)
 
 
 def common_options(command: Command) -> Command:

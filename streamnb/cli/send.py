@@ -33,9 +33,8 @@ def send(file: Path, role: str, layout: FileOptions, options: Options) -> None:
         sender = Sender(cluster, settings, role)
         if cluster.topic(topic) is None:
             note(f"Creating the topic {topic}.")
-            cluster.ensure(
-                NewTopic(topic, replicas=BROKER_DEFAULT, optional_config=NO_EXPIRY if role == "labeled" else {})
-            )
+            config = NO_EXPIRY if role == "labeled" else {}
+            cluster.ensure(NewTopic(topic, replicas=BROKER_DEFAULT, optional_config=config))
         with progress(f"Sending {rows.name}", rows.size) as show:
             for _ in sender.send(rows):
                 show(rows.position)

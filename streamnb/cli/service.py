@@ -43,7 +43,8 @@ def broker(port: int, options: Options) -> None:
 
     topics = options.settings().topics
     stopped = threading.Event()
-    names = list(filter(None, dict.fromkeys([topics.labeled, topics.unlabeled, topics.feedback, topics.predictions])))
+    distinct = dict.fromkeys([topics.labeled, topics.unlabeled, topics.feedback, topics.predictions])
+    names = [name for name in distinct if name]
     on_stop(stopped.set)
     embedded = Broker(port)
     for name in names:

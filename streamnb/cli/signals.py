@@ -8,7 +8,7 @@ _SIGNALS = signal.SIGINT, signal.SIGTERM
 
 
 def on_stop(finish: Callable[[], object]) -> None:
-    """The first SIGINT or SIGTERM calls `finish`, and the second ends the process at once."""
+    """Makes the first SIGINT or SIGTERM call `finish`, and the second end the process at once."""
 
     def first(*_: object) -> None:
         for number in _SIGNALS:

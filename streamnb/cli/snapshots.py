@@ -9,6 +9,7 @@ import click
 
 from streamnb.cli.options import Options, common_options
 from streamnb.cli.terminal import note, print_json
+from streamnb.text import printable
 
 if TYPE_CHECKING:
     from streamnb.snapshots import Progress, Skip
@@ -33,15 +34,19 @@ def list_snapshots(options: Options) -> None:
 
 
 def _parse_skips(_context: click.Context, _option: click.Parameter, texts: tuple[str, ...]) -> list[Skip]:
+    return [_parse_skip(text) for text in texts]
+
+
+def _parse_skip(text: str) -> Skip:
+    """Parses PARTITION:FIRST-LAST, or PARTITION:OFFSET for one record."""
     from streamnb.snapshots import Skip
 
-    skips = []
-    for text in texts:
-        match = re.fullmatch(r"(\d+):(\d+)(?:-(\d+))?", text)
-        if not match or int(match[2]) > int(match[3] or match[2]):
-            raise click.BadParameter(f"{text!r} is no range such as 0:1200-1349")
-        skips.append(Skip(int(match[1]), int(match[2]), int(match[3] or match[2])))
-    return skips
+    if match := re.fullmatch(r"(?P<partition>\d+):(?P<first>\d+)(?:-(?P<last>\d+))?", text):
+        first = int(match["first"])
+        last = int(match["last"] or first)
+        if first <= last:
+            return Skip(int(match["partition"]), first, last)
+    raise click.BadParameter(f"{text!r} is no range such as 0:1200-1349")
 
 
 @snapshots.command("rewind")
@@ -104,23 +109,28 @@ def _offsets(progress: Progress) -> str:
 
 
 def _show(entries: list[Entry], options: Options, when_empty: str, title: str | None = None) -> None:
+    if options.as_json:
+        rows = [
+            {"id": each.id, "store": each.store.kind, "bytes": each.size} | _facts(each.progress) for each in entries
+        ]
+        print_json({"snapshots": rows})
+    elif entries:
+        _print_table(entries, title)
+    else:
+        note(when_empty)
+
+
+def _print_table(entries: list[Entry], title: str | None) -> None:
     from rich.console import Console
     from rich.filesize import decimal
     from rich.table import Column, Table
 
-    from streamnb.text import printable
-
-    if options.as_json:
-        rows = [{"id": e.id, "store": e.store.kind, "bytes": e.size} | _facts(e.progress) for e in entries]
-        print_json({"snapshots": rows})
-        return
-    if not entries:
-        note(when_empty)
-        return
-    whole = [Column(name, no_wrap=True) for name in ("id", "store", "lineage", "samples", "size")]
-    table = Table(*whole, "next offsets", box=None, pad_edge=False, title=title, title_justify="left")
-    for store, id, size, progress in entries:
-        lineage, learned = (progress.lineage.name, f"{progress.learned:,}") if progress else ("damaged", "")
+    unwrapped = [Column(name, no_wrap=True) for name in ("id", "store", "lineage", "samples", "size")]
+    table = Table(*unwrapped, "next offsets", box=None, pad_edge=False, title=title, title_justify="left")
+    for entry in entries:
+        progress = entry.progress
+        lineage = progress.lineage.name if progress else "damaged"
+        learned = f"{progress.learned:,}" if progress else ""
         offsets = _offsets(progress) if progress else ""
-        table.add_row(printable(id), store.kind, lineage, learned, decimal(size), offsets)
+        table.add_row(printable(entry.id), entry.store.kind, lineage, learned, decimal(entry.size), offsets)
     Console(markup=False, highlight=False).print(table)

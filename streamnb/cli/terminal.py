@@ -11,7 +11,10 @@ from streamnb.text import printable
 
 
 def counted(count: int, noun: str) -> str:
-    return f"{count:,} {noun}" + ("" if count == 1 else "es" if noun.endswith("s") else "s")
+    """Writes a count with its noun: "1 class", "2,000 classes"."""
+    if count != 1:
+        noun += "es" if noun.endswith("s") else "s"
+    return f"{count:,} {noun}"
 
 
 def note(message: str) -> None:

@@ -14,12 +14,13 @@ from streamnb.demo.scenario import Event, Scenario
 from streamnb.text import printable
 
 _BARS = "▁▂▃▄▅▆▇█"
-_FRAME = 0.2
-_LINE_EVERY = 2.0
+_FRAME = 0.2  # seconds
+_LINE_EVERY = 2.0  # seconds
 
 
 @contextmanager
 def live_view(scenario: Scenario, seconds: float) -> Iterator[Callable[[], None]]:
+    """Yields a function that redraws the screen if a frame is due."""
     console = Console(markup=False, highlight=False)
     drawn = -_FRAME
 
@@ -35,6 +36,7 @@ def live_view(scenario: Scenario, seconds: float) -> Iterator[Callable[[], None]
 
 @contextmanager
 def plain_view(scenario: Scenario, *, err: bool) -> Iterator[Callable[[], None]]:
+    """Yields a function that prints new events, and now and then a line of figures. With `err`, to stderr."""
     events_shown = 0
     next_line = 1.0
 
@@ -45,8 +47,8 @@ def plain_view(scenario: Scenario, *, err: bool) -> Iterator[Callable[[], None]]
         events_shown = len(scenario.events)
         if scenario.now.seconds >= next_line and scenario.latest:
             next_line = scenario.now.seconds + _LINE_EVERY
-            text, label, confidence, _ = scenario.latest[0]
-            example = printable(f'"{text}" -> {label} {confidence:.2f}')
+            answer = scenario.latest[0]
+            example = printable(f'"{answer.text}" -> {answer.label} {answer.confidence:.2f}')
             click.echo(f"{scenario.now.seconds:5.1f}s  {', '.join(_figures(scenario))}: {example}", err=err)
 
     yield show
@@ -73,22 +75,28 @@ def _figures(scenario: Scenario) -> list[str]:
 
 
 def _chart(scenario: Scenario, width: int) -> Text:
-    """Accuracy from 50% to 100%, two lines high."""
+    """Draws accuracy from 50% to 100%, two lines high."""
     shares = [later.accuracy_since(earlier) or 0 for earlier, later in pairwise(scenario.history)]
-    heights = [round(max(share - 0.5, 0) * 4 * len(_BARS)) for share in shares[-max(width - 5, 1) :]]
+    columns = max(width - 5, 1)
+    heights = [round(max(share - 0.5, 0) * 4 * len(_BARS)) for share in shares[-columns:]]
     chart = Text(no_wrap=True)
     for label, floor in (("100% ", len(_BARS)), ("\n 50% ", 0)):
         chart.append(label, "dim")
-        chart.append("".join(f" {_BARS}"[min(max(height - floor, 0), len(_BARS))] for height in heights), "cyan")
+        chart.append("".join(_bar(height - floor) for height in heights), "cyan")
     return chart
+
+
+def _bar(eighths: int) -> str:
+    """Returns the character that fills so many eighths of a line, or as near as one can."""
+    return " " if eighths <= 0 else _BARS[min(eighths, len(_BARS)) - 1]
 
 
 def _answers(scenario: Scenario) -> Table:
     request = Column("request", width=44, no_wrap=True)
     table = Table(request, Column("answer", width=8), "confidence", "", box=None, pad_edge=False)
-    for text, label, confidence, truth in scenario.latest:
-        verdict = Text("✓", "green") if label == truth else Text(f"✗ {truth}", "red")
-        table.add_row(text, printable(label or "-"), f"{confidence:.2f}", verdict)
+    for answer in scenario.latest:
+        verdict = Text("✓", "green") if answer.label == answer.truth else Text(f"✗ {answer.truth}", "red")
+        table.add_row(answer.text, printable(answer.label or "-"), f"{answer.confidence:.2f}", verdict)
     return table
 
 

@@ -130,9 +130,8 @@ class Details:
         block = scored.block
         rows = np.flatnonzero(~scored.grades.right)
         wrong = scored.grades.take(rows)
-        for row, (truth, answer), confidence in zip(
-            rows.tolist(), wrong.named(), wrong.confidences.tolist(), strict=True
-        ):
+        confidences = wrong.confidences.tolist()
+        for row, (truth, answer), confidence in zip(rows.tolist(), wrong.named(), confidences, strict=True):
             if answer is not None and confidence > least:
                 self.mistakes.append(Mistake(confidence, int(block.lines[row]), truth, answer, block.row(row)))
         self.mistakes.sort(key=lambda mistake: -mistake.confidence)

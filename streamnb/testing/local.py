@@ -30,7 +30,7 @@ _MAX_MESSAGE_BYTES = 2**26
 
 
 class LocalWorker:
-    """Runs under the given settings, but with a cluster, topics and state folder of its own.
+    """Runs a worker under the given settings, but with a broker, topics and state folder of its own.
 
     While `repeatable`, the model fits its weights in step with the samples, as `evaluate` does.
     """
@@ -39,7 +39,8 @@ class LocalWorker:
         self.settings = settings
         self._repeatable = repeatable
         self.broker = Broker()
-        self._labels_sent = self._requests_sent = 0
+        self._labels_sent = 0
+        self._requests_sent = 0
 
     def __enter__(self) -> Self:
         with ExitStack() as stack:
@@ -79,18 +80,16 @@ class LocalWorker:
         return self._worker.metrics_address
 
     def learn(self, samples: Sequence[Sample] | Slices) -> None:
-        """Returns once the worker has learned the samples, or made dead letters of them."""
+        """Sends labeled samples, and returns once the worker has learned them or made dead letters of them."""
         self.send_labels(samples)
         self._wait_until(lambda: self._worker.labeled_offsets.get(0, 0) >= self._labels_sent, "learn")
 
     def predict(self, samples: Sequence[Sample] | Slices) -> list[dict[str, Any] | None]:
-        """Each sample's prediction, or None if the settings' filters pass it over."""
+        """Sends requests, and returns each one's prediction, or None if the settings' filters pass it over."""
         values = self._encode(samples)
         first = self._requests_sent
-        packed = Decoder(self.settings.samples).decode(values)
-        skipped = [skip for part in SampleReader(self.settings).read(packed, labeled=False) for skip in part.skipped]
         refs = [f"0:{first + row}" for row in range(values.size)]
-        awaited = {ref for ref, skip in zip(refs, skipped, strict=True) if not skip}
+        awaited = {ref for ref, skip in zip(refs, self._skipped(values), strict=True) if not skip}
         answers: dict[str, dict[str, Any]] = {}
 
         def answered() -> bool:
@@ -102,8 +101,14 @@ class LocalWorker:
             self._wait_until(answered, "answer")
         return [answers.get(ref) for ref in refs]
 
+    def _skipped(self, values: Slices) -> list[bool]:
+        """Says of each request whether the worker will pass it over, so that no answer is to be awaited."""
+        packed = Decoder(self.settings.samples).decode(values)
+        batches = SampleReader(self.settings).read(packed, labeled=False)
+        return [skipped for samples in batches for skipped in samples.skipped]
+
     def dead_letters(self) -> list[Record]:
-        """Those of the labels that `learn` and the requests that `predict` has returned for."""
+        """Returns the dead letters so far, which cover every call of `learn` and `predict` that has returned."""
         self._wait_until(self._has_committed, "commit")
         return self.broker.records(TOPICS.dead_letters)
 
@@ -112,13 +117,15 @@ class LocalWorker:
         return not sent or self.broker.committed(self.settings.name, TOPICS.unlabeled).get(0, 0) >= sent
 
     def send_labels(self, samples: Sequence[Sample] | Slices) -> None:
+        """Sends labeled samples without waiting for the worker."""
         self._labels_sent += self._send(TOPICS.labeled, samples)
 
     def send_requests(self, samples: Sequence[Sample] | Slices) -> None:
+        """Sends requests without waiting for the worker. `answers` has their predictions."""
         self._requests_sent += self._send(TOPICS.unlabeled, samples)
 
     def answers(self, timeout: float) -> Iterator[dict[str, Any]]:
-        """The predictions that have arrived since the last call."""
+        """Returns the predictions that have arrived since the last call."""
         self._require_running()
         values = self._answers.poll(timeout).records.values
         return (msgspec.json.decode(value) for value in values.items() if value)
@@ -139,7 +146,8 @@ class LocalWorker:
         started = time.monotonic()
         while not condition():
             self._require_running()
-            if (waited := time.monotonic() - started) > _TIMEOUT:
+            waited = time.monotonic() - started
+            if waited > _TIMEOUT:
                 raise TimeoutError(f"the worker did not {task} within {_TIMEOUT:.0f} s")
             time.sleep(min(0.0002 + waited / 10, 0.05))
 

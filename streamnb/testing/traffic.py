@@ -5,6 +5,8 @@ from typing import Any, NamedTuple
 
 
 class Subject(NamedTuple):
+    """What a ticket is about. `things` and `troubles` are phrases between commas, and `seats` is a median."""
+
     team: str
     team_after_drift: str
     things: str
@@ -27,7 +29,10 @@ _OFF_SUBJECT_SHARE = 0.08
 
 
 class Tickets:
-    """Once `drifted` is set, two of the six subjects go to other teams."""
+    """Generates labeled tickets, the same ones for the same seed.
+
+    Once `drifted` is set, two of the six subjects go to other teams.
+    """
 
     def __init__(self, seed: int = 0) -> None:
         self.drifted = False
@@ -40,9 +45,9 @@ class Tickets:
     def _ticket(self, subject: Subject) -> dict[str, Any]:
         self._count += 1
         pick = self._random.choice
-        thing = self._usually(subject).things
-        trouble = self._usually(subject).troubles
-        words = pick(_OPENINGS), pick(thing.split(",")), pick(trouble.split(",")), pick(_CLOSINGS)
+        things = self._usually(subject).things.split(",")
+        troubles = self._usually(subject).troubles.split(",")
+        words = pick(_OPENINGS), pick(things), pick(troubles), pick(_CLOSINGS)
         seats = 1 + int(subject.seats * self._random.lognormvariate(0, 0.8))
         return {
             "id": f"t-{self._count}",
@@ -53,4 +58,5 @@ class Tickets:
         }
 
     def _usually(self, subject: Subject) -> Subject:
+        """Returns the subject, or now and then a random one."""
         return self._random.choice(_SUBJECTS) if self._random.random() < _OFF_SUBJECT_SHARE else subject

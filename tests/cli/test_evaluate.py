@@ -101,6 +101,8 @@ def test_a_label_that_is_an_id_says_why_nothing_is_scored(streamnb, save, ticket
 
 
 class Page(HTMLParser):
+    """The tags, attributes and text of an HTML file."""
+
     def __init__(self, path):
         super().__init__()
         self.tags = set()

@@ -20,6 +20,8 @@ CONFIG = Path(__file__).parents[2] / "config"
 
 
 class Example:
+    """A model under one of the example configurations."""
+
     def __init__(self, name, *overrides):
         self.model = Model(load_settings(CONFIG / f"{name}.toml", overrides, {}))
         self._offset = 0
@@ -60,7 +62,8 @@ def test_every_example_loads_and_changes_something(file):
 
 def change(op, id, subject=None, team=None):
     row = {"id": id, "subject": subject, "team": team, "status": "solved" if team else "new", "agent": team}
-    before, after = ({"id": id}, None) if op == "d" else (None, row)
+    before = {"id": id} if op == "d" else None
+    after = None if op == "d" else row
     return {"before": before, "after": after, "op": op, "source": {"table": "tickets"}, "ts_ms": 1}
 
 

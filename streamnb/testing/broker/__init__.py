@@ -19,6 +19,8 @@ T = TypeVar("T")
 
 
 class Record(NamedTuple):
+    """One record of a topic, as a consumer would get it."""
+
     partition: int
     offset: int
     timestamp: int
@@ -56,7 +58,7 @@ class Broker:
         return f"{HOST}:{self.port}"
 
     def start(self) -> None:
-        """After `stop` it comes back on the same port, with all that it held."""
+        """Starts listening. After `stop` it comes back on the same port, with all that it held."""
         self._server = self._server or Server(self._cluster)
 
     def stop(self) -> None:
@@ -67,7 +69,7 @@ class Broker:
     # Topics
 
     def create_topic(self, name: str, partitions: int = 1, **config: object) -> None:
-        """`config` holds Kafka's topic settings, with underscores for dots: `retention_bytes=1000`."""
+        """Creates a topic. `config` holds Kafka's topic settings, with underscores for dots: `retention_bytes=1000`."""
         settings = {key.replace("_", "."): str(value) for key, value in config.items()}
         self._call(lambda state: state.create_topic(name, partitions, settings))
 
@@ -85,7 +87,7 @@ class Broker:
         return self._call(lambda state: sorted(state.topics))
 
     def records(self, topic: str) -> list[Record]:
-        """What a `read_committed` consumer would get, partition by partition."""
+        """Returns what a `read_committed` consumer would get, partition by partition."""
         logs = self._call(lambda state: [log.records() for log in state.topic(topic).logs])
         return [_record(partition, record) for partition, log in enumerate(logs) for record in log]
 
@@ -93,26 +95,27 @@ class Broker:
         return self._call(lambda state: [log.end for log in state.topic(topic).logs])
 
     def committed(self, group: str, topic: str) -> dict[int, int]:
+        """Returns the group's committed offsets, by partition."""
         offsets = self._call(lambda state: dict(state.groups[group].offsets))
         return {partition: commit.offset for (name, partition), commit in offsets.items() if name == topic}
 
     # Faults of the log
 
     def trim(self, topic: str, before: int, partition: int = 0) -> None:
-        """Retention takes every offset below `before`."""
+        """Deletes every offset below `before`, as retention would."""
         self._call(lambda state: state.log(topic, partition).trim(before))
 
     def truncate(self, topic: str, end: int, partition: int = 0) -> None:
-        """The log loses every batch that reaches past `end`, and will use those offsets again."""
+        """Drops every batch that reaches past `end`. The log will use those offsets again."""
         self._call(lambda state: state.log(topic, partition).truncate(end))
 
     def compact(self, topic: str, *, keep_tombstones: bool = True) -> None:
-        """Only each key's last record stays, at its old offset."""
+        """Keeps only each key's last record, at its old offset."""
         before = 0 if keep_tombstones else now_ms() + 1
         self._call(lambda state: state.topic(topic).compact(tombstones_before=before))
 
     def recreate_topic(self, name: str) -> None:
-        """The same name, partitions and settings, but empty and under a new id."""
+        """Replaces a topic with an empty one that has the same name, partitions and settings, and a new id."""
 
         def recreate(state: BrokerState) -> None:
             old = state.topic(name)
@@ -129,6 +132,7 @@ class Broker:
 
     @contextmanager
     def outage(self) -> Iterator[None]:
+        """Stops listening until the block ends."""
         self.stop()
         try:
             yield
@@ -142,13 +146,13 @@ class Broker:
     def lose_acknowledgements(
         self, api: str | None = "Produce", *, topic: str | None = None, times: int | None = 1
     ) -> Fault:
-        """The request takes effect, but its connection closes before the response."""
+        """Lets the request take effect, but closes its connection before the response."""
         return self._inject(Fault("lose", api, topic, times))
 
     def delay(
         self, seconds: float, api: str | None = None, *, topic: str | None = None, times: int | None = None
     ) -> Fault:
-        """The request waits before it takes effect, and holds up those behind it on its connection."""
+        """Makes the request wait before it takes effect, which holds up those behind it on its connection."""
         return self._inject(Fault("delay", api, topic, times, seconds=seconds))
 
     def refuse_writes(
@@ -158,7 +162,7 @@ class Broker:
         error: type[Exception] = errors.NotEnoughReplicasError,
         times: int | None = None,
     ) -> Fault:
-        """`error` is a class from `kafka.errors`. Producers retry the default."""
+        """Fails writes with `error`, a class from `kafka.errors`. Producers retry the default."""
         return self._inject(Fault("refuse", "Produce", topic, times, error=error))
 
     def _inject(self, fault: Fault) -> Fault:
@@ -169,6 +173,7 @@ class Broker:
         return fault
 
     def _call(self, action: Callable[[BrokerState], T]) -> T:
+        """Runs an action on the state: in the server's thread, if that is running."""
         try:
             return self._server.call(lambda: action(self._cluster)) if self._server else action(self._cluster)
         except errors.BrokerResponseError as error:

@@ -24,7 +24,7 @@ def now_ms() -> int:
 
 
 class StoredBatch(NamedTuple):
-    """The header's fields in their order on the wire, then the records, perhaps compressed."""
+    """A record batch: the header's fields in their order on the wire, then the records, perhaps compressed."""
 
     base_offset: int
     length: int
@@ -67,13 +67,14 @@ class StoredBatch(NamedTuple):
         return bool(self.attributes & CONTROL)
 
     def encode(self) -> bytes:
-        return HEADER.pack(*self[:-1]) + self.body
+        *header, body = self
+        return HEADER.pack(*header) + body
 
     def records(self) -> list[Any]:
         return list(DefaultRecordBatch(self._decompressed().encode()))
 
     def _decompressed(self) -> Self:
-        """kafka-python would need a package of its own for each codec."""
+        """Decompresses with streamnb's codecs, since kafka-python would need another package for each."""
         codec = self.attributes & DefaultRecordBatch.CODEC_MASK
         if not codec:
             return self
@@ -83,7 +84,7 @@ class StoredBatch(NamedTuple):
         return self._replace(attributes=self.attributes - codec, body=body)
 
     def sealed(self) -> Self:
-        """With the length and the checksum that its contents call for."""
+        """Returns it with the length and the checksum that its contents call for."""
         return self._replace(
             length=self.size - DefaultRecordBatch.AFTER_LEN_OFFSET,
             crc=crc32c(self.encode()[DefaultRecordBatch.ATTRIBUTES_OFFSET :]),
@@ -93,7 +94,7 @@ class StoredBatch(NamedTuple):
         return self._replace(attributes=self.attributes | APPEND_TIME, max_timestamp=now_ms()).sealed()
 
     def keeping(self, records: Sequence[Any]) -> Self:
-        """Only these of its records. As in Kafka, it still spans all of its offsets."""
+        """Returns it with only these of its records. As in Kafka, it still spans all of its offsets."""
         builder = _builder()
         for record in records:
             delta = record.offset - self.base_offset
@@ -108,11 +109,12 @@ class StoredBatch(NamedTuple):
 
 
 def checked_batch(data: bytes | None) -> StoredBatch:
-    """The one batch that a producer may send to a partition in a request."""
+    """Parses and checks the one batch that a producer may send to a partition in a request."""
     if data is None or len(data) < HEADER.size:
         raise errors.InvalidRecordError
     batch = StoredBatch.parse(data)
-    if batch.magic != 2 or batch.is_marker or not 0 < batch.record_count == batch.last_offset_delta + 1:
+    has_every_offset = batch.record_count > 0 and batch.record_count == batch.last_offset_delta + 1
+    if batch.magic != 2 or batch.is_marker or not has_every_offset:
         raise errors.InvalidRecordError
     if batch != batch.sealed():
         raise errors.CorruptRecordError
@@ -120,9 +122,11 @@ def checked_batch(data: bytes | None) -> StoredBatch:
 
 
 def marker(producer_id: int, epoch: int, *, committed: bool) -> StoredBatch:
-    """The control batch that ends a transaction in one partition."""
+    """Builds the control batch that ends a transaction in one partition."""
     builder = _builder()
-    builder.append(0, now_ms(), struct.pack(">hh", 0, committed), struct.pack(">hi", 0, 0), [])
+    key = struct.pack(">hh", 0, committed)  # version, type
+    value = struct.pack(">hi", 0, 0)  # version, coordinator's epoch
+    builder.append(0, now_ms(), key, value, [])
     batch = StoredBatch.parse(builder.build())
     return batch._replace(attributes=TRANSACTIONAL | CONTROL, producer_id=producer_id, producer_epoch=epoch).sealed()
 

@@ -9,7 +9,10 @@ Kind = Literal["delay", "lose", "refuse"]
 
 @dataclass
 class Fault:
-    """As a context manager it ends with the block. `hits` counts the requests that it has struck."""
+    """An injected fault. `hits` counts the requests that it has affected.
+
+    As a context manager it ends with the block.
+    """
 
     kind: Kind
     api: str | None
@@ -34,7 +37,10 @@ class Fault:
 
 
 class Faults(list[Fault]):
+    """The injected faults, oldest first."""
+
     def trigger(self, kind: Kind, api: str, topics: Collection[str]) -> Fault | None:
+        """Returns the first fault of this kind that applies to a request, and counts the hit."""
         for fault in self:
             if fault.kind == kind and fault.applies_to(api, topics):
                 fault.hits += 1

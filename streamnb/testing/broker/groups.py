@@ -17,6 +17,8 @@ Partition = tuple[str, int]
 
 
 class Phase(StrEnum):
+    """A group's state, under the name that Kafka reports."""
+
     EMPTY = "Empty"
     PREPARING = "PreparingRebalance"
     COMPLETING = "CompletingRebalance"
@@ -24,6 +26,8 @@ class Phase(StrEnum):
 
 
 class CommittedOffset(NamedTuple):
+    """Where a group will resume a partition."""
+
     offset: int
     leader_epoch: int = -1
     metadata: str | None = ""
@@ -31,6 +35,8 @@ class CommittedOffset(NamedTuple):
 
 @dataclass
 class GroupMember:
+    """A consumer, as its latest join described it."""
+
     id: str
     client_id: str
     protocols: dict[str, bytes]  # assignor -> subscription, in order of preference
@@ -42,6 +48,8 @@ class GroupMember:
 
 
 class Group:
+    """One group's members and committed offsets, and the rebalance that it may be in."""
+
     def __init__(self) -> None:
         self.phase = Phase.EMPTY
         self.generation = 0
@@ -59,10 +67,12 @@ class Group:
         return next(iter(self.members))
 
     def invite(self, member: GroupMember, protocol_type: str) -> None:
+        """Reserves a new member's id, under which it may then join."""
         self._check_protocols(member, protocol_type)
         self._invited.add(member.id)
 
     async def join(self, member: GroupMember, protocol_type: str) -> None:
+        """Starts a rebalance if none is being prepared, and returns once every member has joined it."""
         self._admit(member, protocol_type)
         self._rebalance()
         member.waiting = True
@@ -72,6 +82,7 @@ class Group:
         self.check_in(member.id, self.generation)
 
     async def sync(self, member_id: str, generation: int, assignments: dict[str, bytes]) -> bytes:
+        """Returns the member's assignment, once the leader has brought them all."""
         member = self.check_in(member_id, generation)
         if self.phase is Phase.COMPLETING and member_id == self.leader:
             self._assign(assignments)
@@ -91,6 +102,7 @@ class Group:
         self._expel([self._member(member_id)])
 
     def check_in(self, member_id: str, generation: int) -> GroupMember:
+        """Renews a member's session. Raises unless it belongs to this generation."""
         member = self._member(member_id)
         if generation != self.generation:
             raise errors.IllegalGenerationError
@@ -98,7 +110,7 @@ class Group:
         return member
 
     def check_committer(self, member_id: str, generation: int) -> None:
-        """Whoever is no member may commit only while the group is empty."""
+        """Raises unless the caller may commit. Whoever is no member may only while the group is empty."""
         if generation < 0 and self.phase is Phase.EMPTY:
             return
         self.check_in(member_id, generation)
@@ -114,7 +126,10 @@ class Group:
             self.offsets |= offsets
 
     def expel_silent(self, now: float) -> None:
-        """A member whose join or sync is waiting here cannot be expected to send heartbeats."""
+        """Expels the members whose session has timed out, or that hold up a rebalance for too long.
+
+        A member whose join or sync is waiting here cannot be expected to send heartbeats, and stays.
+        """
         rebalancing = self.phase in (Phase.PREPARING, Phase.COMPLETING)
         rebalance_timeout = max((member.rebalance_timeout for member in self.members.values()), default=0)
         overdue = rebalancing and now > self._phase_began + rebalance_timeout
@@ -123,7 +138,7 @@ class Group:
             self._expel(silent)
 
     def resume(self) -> None:
-        """After an outage every member has a whole session in which to come back."""
+        """Gives every member a whole session in which to come back after an outage."""
         self._enter(self.phase)
         for member in self.members.values():
             member.last_seen = time.monotonic()
@@ -168,6 +183,7 @@ class Group:
         self._enter(Phase.STABLE)
 
     def _enter(self, phase: Phase) -> None:
+        """Begins a phase, and wakes the joins and syncs that waited for the last one to end."""
         self.phase = phase
         self._phase_began = time.monotonic()
         for member in self.members.values():

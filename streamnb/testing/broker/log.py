@@ -13,12 +13,16 @@ from streamnb.testing.broker.producers import ProducerState
 
 
 class AbortedRange(NamedTuple):
+    """The offsets among which one producer's batches were aborted."""
+
     producer_id: int
     first_offset: int
     marker_offset: int
 
 
 class Log:
+    """A partition's batches, from offset `start` up to `end`. `readers` are the fetches that wait for more."""
+
     def __init__(self) -> None:
         self.start = 0
         self.end = 0
@@ -32,6 +36,7 @@ class Log:
 
     @property
     def stable_end(self) -> int:
+        """Kafka's last stable offset: where the earliest open transaction begins."""
         return max(self.start, min(self._open.values(), default=self.end))
 
     @property
@@ -39,14 +44,14 @@ class Log:
         return len(self._epoch_starts) - 1
 
     def end_of_epoch(self, epoch: int) -> int:
-        """Where the records of that leader and the earlier ones end."""
+        """Returns where the records of that leader and the earlier ones end."""
         return min(self._epoch_starts[epoch + 1 :], default=self.end)
 
     def visible_end(self, *, committed: bool) -> int:
         return self.stable_end if committed else self.end
 
     def append(self, batch: StoredBatch) -> StoredBatch:
-        """The batch as it lies in the log, where a retry finds its original."""
+        """Stores a batch and returns it with its offset. A retry stores nothing, and returns its original."""
         if batch.producer_id < 0:
             return self._store(batch)
         first_seen = ProducerState(batch.producer_epoch, batch.base_sequence)
@@ -66,7 +71,7 @@ class Log:
         self._store(marker(producer_id, epoch, committed=committed))
 
     def read(self, offset: int, limit: int, *, committed: bool, at_least_one: bool) -> bytes:
-        """Up to `limit` bytes from the batch that holds `offset`. As in Kafka, the last may be cut off."""
+        """Returns up to `limit` bytes from the batch that holds `offset`. As in Kafka, the last may be cut off."""
         if not self.start <= offset <= self.end:
             raise errors.OffsetOutOfRangeError
         data = bytearray()
@@ -82,10 +87,11 @@ class Log:
         return [aborted for aborted in self._aborted if aborted.marker_offset >= offset]
 
     def records(self) -> list[Any]:
-        """What a `read_committed` consumer would get."""
+        """Returns what a `read_committed` consumer would get."""
         return [record for batch in self._stable_batches() for record in self._readable(batch)]
 
     def first_since(self, timestamp: int, *, committed: bool) -> Any | None:
+        """Finds the first record whose timestamp is at least this."""
         batches = self._between(self.start, self.visible_end(committed=committed))
         records = (r for batch in batches if batch.max_timestamp >= timestamp for r in batch.records())
         return next((r for r in records if r.timestamp >= timestamp and r.offset >= self.start), None)
@@ -98,18 +104,19 @@ class Log:
         self._set_batches(self._batches[self._index_of(self.start) :])
 
     def trim_to_size(self, size: int) -> None:
-        """The newest batch stays whatever its size, like Kafka's active segment."""
+        """Trims the oldest batches. The newest stays whatever its size, like Kafka's active segment."""
         excess = self.size - size
         before = self.start
         for batch in self._batches[:-1]:
             if excess <= 0:
                 break
-            excess = excess - batch.footprint
+            excess -= batch.footprint
             before = batch.next_offset
         self.trim(before)
 
     def trim_to_time(self, timestamp: int) -> None:
-        self.trim(next((b.base_offset for b in self._batches if b.max_timestamp >= timestamp), self.end))
+        recent = (batch.base_offset for batch in self._batches if batch.max_timestamp >= timestamp)
+        self.trim(next(recent, self.end))
 
     def truncate(self, end: int) -> None:
         """Loses every batch that reaches past `end`, as an unclean leader election does."""
@@ -129,7 +136,7 @@ class Log:
         self._set_batches([batch for batch in batches if batch.record_count or batch is batches[-1]])
 
     def forget_producers(self, idle_since: int) -> None:
-        self._producers = {id_: s for id_, s in self._producers.items() if s.written_ms >= idle_since}
+        self._producers = {id: state for id, state in self._producers.items() if state.written_ms >= idle_since}
 
     def wake_readers(self) -> None:
         for reader in self.readers:
@@ -148,6 +155,7 @@ class Log:
         self.size = sum(batch.footprint for batch in batches)
 
     def _index_of(self, offset: int) -> int:
+        """Finds the batch that holds the offset, or else the first one after it."""
         return bisect_right(self._batches, offset, key=attrgetter("next_offset"))
 
     def _between(self, start: int, end: int) -> Iterator[StoredBatch]:
@@ -158,8 +166,9 @@ class Log:
 
     def _readable(self, batch: StoredBatch) -> list[Any]:
         hidden = batch.is_marker or any(
-            producer_id == batch.producer_id and first <= batch.base_offset < last
-            for producer_id, first, last in self._aborted
+            aborted.producer_id == batch.producer_id
+            and aborted.first_offset <= batch.base_offset < aborted.marker_offset
+            for aborted in self._aborted
         )
         return [] if hidden else [record for record in batch.records() if record.offset >= self.start]
 

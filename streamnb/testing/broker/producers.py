@@ -12,19 +12,22 @@ REMEMBERED_BATCHES = 5
 
 @dataclass
 class ProducerState:
+    """One producer's epoch, next sequence number and latest batches in one partition."""
+
     epoch: int
     next_sequence: int
     recent: deque[StoredBatch] = field(default_factory=lambda: deque(maxlen=REMEMBERED_BATCHES))
     written_ms: int = field(default_factory=now_ms)
 
     def original_of(self, batch: StoredBatch) -> StoredBatch | None:
-        """The batch that this one repeats, if any. Raises unless it is a repeat or the next in line."""
+        """Returns the batch that this one repeats, if any. Raises unless it is a repeat or the next in line."""
         if batch.producer_epoch < self.epoch:
             raise errors.InvalidProducerEpochError
         for earlier in self.recent:
             if _identity(earlier) == _identity(batch):
                 return earlier
-        if batch.base_sequence != (self.next_sequence if batch.producer_epoch == self.epoch else 0):
+        expected = self.next_sequence if batch.producer_epoch == self.epoch else 0
+        if batch.base_sequence != expected:
             raise errors.OutOfOrderSequenceNumberError
         return None
 

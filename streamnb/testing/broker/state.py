@@ -20,6 +20,8 @@ CLEANING_INTERVAL = 300  # seconds, as log.retention.check.interval.ms
 
 
 class BrokerState:
+    """The topics, groups, transactions and faults that requests act on."""
+
     def __init__(self, port: int, *, auto_create: bool, version: tuple[int, ...] | None) -> None:
         self.version = version
         """The release of Kafka whose protocol it speaks, or None for the newest that it can."""
@@ -67,6 +69,7 @@ class BrokerState:
         del self.topics[name]
 
     def run_timers(self, now: float) -> None:
+        """Ends the sessions and transactions that have timed out, and cleans the logs when that is due."""
         for group in self.groups.values():
             group.expel_silent(now)
         for transaction in self.transactions.values():

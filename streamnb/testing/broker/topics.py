@@ -25,6 +25,8 @@ _NUMBERS = ("delete.retention.ms", "max.message.bytes", "retention.bytes", "rete
 
 
 class StoredTopic:
+    """A log for each partition, under the topic's `config`: its `overrides` on top of DEFAULTS."""
+
     def __init__(self, name: str, partitions: int, overrides: Mapping[str, str]) -> None:
         if not re.fullmatch(r"[A-Za-z0-9._-]{1,249}", name) or name in (".", ".."):
             raise errors.InvalidTopicError("A topic's name is 1 to 249 letters, digits, '.', '_' and '-'.")
@@ -63,7 +65,7 @@ class StoredTopic:
         return stored
 
     def clean(self) -> None:
-        """What Kafka's retention thread and log cleaner do from time to time."""
+        """Does what Kafka's retention thread and log cleaner do from time to time."""
         now = now_ms()
         retention = int(self.config["retention.ms"])
         for log in self.logs:

@@ -11,6 +11,8 @@ from streamnb.testing.broker.log import Log
 
 @dataclass
 class Transaction:
+    """The state of one transactional id, through all of its transactions. Only the latest epoch may use it."""
+
     producer_id: int
     epoch: int = -1
     timeout: float = 0.0
@@ -41,7 +43,7 @@ class Transaction:
             self.deadline = time.monotonic() + self.timeout
 
     def end(self, *, committed: bool) -> None:
-        """Asking again for the last outcome is a retry, and succeeds."""
+        """Commits or aborts. Asking again for the last outcome is a retry, and succeeds."""
         if self.deadline is not None:
             self._finish(committed=committed)
         elif committed != self.last_outcome:

@@ -20,6 +20,8 @@ _OLDEST_RELEASE = (2, 4)
 
 
 class Api(NamedTuple):
+    """One kind of request: the module of kafka-python that has its classes, and the function that handles it."""
+
     package: Any
     name: str
     max_version: int
@@ -34,13 +36,15 @@ class Api(NamedTuple):
         return getattr(self.package, f"{self.name}Response")
 
     def newest_in(self, state: BrokerState) -> int:
-        """The newest version that the state offers."""
+        """Returns the newest version that the broker offers, given the release that it passes for."""
         if state.version is None:
             return self.max_version
-        return int(min(self.max_version, BROKER_API_VERSIONS[state.version][self.request_class.API_KEY][1]))
+        _, newest = BROKER_API_VERSIONS[state.version][self.request_class.API_KEY]
+        return min(self.max_version, int(newest))
 
 
 def release(version: str) -> tuple[int, ...]:
+    """Parses the name of a Kafka release, such as "2.7", that the broker can pass for."""
     known = {".".join(map(str, numbers)): numbers for numbers in BROKER_API_VERSIONS if numbers >= _OLDEST_RELEASE}
     if version not in known:
         raise StreamnbError(f"The broker cannot pass for Kafka {version}. Choose from {', '.join(known)}.")
@@ -84,7 +88,7 @@ APIS: dict[int, Api] = {
 
 
 async def respond(state: BrokerState, frame: bytes) -> bytes:
-    """Raises ConnectionError where the broker hangs up instead."""
+    """Handles one request and returns its response. Raises ConnectionError where the broker hangs up instead."""
     api, version, correlation_id = _parse_header(state, frame)
     if version > api.newest_in(state):  # Clients read this refusal as version 0, and ask again.
         refusal = api_versions(state, None) | {"error_code": errors.UnsupportedVersionError.errno}
@@ -103,6 +107,7 @@ def _parse_header(state: BrokerState, frame: bytes) -> tuple[Api, int, int]:
 
 
 async def _handle(state: BrokerState, api: Api, request: Request) -> Reply:
+    """Calls the handler, with any injected fault before or after it."""
     names = _topics_of(api, request)
     if delay := state.faults.trigger("delay", api.name, names):
         await asyncio.sleep(delay.seconds)
@@ -114,6 +119,7 @@ async def _handle(state: BrokerState, api: Api, request: Request) -> Reply:
 
 
 def _topics_of(api: Api, request: Request) -> list[str]:
+    """Names the topics by which a fault may pick this request."""
     if api.name == "Produce":
         return [topic.name for topic in request.topic_data]
     return [topic.topic for topic in request.topics] if api.name == "Fetch" else []

@@ -6,7 +6,7 @@ from collections.abc import Callable
 
 from kafka import errors
 
-from streamnb.testing.broker.api.wire import Reply, Request, reply_with
+from streamnb.testing.broker.api.wire import Reply, Request, each_partition, reply_with
 from streamnb.testing.broker.groups import CommittedOffset, Group, GroupMember, Partition
 from streamnb.testing.broker.state import HOST, NODE_ID, BrokerState
 
@@ -24,18 +24,21 @@ async def join_group(state: BrokerState, request: Request) -> Reply:
             if request.API_VERSION >= 4:  # It learns its id first, so that a retry adds no second member.
                 raise errors.MemberIdRequiredError
         await group.join(member, request.protocol_type)
-        reply.update(_generation(group), members=_subscriptions(group) if member.id == group.leader else [])
+        members = _subscriptions(group) if member.id == group.leader else []
+        reply.update(_generation(group), members=members)
     return reply
 
 
 def _joining_member(request: Request) -> GroupMember:
     client_id = request.header.client_id or ""
+    # Version 0 has no rebalance timeout of its own.
+    rebalance_timeout_ms = request.rebalance_timeout_ms if request.API_VERSION > 0 else request.session_timeout_ms
     return GroupMember(
         id=request.member_id or f"{client_id}-{uuid.uuid4()}",
         client_id=client_id,
         protocols={protocol.name: bytes(protocol.metadata) for protocol in request.protocols},
         session_timeout=request.session_timeout_ms / 1000,
-        rebalance_timeout=(request.rebalance_timeout_ms if request.API_VERSION else request.session_timeout_ms) / 1000,
+        rebalance_timeout=rebalance_timeout_ms / 1000,
     )
 
 
@@ -90,18 +93,16 @@ def offset_commit(state: BrokerState, request: Request) -> Reply:
 def store_offsets(
     state: BrokerState, request: Request, target: Callable[[], dict[Partition, CommittedOffset]]
 ) -> Reply:
-    """`target` gives the place for the request's offsets, or raises the reason to refuse them."""
+    """Stores a request's offsets in the table that `target` returns. That may instead raise the reason to refuse."""
 
     def store(topic: str, entry: Request) -> Reply:
         with reply_with(partition_index=entry.partition_index) as reply:
-            state.log(topic, entry.partition_index)
+            state.log(topic, entry.partition_index)  # Raises if there is no such partition.
             commit = CommittedOffset(entry.committed_offset, entry.committed_leader_epoch, entry.committed_metadata)
             target()[topic, entry.partition_index] = commit
         return reply
 
-    return {
-        "topics": [{"name": t.name, "partitions": [store(t.name, p) for p in t.partitions]} for t in request.topics]
-    }
+    return {"topics": each_partition(request.topics, store)}
 
 
 def offset_fetch(state: BrokerState, request: Request) -> Reply:
@@ -111,8 +112,10 @@ def offset_fetch(state: BrokerState, request: Request) -> Reply:
         with reply_with(partition_index=partition, committed_offset=-1) as reply:
             if request.require_stable and group.is_pending((topic, partition)):
                 raise errors.UnstableOffsetCommitError
-            offset, epoch, metadata = group.offsets.get((topic, partition), CommittedOffset(-1))
-            reply.update(committed_offset=offset, committed_leader_epoch=epoch, metadata=metadata)
+            commit = group.offsets.get((topic, partition), CommittedOffset(-1))
+            reply.update(
+                committed_offset=commit.offset, committed_leader_epoch=commit.leader_epoch, metadata=commit.metadata
+            )
         return reply
 
     wanted = _wanted_partitions(group, request).items()
@@ -120,6 +123,7 @@ def offset_fetch(state: BrokerState, request: Request) -> Reply:
 
 
 def _wanted_partitions(group: Group, request: Request) -> dict[str, list[int]]:
+    """Lists the partitions that the request names, or else all that have a committed offset."""
     if request.topics is not None:
         return {topic.name: topic.partition_indexes for topic in request.topics}
     committed = defaultdict(list)

@@ -5,7 +5,7 @@ from contextlib import suppress
 
 from kafka import errors
 
-from streamnb.testing.broker.api.wire import Reply, Request, reply_with
+from streamnb.testing.broker.api.wire import Reply, Request, each_partition, reply_with
 from streamnb.testing.broker.batches import APPEND_TIME, checked_batch
 from streamnb.testing.broker.log import Log
 from streamnb.testing.broker.state import BrokerState
@@ -44,12 +44,14 @@ async def fetch(state: BrokerState, request: Request) -> Reply:
     with suppress(TimeoutError):
         async with asyncio.timeout(request.max_wait_ms / 1000):
             while not _is_enough(reply, request.min_bytes):
-                await _change_in([state.log(t.topic, p.partition) for t in request.topics for p in t.partitions])
+                logs = [state.log(t.topic, p.partition) for t in request.topics for p in t.partitions]
+                await _wait_for_change(logs)
                 reply = _read(state, request)
     return reply
 
 
 def _read(state: BrokerState, request: Request) -> Reply:
+    """Replies to a fetch with what the logs hold now, within its limits on bytes."""
     committed = bool(request.isolation_level)
     taken = 0
 
@@ -59,10 +61,10 @@ def _read(state: BrokerState, request: Request) -> Reply:
             log = state.log(topic, wanted.partition)
             if 0 <= wanted.current_leader_epoch < log.epoch:
                 raise errors.FencedLeaderEpochError
-            if (epoch := wanted.last_fetched_epoch) >= 0 and log.end_of_epoch(epoch) < wanted.fetch_offset:
-                return (
-                    reply | _bounds(log) | {"diverging_epoch": {"epoch": epoch, "end_offset": log.end_of_epoch(epoch)}}
-                )
+            epoch = wanted.last_fetched_epoch
+            if epoch >= 0 and log.end_of_epoch(epoch) < wanted.fetch_offset:  # The log was truncated under the reader.
+                diverging = {"epoch": epoch, "end_offset": log.end_of_epoch(epoch)}
+                return reply | _bounds(log) | {"diverging_epoch": diverging}
             limit = min(wanted.partition_max_bytes, request.max_bytes - taken)
             records = log.read(wanted.fetch_offset, limit, committed=committed, at_least_one=not taken)
             taken += len(records)
@@ -71,11 +73,7 @@ def _read(state: BrokerState, request: Request) -> Reply:
                 reply.update(aborted_transactions=_aborted(log, wanted.fetch_offset))
         return reply
 
-    return {
-        "responses": [
-            {"topic": t.topic, "partitions": [read(t.topic, p) for p in t.partitions]} for t in request.topics
-        ]
-    }
+    return {"responses": each_partition(request.topics, read, key="topic")}
 
 
 def _bounds(log: Log) -> Reply:
@@ -92,7 +90,7 @@ def _is_enough(reply: Reply, min_bytes: int) -> bool:
     return is_urgent or sum(len(p["records"]) for p in partitions) >= min_bytes
 
 
-async def _change_in(logs: list[Log]) -> None:
+async def _wait_for_change(logs: list[Log]) -> None:
     changed = asyncio.Event()
     for log in logs:
         log.readers.add(changed)
@@ -118,7 +116,7 @@ def list_offsets(state: BrokerState, request: Request) -> Reply:
                 reply.update(offset=record.offset, timestamp=record.timestamp)
         return reply
 
-    return {"topics": [{"name": t.name, "partitions": [find(t.name, p) for p in t.partitions]} for t in request.topics]}
+    return {"topics": each_partition(request.topics, find)}
 
 
 def offset_for_leader_epoch(state: BrokerState, request: Request) -> Reply:
@@ -130,9 +128,7 @@ def offset_for_leader_epoch(state: BrokerState, request: Request) -> Reply:
             )
         return reply
 
-    return {
-        "topics": [{"topic": t.topic, "partitions": [find(t.topic, p) for p in t.partitions]} for t in request.topics]
-    }
+    return {"topics": each_partition(request.topics, find, key="topic")}
 
 
 def delete_records(state: BrokerState, request: Request) -> Reply:
@@ -145,4 +141,4 @@ def delete_records(state: BrokerState, request: Request) -> Reply:
             reply.update(low_watermark=log.start)
         return reply
 
-    return {"topics": [{"name": t.name, "partitions": [trim(t.name, p) for p in t.partitions]} for t in request.topics]}
+    return {"topics": each_partition(request.topics, trim)}

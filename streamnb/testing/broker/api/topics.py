@@ -23,12 +23,15 @@ def metadata(state: BrokerState, request: Request) -> Reply:
         return reply
 
     names = {topic.id: name for name, topic in state.topics.items()}
-    wanted = [t.name or names.get(t.topic_id, "") for t in request.topics or ()]
+    if request.topics is None:
+        wanted = list(names.values())
+    else:
+        wanted = [topic.name or names.get(topic.topic_id, "") for topic in request.topics]
     return {
         "brokers": [{"node_id": NODE_ID, "host": HOST, "port": state.port}],
         "cluster_id": state.id,
         "controller_id": NODE_ID,
-        "topics": [describe(name) for name in (names.values() if request.topics is None else wanted)],
+        "topics": [describe(name) for name in wanted],
     }
 
 
@@ -47,8 +50,9 @@ def create_topics(state: BrokerState, request: Request) -> Reply:
         with reply_with(name=wanted.name, error_message=None) as reply:
             if wanted.replication_factor not in (1, BROKER_DEFAULT):
                 raise errors.InvalidReplicationFactorError
-            count = wanted.num_partitions
-            partitions = (len(wanted.assignments) or 1) if count == BROKER_DEFAULT else count
+            partitions = wanted.num_partitions
+            if partitions == BROKER_DEFAULT:
+                partitions = len(wanted.assignments) or 1
             config = {entry.name: entry.value for entry in wanted.configs}
             topic = state.create_topic(wanted.name, partitions, config, validate_only=request.validate_only)
             reply.update(topic_id=topic.id, num_partitions=partitions, replication_factor=1)
@@ -70,7 +74,10 @@ def create_partitions(state: BrokerState, request: Request) -> Reply:
     def grow(wanted: Request) -> Reply:
         with reply_with(name=wanted.name) as reply:
             topic = state.topic(wanted.name)
-            (topic.check_growth if request.validate_only else topic.grow)(wanted.count)
+            if request.validate_only:
+                topic.check_growth(wanted.count)
+            else:
+                topic.grow(wanted.count)
         return reply
 
     return {"results": [grow(wanted) for wanted in request.topics]}

@@ -71,6 +71,7 @@ def end_txn(state: BrokerState, request: Request) -> Reply:
 
 
 def _held(state: BrokerState, request: Request) -> Transaction:
+    """Finds the request's transaction, and raises unless its sender is the current holder."""
     transaction = state.transaction(request.transactional_id)
     transaction.check_holder(request.producer_id, request.producer_epoch)
     return transaction
