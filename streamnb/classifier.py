@@ -3,7 +3,7 @@
 import time
 from collections.abc import Iterable, Iterator, Mapping
 from copy import deepcopy
-from itertools import count, islice, repeat
+from itertools import islice, repeat
 from os import PathLike
 from pathlib import Path
 from typing import Any, Self
@@ -12,13 +12,19 @@ import msgspec
 import numpy as np
 
 from streamnb.errors import BadSample
-from streamnb.model import REASONS, Answers, Description, Model
+from streamnb.model import Description, Model
+from streamnb.model.answers.prediction import Prediction, predictions_of
+from streamnb.process import one_blas_thread
 from streamnb.samples.batch import Positions, Samples
 from streamnb.samples.packed import PackedRows, Problem, pack_rows
 from streamnb.samples.reader import SampleReader
 from streamnb.settings import Settings, settings_from
 from streamnb.settings.loading import TYPES
 from streamnb.snapshots import load_model, save_model
+from streamnb.snapshots.format import VERSION
+from streamnb.snapshots.migrations import migrate
+
+__all__ = ["Classifier", "Prediction"]
 
 BATCH = 10_000
 BATCH_BYTES = 32 * 2**20
@@ -27,51 +33,8 @@ BATCH_BYTES = 32 * 2**20
 _SECTIONS = {key.partition(".")[2]: key for key in TYPES if key.startswith(("samples.", "model.", "predictions."))}
 
 
-class Prediction(msgspec.Struct, eq=False, gc=False):
-    """The label and its confidence are at hand, and the rest is made when it is asked for."""
-
-    label: str | None
-    confidence: float
-    _row: int
-    _answers: Answers
-    _problems: dict[int, Problem]
-
-    @property
-    def probabilities(self) -> dict[str, float]:
-        """The likeliest classes, best first."""
-        ranked = self._answers.ranked[self._row].tolist()
-        shares = self._answers.shares[self._row].tolist()
-        return {self._answers.classes[label]: share for label, share in zip(ranked, shares, strict=True) if label >= 0}
-
-    @property
-    def reason(self) -> str | None:
-        return REASONS[int(self._answers.reasons[self._row])]
-
-    @property
-    def explanation(self) -> list[dict[str, Any]] | None:
-        return self._answers.explanations.get(self._row)
-
-    @property
-    def error(self) -> str | None:
-        """What is wrong with the sample, when the reason is "invalid"."""
-        return self._problems[self._row].message if self._row in self._problems else None
-
-    def to_dict(self) -> dict[str, Any]:
-        """As the worker would write it."""
-        rare = {
-            name: value for name in ("reason", "explanation", "error") if (value := getattr(self, name)) is not None
-        }
-        return {"label": self.label, "confidence": self.confidence, "probabilities": self.probabilities} | rare
-
-    def __eq__(self, other: object) -> bool:
-        return isinstance(other, Prediction) and self.to_dict() == other.to_dict()
-
-    def __repr__(self) -> str:
-        return f"Prediction({', '.join(f'{name}={value!r}' for name, value in self.to_dict().items())})"
-
-
 class Classifier:
-    """Takes the keys of the settings' [model], [samples] and [predictions] sections as keywords."""
+    """The model, for a program's own use. Its keywords are the keys of [model], [samples] and [predictions]."""
 
     def __init__(self, **settings: Any) -> None:
         self._adopt(Model(_settings(settings)))
@@ -102,23 +65,24 @@ class Classifier:
             self._refuse_bad(batches)
         problems: dict[int, str] = {}
         for first, batch in batches:
-            lesson = self._model.learn(batch, self._positions(batch))
-            problems |= {first + row: problem.message for row, problem in sorted(lesson.problems.items())}
+            result = self._model.learn(batch, self._positions(batch))
+            problems |= {first + row: problem.message for row, problem in sorted(result.problems.items())}
         return problems
 
     def predict(self, samples: Any, top: int | None = ...) -> list[Prediction]:  # type: ignore[assignment]
         """One prediction for each sample. `top` is how many probabilities to give; None gives all."""
         if isinstance(top, int) and top < 0:
             raise ValueError("top must be None, or a number from 0 on")
-        self._model.tune()
+        self._tune()
         predictions: list[Prediction] = []
         for _, batch in self._read(samples, labeled=False):
-            predictions += _predictions(batch, self._model.predict(batch, top))
+            predictions += predictions_of(batch, self._model.predict(batch, top))
         return predictions
 
     def merge(self, other: "Classifier") -> Self:
         """Adds all that `other` has learned."""
-        self._model.merge(other._model)
+        with one_blas_thread():
+            self._model.merge(other._model)
         return self
 
     def describe(self, tokens: int = 10) -> Description:
@@ -126,7 +90,7 @@ class Classifier:
         return self._model.describe(tokens)
 
     def save(self, path: str | PathLike[str], *, keep_samples: bool = False) -> None:
-        self._model.tune()
+        self._tune()
         save_model(self._model, Path(path), keep_samples=keep_samples)
 
     @classmethod
@@ -140,7 +104,12 @@ class Classifier:
         return classifier
 
     def __reduce__(self) -> tuple[Any, ...]:
-        return _restored, (deepcopy(self._model.state(keep_samples=True)),)
+        return _restored, (deepcopy(self._model.state(keep_samples=True)), VERSION)
+
+    def _tune(self) -> None:
+        if self._model.needs_tuning:
+            with one_blas_thread():
+                self._model.tune()
 
     def _read(self, samples: Any, *, labeled: bool) -> Iterator[tuple[int, Samples]]:
         rows = iter(_rows(samples))
@@ -164,7 +133,7 @@ class Classifier:
             raise BadSample(f"nothing was learned, because {problem.message}")
 
     def _positions(self, batch: Samples) -> Positions | None:
-        """Samples that do not tell their time get the present, if anything depends on it."""
+        """Gives the present to the samples that do not tell their time, if anything depends on it."""
         if not isinstance(self._model.settings.model.half_life, str):
             return None
         self._last_time = max(self._last_time, time.time_ns() // 10**6)
@@ -172,13 +141,15 @@ class Classifier:
         return Positions(zeros, self._model.learned + np.arange(batch.size), zeros + self._last_time)
 
 
-def _restored(state: dict[str, Any]) -> Classifier:
+def _restored(state: dict[str, Any], version: int = 1) -> Classifier:
+    """Unpickles a classifier. Pickles name this function, and those of format 1 give no version."""
     classifier = Classifier.__new__(Classifier)
-    classifier._adopt(Model.restore(state))
+    classifier._adopt(Model.restore(migrate(state, version, "the pickle")))
     return classifier
 
 
 def _settings(keywords: dict[str, Any], base: Settings | None = None) -> Settings:
+    """Puts each keyword in its section. An unknown one goes to [model], to be refused by name."""
     tables = msgspec.to_builtins(base or Settings())
     for keyword, value in keywords.items():
         section, _, key = _SECTIONS.get(keyword, f"model.{keyword}").partition(".")
@@ -187,6 +158,7 @@ def _settings(keywords: dict[str, Any], base: Settings | None = None) -> Setting
 
 
 def _rows(samples: Any) -> Iterable[Any]:
+    """The dicts in whatever the caller passed."""
     if isinstance(samples, list):
         return samples
     if isinstance(samples, Mapping):
@@ -205,6 +177,7 @@ def _rows(samples: Any) -> Iterable[Any]:
 
 
 def _packed_parts(rows: list[Any]) -> Iterator[PackedRows]:
+    """Packs the rows, in parts of about BATCH_BYTES at most."""
     packed = pack_rows(rows)
     step = max(len(rows) * BATCH_BYTES // packed.data.size, 1)
     if step >= len(rows):
@@ -212,8 +185,3 @@ def _packed_parts(rows: list[Any]) -> Iterator[PackedRows]:
     else:
         for first in range(0, len(rows), step):
             yield from _packed_parts(rows[first : first + step])
-
-
-def _predictions(samples: Samples, answers: Answers) -> Iterator[Prediction]:
-    labels = map([*answers.classes, None].__getitem__, answers.labels.tolist())
-    return map(Prediction, labels, answers.confidence.tolist(), count(), repeat(answers), repeat(samples.problems))

@@ -8,6 +8,7 @@ import pytest
 
 from streamnb import BadSample, Classifier
 from streamnb.errors import SettingsError, SnapshotError, StreamnbError
+from tests.internals import model_of
 from tests.model.support import learned, statistics_of, table, tickets
 
 SAMPLES = [sample | {"x": None, "plan": None} if n % 9 == 0 else sample for n, sample in enumerate(tickets(200))]
@@ -69,7 +70,7 @@ def test_unlike_models_do_not_merge():
 
 def test_a_saved_model_holds_no_samples_and_no_secret(tmp_path):
     model = learned(SAMPLES, registry_auth="user:hunter2")
-    assert "samples" not in model._model.state(keep_samples=False)["knowledge"]
+    assert "samples" not in model_of(model).state(keep_samples=False)["learned"]
     model.save(tmp_path / "model", keep_samples=True)
     assert b"hunter2" not in (tmp_path / "model").read_bytes()
 

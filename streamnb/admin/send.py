@@ -10,6 +10,7 @@ import msgspec
 from streamnb.arrays.slices import Slices
 from streamnb.errors import StreamnbError, Unavailable
 from streamnb.files import BadRows, Block, SampleFile
+from streamnb.samples.formats import FORMATS
 from streamnb.samples.packed import Problem
 from streamnb.settings import Settings
 from streamnb.transport import Cluster, Messages, Writer
@@ -20,9 +21,9 @@ _ACK_SECONDS = 60
 
 def encoder(format: str) -> Callable[[Any], bytes]:
     """Returns the function that writes a sample in this format."""
-    if format == "avro":
+    if FORMATS[format].uses_registry:
         raise StreamnbError("streamnb reads Avro but cannot write it: encode samples with your own serializer")
-    return msgspec.json.encode if format == "json" else msgspec.msgpack.encode
+    return FORMATS[format].encode
 
 
 class Sender:

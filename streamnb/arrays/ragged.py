@@ -5,7 +5,7 @@ from typing import cast
 import numpy as np
 
 from streamnb.arrays.growing import Array
-from streamnb.arrays.jit import Ints
+from streamnb.arrays.jit import Int32s, Ints
 
 
 def for_each_cell(values: Array, starts: Ints) -> Array:
@@ -24,3 +24,8 @@ def take_rows(starts: Ints, rows: Ints) -> tuple[Ints, Ints]:
     new_starts = np.append(0, sizes.cumsum())
     shifts = for_each_cell(starts[rows] - new_starts[:-1], new_starts)
     return new_starts, np.arange(new_starts[-1]) + shifts
+
+
+def places_in_run(ordered: Int32s | Ints) -> Ints:
+    """How many equal values come before each one, in a sorted array."""
+    return np.arange(ordered.size) - np.searchsorted(ordered, ordered)

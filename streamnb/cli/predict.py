@@ -33,9 +33,9 @@ def _answer(file: SampleFile, model: Model, sheet: Spreadsheet | None) -> None:
 
     def answer(block: Block, packed: PackedRows) -> None:
         for part, samples in block.beside(model.answerable(reader.read(packed, labeled=False))):
-            predictions = encode_answers(samples, model.predict(samples))
+            answers = model.predict(samples)
             file.account(part, samples, samples.problems)
-            write_out(sheet.rows(predictions, part.lines) if sheet else predictions.data.data)
+            write_out(sheet.rows(samples, answers, part.lines) if sheet else encode_answers(samples, answers).data.data)
 
     if sheet:
         write_out(sheet.header())

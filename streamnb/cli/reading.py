@@ -9,7 +9,7 @@ from typing import Any, NoReturn
 from streamnb.cli.terminal import counted, note, progress
 from streamnb.errors import StreamnbError
 from streamnb.evaluation import BLOCK
-from streamnb.evaluation.order import Mixed, mixed
+from streamnb.evaluation.order import OrderedRows, order_rows
 from streamnb.files import Block, SampleFile
 from streamnb.files.layout import missing_label
 from streamnb.process import Heap, tuned_for_streaming
@@ -40,10 +40,10 @@ def process(file: SampleFile, task: str, work: Callable[[Block, PackedRows], Non
         busy.result()
 
 
-def ordered(file: SampleFile) -> Mixed:
+def ordered(file: SampleFile) -> OrderedRows:
     """Reads the file's rows in an order fit for test-then-train, and says what it did to them."""
     with progress(f"Reading {file.name}", file.size) as show:
-        rows = mixed(file, show)
+        rows = order_rows(file, show)
     if not rows.survey.rows:
         refuse_unlabeled(file)
     for remark in order_notes(rows):
@@ -51,7 +51,7 @@ def ordered(file: SampleFile) -> Mixed:
     return rows
 
 
-def order_notes(rows: Mixed) -> list[str]:
+def order_notes(rows: OrderedRows) -> list[str]:
     notes = []
     if rows.shuffled:
         notes.append(SHUFFLED)

@@ -9,9 +9,12 @@ from typing import Any
 
 import msgspec
 
+from streamnb import members
 from streamnb.arrays.jit import Ints
-from streamnb.arrays.slices import Slices
-from streamnb.model import Model
+from streamnb.model import Answers, Model
+from streamnb.model.answers.json import DECIMALS, extras_of
+from streamnb.model.answers.prediction import Prediction, predictions_of
+from streamnb.samples.batch import Samples
 from streamnb.samples.paths import FROM_TOP
 from streamnb.text import printable
 
@@ -21,30 +24,37 @@ _NUMBER = re.compile(r"[-+]?[0-9]+(\.[0-9]+)?")
 
 
 class Spreadsheet:
+    """Writes a row for each prediction, with a pair of columns for each of its likeliest classes."""
+
     def __init__(self, model: Model, unit: str) -> None:
         settings = model.settings.predictions
         self._ranks = min(settings.top, model.class_count)
         self._extras = [name.removeprefix(FROM_TOP) for name in settings.echo]
-        self._extras += ["explanation"] * bool(settings.explain)
+        self._extras += [members.EXPLANATION] * bool(settings.explain)
         self._unit = unit
 
     def header(self) -> bytes:
-        """It starts with a byte-order mark, without which Excel does not read UTF-8."""
+        """The first line, after a byte-order mark, without which Excel does not read UTF-8."""
         ranks = [f"{column}_{rank + 1}" for rank in range(self._ranks) for column in ("class", "probability")]
-        names = [self._unit, "id", "label", "confidence", "reason", *ranks, *self._extras]
+        names = [self._unit, members.ID, members.LABEL, members.CONFIDENCE, members.REASON, *ranks, *self._extras]
         return codecs.BOM_UTF8 + _as_csv([names])
 
-    def rows(self, predictions: Slices, lines: Ints) -> bytes:
-        answers = zip(lines.tolist(), predictions.items(), strict=True)
-        return _as_csv([line, *self._cells(msgspec.json.decode(answer))] for line, answer in answers if answer)
+    def rows(self, samples: Samples, answers: Answers, lines: Ints) -> bytes:
+        """A line for each sample that was not skipped. `lines` says where each one is in its file."""
+        capture = samples.capture(samples.settings.samples.id)
+        ids = capture.values() if capture else [None] * samples.size
+        extras = extras_of(samples, answers) or [{}] * samples.size
+        rows = zip(lines.tolist(), ids, predictions_of(samples, answers), extras, samples.skipped.tolist(), strict=True)
+        return _as_csv(
+            [line, id, *self._cells(prediction), *map(extra.get, self._extras)]
+            for line, id, prediction, extra, is_skipped in rows
+            if not is_skipped
+        )
 
-    def _cells(self, answer: dict[str, Any]) -> list[Any]:
-        ranked = [cell for pair in (answer.get("probabilities") or {}).items() for cell in pair]
-        return [
-            *map(answer.get, ("id", "label", "confidence", "reason")),
-            *(ranked + [None] * 2 * self._ranks)[: 2 * self._ranks],
-            *map(answer.get, self._extras),
-        ]
+    def _cells(self, prediction: Prediction) -> list[Any]:
+        ranked = [cell for name, share in prediction.probabilities.items() for cell in (name, round(share, DECIMALS))]
+        blanks = [None] * (2 * self._ranks - len(ranked))
+        return [prediction.label, round(prediction.confidence, DECIMALS), prediction.reason, *ranked, *blanks]
 
 
 def _as_csv(rows: Iterable[list[Any]]) -> bytes:

@@ -13,7 +13,7 @@ import numpy as np
 
 from streamnb.arrays.jit import Ints
 from streamnb.files import Block
-from streamnb.files.names import flattened, inside
+from streamnb.samples.paths import flattened, inside
 from streamnb.settings import SampleSettings
 
 TOLERANCE = 0.01

@@ -64,8 +64,3 @@ def _blocks(lists: Iterable[list[Row]], size: int) -> Iterator[Block]:
     for batch in bounded_runs(chain.from_iterable(lists), _json_size, size, MAX_BLOCK_BYTES):
         lines, values = zip(*batch, strict=True)
         yield Block(Slices.of(values), np.array(lines, np.int64))
-
-
-# The names that cli/reading.py imports.
-Mixed = OrderedRows
-mixed = order_rows

@@ -11,9 +11,8 @@ from streamnb.evaluation import charts
 from streamnb.evaluation.details import CurvePoint, Details
 from streamnb.evaluation.scores import Scorecard, ratio
 from streamnb.files import SampleFile
-from streamnb.files.names import flattened, inside
 from streamnb.model import Model
-from streamnb.samples.paths import matcher
+from streamnb.samples.paths import flattened, inside, matcher
 from streamnb.text import printable
 
 MAX_CLASSES = 100

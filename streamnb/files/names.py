@@ -6,9 +6,6 @@ from collections import Counter
 from collections.abc import Sequence
 
 from streamnb.files.blocks import Unreadable
-from streamnb.samples.paths import flattened, inside
-
-__all__ = ["find", "flattened", "inside", "listed", "plain", "respelled"]
 
 
 def plain(name: str) -> str:

@@ -2,30 +2,28 @@
 
 from typing import NamedTuple, Self
 
-SHARES = {
-    "tokens": 0.41,
-    "keys": 0.36,
-    "fields": 0.06,
-    "pool": 0.05,
-    "covariance": 0.04,
-    "cache": 0.04,
-    "margins": 0.02,
-    "window": 0.02,
-}
-
 
 class Budget(NamedTuple):
-    """In bytes."""
+    """The bytes that each part may take. A smaller share would make a full snapshot lose something on loading."""
 
     tokens: int
     keys: int
     fields: int
+    pool: int
     covariance: int
     cache: int
-    pool: int
-    margins: int
-    window: int
+    view_parameters: int
+    recent: int
 
     @classmethod
     def of(cls, max_bytes: int) -> Self:
-        return cls(**{part: int(share * max_bytes) for part, share in SHARES.items()})
+        return cls(
+            tokens=int(0.41 * max_bytes),
+            keys=int(0.36 * max_bytes),
+            fields=int(0.06 * max_bytes),
+            pool=int(0.05 * max_bytes),
+            covariance=int(0.04 * max_bytes),
+            cache=int(0.04 * max_bytes),
+            view_parameters=int(0.02 * max_bytes),
+            recent=int(0.02 * max_bytes),
+        )

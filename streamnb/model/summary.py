@@ -5,12 +5,14 @@ from typing import NamedTuple
 import numpy as np
 
 from streamnb.arrays.jit import Flags, Floats
+from streamnb.arrays.ragged import places_in_run
 from streamnb.model.learning.state import LearnedState
-from streamnb.model.rows import NOWHERE
+from streamnb.model.numbering import NOWHERE
+from streamnb.model.statistics import Statistics
 from streamnb.model.statistics.eviction import evidence_of_pairs
 from streamnb.model.statistics.token_table import Entries
-from streamnb.model.views.densities import densities_of, units_of
-from streamnb.samples.channels import CHANNEL_COUNT, COARSE, VALUE, WORD, field_of
+from streamnb.model.views.densities import SHRUNK, densities_of, units_of
+from streamnb.samples.channels import VALUE, WORD, by_field, field_of
 
 SHORT_VALUES = 3
 """A string field with fewer words than this to a sample reads best as a category, unless they
@@ -18,6 +20,8 @@ combine into many more values than there are words."""
 
 
 class FieldSummary(NamedTuple):
+    """How a field is read, and how much it tells."""
+
     name: str
     kinds: list[str]
     samples: float
@@ -28,125 +32,122 @@ class FieldSummary(NamedTuple):
 
 
 class TellingToken(NamedTuple):
+    """A word or category that speaks for a class."""
+
     field: str
     token: str
     score: float
 
 
 class Description(NamedTuple):
+    """The classes with their weights, the fields by worth, and each class's most telling tokens."""
+
     classes: dict[str, float]
     fields: list[FieldSummary]
     telling: dict[str, list[TellingToken]]
 
 
-def describe(knowledge: LearnedState, tokens: int) -> Description:
-    statistics = knowledge.statistics
-    classes = knowledge.class_weights()
+def describe(learned: LearnedState, tokens: int) -> Description:
+    classes = learned.class_weights()
     if not classes:
         return Description({}, [], {})
-    evidence = statistics.scale * evidence_of_pairs(statistics.counts)
-    shown = _shown_columns(knowledge)
-    return Description(
-        classes,
-        sorted(_fields(knowledge, shown), key=lambda field: (-field.worth, field.name)),
-        {name: found for name, found in _telling(knowledge, evidence, shown, tokens).items() if name in classes},
-    )
+    is_shown = _shown_columns(learned.statistics)
+    fields = sorted(_fields(learned, is_shown), key=lambda field: (-field.worth, field.name))
+    telling = {name: found for name, found in _telling(learned, is_shown, tokens).items() if name in classes}
+    return Description(classes, fields, telling)
 
 
 def _is_spelled(entries: Entries) -> Flags:
-    """False for a token that stands for a number."""
+    """[tokens] False for one that stands for a number."""
     return np.diff(entries.spelling_ends, prepend=0) > 0
 
 
-def _shown_columns(knowledge: LearnedState) -> Floats:
-    """[fields, CHANNEL_COUNT] how many tokens each column holds, or 0 where another column says the same better."""
-    counts = knowledge.statistics.counts
-    entries = counts.entries()
-    amounts = counts.totals.tokens.sum(axis=1).reshape(-1, CHANNEL_COUNT)
-    is_spelled = _is_spelled(entries)
-    spelled = np.bincount(entries.columns[entries.tokens], entries.counts * is_spelled[entries.tokens], amounts.size)
-    shown = spelled.reshape(amounts.shape).astype(float)
-    distinct = counts.totals.distinct.reshape(amounts.shape)
-    repeats = distinct[:, VALUE] <= np.maximum(distinct[:, WORD], 1) * 1.2
-    is_category = (shown[:, WORD] < SHORT_VALUES * shown[:, VALUE]) & (repeats | (shown[:, WORD] == 0))
-    shown[is_category, WORD] = shown[~is_category, VALUE] = 0
-    return shown
+def _shown_columns(statistics: Statistics) -> Flags:
+    """[fields, channels] whether a column has spelled tokens, and no other column says the same better."""
+    entries = statistics.counts.entries()
+    distinct = by_field(statistics.counts.totals.distinct)
+    spelled_counts = entries.counts * _is_spelled(entries)[entries.tokens]
+    amounts = by_field(np.bincount(entries.columns[entries.tokens], spelled_counts, distinct.size))
+    values_repeat = distinct[:, VALUE] <= np.maximum(distinct[:, WORD], 1) * 1.2
+    is_short = amounts[:, WORD] < SHORT_VALUES * amounts[:, VALUE]
+    is_category = is_short & (values_repeat | (amounts[:, WORD] == 0))
+    is_shown = amounts > 0
+    is_shown[is_category, WORD] = False
+    is_shown[~is_category, VALUE] = False
+    return is_shown
 
 
-def _fields(knowledge: LearnedState, shown: Floats) -> list[FieldSummary]:
-    statistics = knowledge.statistics
-    distinct = statistics.counts.totals.distinct.reshape(-1, CHANNEL_COUNT)
+def _fields(learned: LearnedState, is_shown: Flags) -> list[FieldSummary]:
+    statistics = learned.statistics
+    distinct = (by_field(statistics.counts.totals.distinct) * is_shown).sum(axis=1)
     weights = statistics.field_weights()
-    worths = _worths(knowledge, shown)
-    is_number = statistics.moments.dims != NOWHERE
-    summaries = []
-    for field in weights.nonzero()[0].tolist():
-        found = {"text": shown[field, WORD], "category": shown[field, VALUE], "number": is_number[field]}
-        kinds = [kind for kind, amount in found.items() if amount]
-        count = int(distinct[field] @ (shown[field] > 0))
-        summaries.append(
-            FieldSummary(str(knowledge.fields.names[field]), kinds, float(weights[field]), count, float(worths[field]))
+    worths = _worths(learned, is_shown)
+    is_kind = {"text": is_shown[:, WORD], "category": is_shown[:, VALUE], "number": statistics.moments.dims != NOWHERE}
+    return [
+        FieldSummary(
+            name=learned.fields.names[field],
+            kinds=[kind for kind, flags in is_kind.items() if flags[field]],
+            samples=float(weights[field]),
+            distinct=int(distinct[field]),
+            worth=float(worths[field]),
         )
-    return summaries
+        for field in weights.nonzero()[0].tolist()
+    ]
 
 
-def _worths(knowledge: LearnedState, shown: Floats) -> Floats:
-    """Mutual information with the class, less what chance gives, as a share of the classes' entropy.
+def _worths(learned: LearnedState, is_shown: Flags) -> Floats:
+    """Each field's mutual information with the class, less what chance gives, as a share of the classes' entropy.
 
     A text's words are taken as independent, each leaving its share of what the others left unknown.
     """
-    statistics = knowledge.statistics
-    counts = statistics.counts
+    statistics = learned.statistics
     entries = statistics.counts.entries()
-    columns = entries.columns[entries.tokens]
-    size = shown.size
-    shares = statistics.classes[statistics.classes > 0] / statistics.classes.sum()
+    weights = statistics.classes.weights
+    shares = weights[weights > 0] / weights.sum()
     entropy = max(float(-shares @ np.log(shares)), 1e-12)
-    evidence = np.bincount(columns, _held_out_evidence(knowledge), size).reshape(shown.shape)
-    samples = statistics.scale * counts.totals.samples.sum(axis=1)
+    evidence = by_field(np.bincount(entries.columns[entries.tokens], _held_out_evidence(statistics), is_shown.size))
+    samples = statistics.decay * statistics.counts.totals.samples.sum(axis=1)
     told = np.maximum(evidence, 0) / np.maximum(samples, 1e-12)[:, None] / entropy
     told[:, WORD] = -np.expm1(-told[:, WORD])
-    told[:, :COARSE] *= shown[:, :COARSE] > 0
-    worths: Floats = np.maximum(told.max(axis=1, initial=0), _number_worths(knowledge) / entropy).clip(0, 1)
-    return worths
+    told[:, [WORD, VALUE]] *= is_shown[:, [WORD, VALUE]]
+    worths: Floats = told.max(axis=1, initial=0)
+    if not learned.is_auto:  # Its numbers have no histograms.
+        worths = np.maximum(worths, _number_information(statistics) / entropy)
+    return worths.clip(0, 1)
 
 
-def _held_out_evidence(knowledge: LearnedState) -> Floats:
+def _held_out_evidence(statistics: Statistics) -> Floats:
     """Each pair's log likelihood ratio with one of its counts left out, so that an id is worth nothing."""
-    counts = knowledge.statistics.counts
-    scale = knowledge.statistics.scale
-    entries = counts.entries()
-    totals = scale * counts.totals.tokens + 1
+    entries = statistics.counts.entries()
+    totals = statistics.decay * statistics.counts.totals.tokens + 1
     shares = (totals / totals.sum(axis=1, keepdims=True))[entries.columns[entries.tokens], entries.labels]
-    own = scale * entries.counts
-    others = np.maximum(own - 1, 0)
-    everything = np.maximum(np.bincount(entries.tokens, own)[entries.tokens] - 1, 0)
-    evidence: Floats = own * np.log((others / shares + 2) / (everything + 2))
+    counts = statistics.decay * entries.counts
+    others_in_class = np.maximum(counts - 1, 0)
+    all_others = np.maximum(np.bincount(entries.tokens, counts)[entries.tokens] - 1, 0)
+    evidence: Floats = counts * np.log((others_in_class / shares + 2) / (all_others + 2))
     return evidence
 
 
-def _number_worths(knowledge: LearnedState) -> Floats:
-    """For normal classes, the information is how much narrower they are than the whole."""
-    statistics = knowledge.statistics
-    worths = np.zeros(len(knowledge.fields.names))
-    if not knowledge.is_blended:
-        densities = densities_of(statistics.moments, units_of(statistics.moments), statistics.scale, blended=True)
-        shares = statistics.classes / statistics.classes.sum()
-        worths[densities.fields] = -0.5 * np.log(shares @ densities.deviations**2)
-    return worths
+def _number_information(statistics: Statistics) -> Floats:
+    """What each number tells if its classes are normal: how much narrower they are than the whole."""
+    densities = densities_of(statistics, units_of(statistics.moments), SHRUNK)
+    shares = statistics.classes.weights / statistics.classes.weights.sum()
+    information = np.zeros(statistics.shape.fields)
+    information[densities.fields] = -0.5 * np.log(shares @ densities.deviations**2)
+    return information
 
 
-def _telling(knowledge: LearnedState, evidence: Floats, shown: Floats, limit: int) -> dict[str, list[TellingToken]]:
-    entries = knowledge.statistics.counts.entries()
-    names = knowledge.fields.names
-    is_spelled = _is_spelled(entries)
-    pairs = ((evidence > 0) & (is_spelled & (shown.ravel()[entries.columns] > 0))[entries.tokens]).nonzero()[0]
+def _telling(learned: LearnedState, is_shown: Flags, limit: int) -> dict[str, list[TellingToken]]:
+    statistics = learned.statistics
+    entries = statistics.counts.entries()
+    evidence = statistics.decay * evidence_of_pairs(statistics.counts)
+    is_readable = _is_spelled(entries) & is_shown.ravel()[entries.columns]
+    pairs = np.flatnonzero((evidence > 0) & is_readable[entries.tokens])
     pairs = pairs[np.lexsort((-evidence[pairs], entries.labels[pairs]))]
-    labels = entries.labels[pairs]
-    telling: dict[str, list[TellingToken]] = {name: [] for name in knowledge.classes}
-    for pair in pairs[np.arange(pairs.size) - np.searchsorted(labels, labels) < limit].tolist():
+    telling: dict[str, list[TellingToken]] = {name: [] for name in learned.classes.names}
+    for pair in pairs[places_in_run(entries.labels[pairs]) < limit].tolist():
         token = entries.tokens[pair]
-        field = str(names[field_of(entries.columns[token])])
-        spelling = entries.spelling(token)
-        telling[knowledge.classes[entries.labels[pair]]].append(TellingToken(field, spelling, float(evidence[pair])))
+        field = learned.fields.names[field_of(entries.columns[token])]
+        name = learned.classes.names[entries.labels[pair]]
+        telling[name].append(TellingToken(field, entries.spelling(token), float(evidence[pair])))
     return telling

@@ -78,9 +78,9 @@ def _first_step(message: dict[str, Any], path: str) -> str | None:
 
 
 def inside(message: Any, root: str) -> dict[str, Any]:
-    """The object at `root`, or an empty one. Unlike `value_at`, it takes every dot as a step."""
-    for step in filter(None, root.split(".")):
-        message = message.get(step) if isinstance(message, dict) else None
+    """The object at `root`, or an empty one."""
+    if root and isinstance(message, dict):
+        message = value_at(message, root)
     return message if isinstance(message, dict) else {}
 
 

@@ -4,6 +4,7 @@ from typing import Annotated, Any, Literal
 
 from msgspec import Meta
 
+from streamnb import members
 from streamnb.errors import SettingsError
 from streamnb.settings.values import Section, seconds, size
 
@@ -17,7 +18,6 @@ Filter = dict[str, Scalar | list[Scalar]]
 
 MIN_MEMORY = 64 * 2**10
 MAX_EXPLAIN = 100
-ANSWER_FIELDS = ("id", "label", "confidence", "probabilities", "learned", "_ref", "reason", "error", "explanation")
 
 _TEXTBOOK_DEFAULTS = {"text": "multinomial", "covariance": "diagonal", "alpha": 1.0}
 """The settings that only textbook scoring reads."""
@@ -96,7 +96,7 @@ class PredictionSettings(Section, frozen=True):
     headers: list[str] = []
 
     def __post_init__(self) -> None:
-        if taken := [name for name in self.echo if name.removeprefix("$.") in ANSWER_FIELDS]:
+        if taken := [name for name in self.echo if name.removeprefix("$.") in members.ALL]:
             raise SettingsError(f"a prediction has a {taken[0]!r} of its own: remove it from predictions.echo")
 
 

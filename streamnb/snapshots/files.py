@@ -14,11 +14,15 @@ PARTIAL = ".partial"
 
 
 def save_model(model: Model, path: str | os.PathLike[str], keep_samples: bool = False) -> None:
+    """Tunes the model, since nothing can be refitted without the samples, and writes it."""
+    model.tune()
+    if not keep_samples:
+        model.forget_withdrawn()
     write_snapshot(path, Snapshot(model.state(keep_samples=keep_samples)))
 
 
 def load_model(path: str | os.PathLike[str], settings: Settings | None = None) -> Model:
-    """Without `settings`, the model keeps those that it was made under."""
+    """Reads a model. Without `settings`, it keeps those that it was made under."""
     return Model.restore(read_snapshot(path).state, settings)
 
 

@@ -4,7 +4,8 @@
 
 Progress and model are msgpack. In the model, an extension value stands for each array and gives its
 type and shape; the arrays' bytes follow in that order, so that they go to and from a file uncopied.
-The magic, the version and the checksum keep their places in every version.
+The magic, the version and the checksum keep their places in every version. Versions differ in the
+model's keys, and `decode` gives today's whatever it reads.
 """
 
 import math
@@ -19,10 +20,11 @@ from crc32c import crc32c
 from numpy.typing import NDArray
 
 from streamnb.errors import Damaged, SnapshotError
+from streamnb.snapshots.migrations import migrate
 from streamnb.snapshots.progress import Progress
 
 MAGIC = b"STREAMNB"
-VERSION = 1
+VERSION = 2
 _HEAD = struct.Struct("<8sIIQ")
 _CHECKSUM = struct.Struct("<I")
 _ARRAY = 1
@@ -30,7 +32,17 @@ _TYPES = {np.dtype(code).newbyteorder("<").str for code in "?bBhHiIqQefd"}
 _BLOCK = 2**20
 
 
+class _Head(NamedTuple):
+    """What comes before the model."""
+
+    version: int
+    progress: Progress | None
+    model_size: int
+
+
 class Snapshot(NamedTuple):
+    """A model's state, and how far into the labeled topic it has got."""
+
     state: dict[str, Any]
     progress: Progress | None = None
     """None for a model that no worker made."""
@@ -51,6 +63,7 @@ def encode(snapshot: Snapshot) -> list[memoryview]:
 
 
 def _stand_in(value: Any, arrays: list[memoryview]) -> Any:
+    """What msgpack writes for a numpy value. An array's bytes go to `arrays`."""
     if isinstance(value, np.generic):
         return value.item()
     if not isinstance(value, np.ndarray) or (kind := value.dtype.newbyteorder("<").str) not in _TYPES:
@@ -66,31 +79,31 @@ def _bytes_of(array: NDArray[Any]) -> memoryview:
 def decode(file: IO[bytes], name: str) -> Snapshot:
     """Reads a whole seekable file. `name` is for messages."""
     end = _verify(file, name)
-    progress, model_size = _read_head(file, name, end)
+    head = _read_head(file, name, end)
     try:
-        state = _unpack(file.read(model_size), ext_hook=lambda code, data: _read_array(code, data, file, end))
+        state = _unpack(file.read(head.model_size), ext_hook=lambda code, data: _read_array(code, data, file, end))
     except (ValueError, TypeError, OverflowError) as error:
         raise _damaged(name, f"its model is malformed: {error}") from None
     if not isinstance(state, dict) or file.tell() != end:
         raise _damaged(name, "its parts do not add up")
-    return Snapshot(state, progress)
+    return Snapshot(migrate(state, head.version, name), head.progress)
 
 
 def decode_progress(file: IO[bytes], name: str) -> Progress | None:
     """Checks the whole file, as `decode` does, without loading its model."""
-    return _read_head(file, name, _verify(file, name))[0]
+    return _read_head(file, name, _verify(file, name)).progress
 
 
 def peek_progress(file: IO[bytes]) -> Progress | None:
     """What the file's first bytes claim, unchecked, or None if they make no sense."""
     try:
-        return _read_head(file, "", file.seek(0, os.SEEK_END))[0]
+        return _read_head(file, "", file.seek(0, os.SEEK_END)).progress
     except (SnapshotError, struct.error):
         return None
 
 
 def _verify(file: IO[bytes], name: str) -> int:
-    """Returns where the checksum starts. It is checked first, lest a flipped bit pass for a newer version."""
+    """Checks the checksum, and returns where it starts. That comes first, lest a flipped bit pass for a version."""
     end = file.seek(0, os.SEEK_END) - _CHECKSUM.size
     file.seek(0)
     if file.read(len(MAGIC)) != MAGIC:
@@ -103,14 +116,14 @@ def _verify(file: IO[bytes], name: str) -> int:
     return end
 
 
-def _read_head(file: IO[bytes], name: str, end: int) -> tuple[Progress | None, int]:
+def _read_head(file: IO[bytes], name: str, end: int) -> _Head:
     file.seek(0)
     _, version, progress_size, model_size = _HEAD.unpack(file.read(_HEAD.size))
     require_version(version, name)
     if _HEAD.size + progress_size + model_size > end:
         raise _damaged(name, "its parts do not add up")
     try:
-        return msgspec.convert(_unpack(file.read(progress_size)), Progress | None), model_size
+        return _Head(version, msgspec.convert(_unpack(file.read(progress_size)), Progress | None), model_size)
     except (ValueError, TypeError) as error:
         raise _damaged(name, f"its offsets are malformed: {error}") from None
 

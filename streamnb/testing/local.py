@@ -9,6 +9,7 @@ from typing import Any, Self
 import msgspec
 from msgspec.structs import replace
 
+from streamnb import members
 from streamnb.admin.send import encoder
 from streamnb.arrays.slices import Slices
 from streamnb.errors import StreamnbError
@@ -93,7 +94,7 @@ class LocalWorker:
         answers: dict[str, dict[str, Any]] = {}
 
         def answered() -> bool:
-            answers.update((answer["_ref"], answer) for answer in self.answers(timeout=0.25))
+            answers.update((answer[members.REF], answer) for answer in self.answers(timeout=0.25))
             return awaited <= answers.keys()
 
         self.send_requests(values)

@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 from msgspec.structs import replace
 
+from streamnb import members
 from streamnb.evaluation import Scorecard
 from streamnb.evaluation.grading import grade
 from streamnb.files import Block, SampleFile
@@ -19,12 +20,12 @@ class ReceivedAnswers:
     """The predictions that came out of the topic, back in the columns of `RankedAnswers`."""
 
     def __init__(self, predictions: list[dict[str, Any]]) -> None:
-        rankings = [prediction.get("probabilities", {}) for prediction in predictions]
+        rankings = [prediction.get(members.PROBABILITIES, {}) for prediction in predictions]
         self.classes: list[str] = sorted(set().union(*rankings))
         indexes: dict[str | None, int] = {name: index for index, name in enumerate(self.classes)}
         indexes[None] = -1
-        self.labels = np.array([indexes[prediction.get("label")] for prediction in predictions], np.int32)
-        self.confidence = np.array([prediction.get("confidence") or 0 for prediction in predictions], float)
+        self.labels = np.array([indexes[prediction.get(members.LABEL)] for prediction in predictions], np.int32)
+        self.confidence = np.array([prediction.get(members.CONFIDENCE) or 0 for prediction in predictions], float)
         self.ranked = np.full((len(rankings), len(self.classes)), -1, np.int32)
         self.shares = np.zeros(self.ranked.shape)
         for row, ranking in enumerate(rankings):

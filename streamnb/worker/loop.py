@@ -4,7 +4,7 @@ import logging
 import math
 import threading
 import time
-from collections.abc import Callable, Collection, Iterator
+from collections.abc import Callable, Iterator
 from concurrent.futures import Executor
 from dataclasses import dataclass, field
 from functools import partial
@@ -84,7 +84,7 @@ class Loop:
             self.threads.beat()
             if arrival:
                 topics[arrival.batch.job].add(arrival.batch, arrival.packed)
-            self._take_turns(topics.values())
+            self._take_turns(topics["labeled"], topics["unlabeled"], time.monotonic())
             self._do_upkeep_if_due(time.monotonic())
         self._save()
 
@@ -100,7 +100,8 @@ class Loop:
             if batch.job == "labeled" and time.monotonic() - self._answered_at < _LABEL_PAUSE:
                 time.sleep(_LABEL_PAUSE)
 
-    def _wake(self) -> None:
+    def wake(self) -> None:
+        """Makes the loop look for work, from any thread."""
         self.queue.put(())
 
     def _topic_queues(self) -> dict[Job, TopicQueue]:
@@ -111,21 +112,28 @@ class Loop:
             batches = reader.read(packed, labeled=False, is_tight=self.heap.is_tight)
             return self.model.answerable(batches, self.replying.max_rows)
 
+        def may_answer() -> bool:
+            return not self.model.is_overdue
+
         def may_learn() -> bool:
-            return not self.checkpoints.is_reading_model()
+            return may_answer() and not self.checkpoints.is_reading_model()
 
         return {
-            "labeled": TopicQueue(read_labels, self._learn, self._wake, self.heap, may_learn),
-            "unlabeled": TopicQueue(read_requests, self._answer, self._wake, self.heap),
+            "labeled": TopicQueue(read_labels, self._learn, self.wake, self.heap, may_learn),
+            "unlabeled": TopicQueue(read_requests, self._answer, self.wake, self.heap, may_answer),
         }
 
-    def _take_turns(self, topics: Collection[TopicQueue]) -> None:
-        started = time.monotonic()
-        for topic in topics:
-            topic.take_turn()
-        if any(topic.is_ready() for topic in topics):
-            self._wake()
-        self.metrics.busy.inc(time.monotonic() - started)
+    def _take_turns(self, labels: TopicQueue, requests: TopicQueue, now: float) -> None:
+        """Works on one batch of each topic. Both wait while the model is overdue, and the end of its fit wakes them."""
+        if self.model.is_overdue:
+            self._tune(now)
+        labels.take_turn()
+        if requests.is_ready():
+            self._tune(now)
+            requests.take_turn()
+        if labels.is_ready() or requests.is_ready():
+            self.wake()
+        self.metrics.busy.inc(time.monotonic() - now)
 
     def _learn(self, batch: InputBatch, samples: Samples) -> None:
         self.checkpoints.mark(batch.records)
@@ -134,7 +142,6 @@ class Loop:
 
     def _answer(self, batch: InputBatch, samples: Samples) -> None:
         self._answered_at = time.monotonic()
-        self._tune()
         answered = answer(self.model, samples, batch.positions())
         self.replying.reply(batch, samples, answered)
         self.metrics.count_answers(answered.answers, samples.skipped)
@@ -142,7 +149,7 @@ class Loop:
     def _do_upkeep_if_due(self, now: float) -> None:
         if now < self._upkeep_at:
             return
-        self._keep_tuned()
+        self._keep_tuned(now)
         self._snapshot_if_due(now)
         self._show_model()
         self.heap.adapt()
@@ -176,16 +183,19 @@ class Loop:
                 model.learned,
             )
 
-    def _keep_tuned(self) -> None:
+    def _keep_tuned(self, now: float) -> None:
         """Starts a fit if one is due, so that a request after a quiet spell and the quality scores find a fresh one."""
         if self.fits and self.trained.is_set() and not self.learning.behind:
-            self._tune()
+            self._tune(now)
 
-    def _tune(self) -> None:
-        may_review = self.fits is None or time.monotonic() >= self._review_at
-        fits = None if self.heap.room() < _FIT_BYTES else self.fits
-        if self.model.tune(fits, review=may_review) and may_review:
-            self._review_at = time.monotonic() + _REVIEW_PAUSE
+    def _tune(self, now: float) -> None:
+        """Adopts a fit or review that has ended, and starts one that is due."""
+        if not self.model.needs_tuning:
+            return
+        may_review = self.fits is None or now >= self._review_at
+        is_urgent = self.heap.room() < _FIT_BYTES
+        if self.model.tune(self.fits, review=may_review, urgent=is_urgent) and may_review:
+            self._review_at = now + _REVIEW_PAUSE
 
     def _snapshot_if_due(self, now: float) -> None:
         offsets = self.learning.offsets
@@ -193,7 +203,7 @@ class Loop:
         if now < self._snapshot_after or not self.checkpoints.due(offsets, now, publisher=publisher):
             return
         if self.learning.dead_letters_written(_DEAD_LETTER_SECONDS):
-            self.checkpoints.start_due(self.model, offsets, now, publisher=publisher, wake=self._wake)
+            self.checkpoints.start_due(self.model, offsets, now, publisher=publisher, wake=self.wake)
         else:
             self._snapshot_after = now + _SNAPSHOT_RETRY
 

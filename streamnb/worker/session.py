@@ -108,6 +108,7 @@ class Session:
     def _start_loop(self, model: Model, offsets: Offsets) -> None:
         room = self._room(self._settings.topics.predictions)
         metrics = self._metrics
+        fits = Background("fits", self._threads, lambda: model.is_overdue, lambda: self._loop.wake())
         self._loop = Loop(
             model,
             Learning(model, offsets, self._dead_letters, self._writer, metrics),
@@ -116,7 +117,7 @@ class Session:
             metrics,
             self._threads,
             self._heap,
-            fits=None if self._repeatable else Background("fits", self._threads),
+            fits=None if self._repeatable else fits,
             backlog=self._retrying(self._cluster.end_offsets, self._inputs["labeled"]),
             is_publisher=self._is_publisher,
         )

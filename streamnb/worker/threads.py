@@ -76,21 +76,31 @@ class ThreadGroup:
 
 
 class Background(Executor):
-    """Runs each job in a new thread of the group, at a low priority. None is waited for at the exit."""
+    """Runs each job in a new thread of the group. None is waited for at the exit."""
 
-    def __init__(self, name: str, threads: ThreadGroup) -> None:
+    def __init__(
+        self, name: str, threads: ThreadGroup, is_awaited: Callable[[], bool], on_done: Callable[[], None]
+    ) -> None:
+        """A job has a low priority, unless it `is_awaited` as it starts."""
         self._name = name
         self._threads = threads
+        self._is_awaited = is_awaited
+        self._on_done = on_done
 
     def submit(
         self, job: Callable[Arguments, Item], /, *args: Arguments.args, **named: Arguments.kwargs
     ) -> Future[Item]:
+        is_awaited = self._is_awaited()
+
         def run() -> Item:
             self._threads.beat()
-            yield_to_other_threads()
+            if not is_awaited:
+                yield_to_other_threads()
             return job(*args, **named)
 
-        return self._threads.start(self._name, run)
+        thread = self._threads.start(self._name, run)
+        thread.add_done_callback(lambda _: self._on_done())
+        return thread
 
 
 class WorkQueue(Generic[Item]):

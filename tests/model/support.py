@@ -2,6 +2,7 @@ import numpy as np
 
 from streamnb import Classifier
 from streamnb.samples.channels import field_of
+from tests.internals import learned_state
 
 
 def learned(samples, **settings):
@@ -26,16 +27,16 @@ def accuracy(model, samples):
 
 def statistics_of(model):
     """Every count and moment, by (class, field, what), whatever the model's own numbering."""
-    knowledge = model._model._knowledge
-    statistics = knowledge.statistics
-    classes = knowledge.classes
-    fields = knowledge.fields.names
-    found = {(name, None, "weight"): weight for name, weight in knowledge.class_weights().items()}
+    state = learned_state(model)
+    statistics = state.statistics
+    classes = state.classes.names
+    fields = state.fields.names
+    found = {(name, None, "weight"): weight for name, weight in state.class_weights().items()}
     entries = statistics.counts.entries()
     for token, label, count in zip(entries.tokens, entries.labels, entries.counts, strict=True):
         if count:
             field = fields[field_of(entries.columns[token])]
-            found[classes[label], field, int(entries.hashes[token])] = statistics.scale * count
+            found[classes[label], field, int(entries.hashes[token])] = statistics.decay * count
     counts, means, squares = statistics.moments.alone
     for field, dim in zip(fields, statistics.moments.dims, strict=True):
         for label in counts[:, dim].nonzero()[0] if dim >= 0 else ():

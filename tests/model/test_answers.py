@@ -9,13 +9,14 @@ from hypothesis import strategies as st
 from streamnb.model.answers.json import encode_answers
 from streamnb.samples.batch import Positions
 from tests.batches import batch_for
+from tests.internals import model_of
 from tests.model.support import learned, shares, tickets
 
 SAMPLES = [{"label": "ok", "text": "fine hum"}] * 9 + [{"label": "fault", "text": "grinding hum"}] * 3
 
 
 def encoded(classifier, requests, positions=None):
-    model = classifier._model
+    model = model_of(classifier)
     samples = batch_for(model, requests, labeled=False)
     model.tune()
     return [value and json.loads(value) for value in encode_answers(samples, model.predict(samples), positions).items()]

@@ -11,6 +11,7 @@ from streamnb.arrays.logarithm import fast_log
 from streamnb.evaluation.trial import evaluate
 from streamnb.model.tuning.newton import Examples, minimise
 from streamnb.settings import Settings
+from tests.internals import fit_of, model_of
 from tests.model.support import accuracy, learned, shares, table, tickets
 
 TRAIN = tickets(3000)
@@ -196,12 +197,12 @@ def test_answers_do_not_wait_for_a_fit_in_the_background():
     executor = Deferred()
     model.predict({})
     model.learn(TRAIN[2000:])
-    model._model.tune(executor)
+    model_of(model).tune(executor)
     model.learn({"label": "newcomer", "novel": 1})
-    assert model._model._tuner.fit.rows == 2000
+    assert fit_of(model_of(model)).rows == 2000
     executor.future.set_result(executor.work())
-    model._model.tune(executor)
-    assert model._model._tuner.fit.rows == 3000
+    model_of(model).tune(executor)
+    assert fit_of(model_of(model)).rows == 3000
     executor.future.set_result(executor.work())  # The review of drift, which comes next.
     assert table(model, TEST[:5]).shape == (5, 4)
 

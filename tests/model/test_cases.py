@@ -8,6 +8,7 @@ import pytest
 
 from streamnb import BadSample, Classifier
 from streamnb.errors import SettingsError
+from tests.internals import model_of
 from tests.model.support import learned, shares, statistics_of
 
 G = [{"label": "a", "x": x} for x in (1, 2, 3)] + [{"label": "b", "x": x} for x in (6, 8)]
@@ -154,7 +155,7 @@ def test_a_tiny_memory_keeps_the_markers(scoring):
     model = Classifier(max_memory="100KB", **scoring)
     for first in range(0, 10_000, 250):
         model.learn([{"label": n % 4, "text": f"unique{n} marker{n % 4}"} for n in range(first, first + 250)])
-        assert model._model.gauges().bytes <= 100 * 1024
+        assert model_of(model).gauges().bytes <= 100 * 1024
     model.learn([{"label": "late", "text": "latecomer"}] * 200)
     answers = model.predict([{"text": text} for text in ("marker0", "marker1", "marker2", "marker3", "latecomer")])
     assert [answer.label for answer in answers] == ["0", "1", "2", "3", "late"]

@@ -1,6 +1,7 @@
 import pytest
 
 from streamnb import Classifier
+from tests.internals import model_of
 from tests.model.support import accuracy, learned, table, tickets
 
 
@@ -16,7 +17,7 @@ def follow(model, samples):
 
 
 def drift(model):
-    return model._model.gauges().drift
+    return model_of(model).gauges().drift
 
 
 TEST = tickets(1000, seed=9)

@@ -1,6 +1,7 @@
 import pytest
 
 from streamnb import Classifier
+from tests.internals import model_of
 from tests.model.support import learned, statistics_of
 
 HOUR = 3600
@@ -8,7 +9,7 @@ START = 1_800_000_000
 
 
 def weights(model):
-    return model._model.class_weights()
+    return model_of(model).class_weights()
 
 
 def at(hours, label):

@@ -12,6 +12,7 @@ from streamnb.model import Model
 from streamnb.samples.batch import Positions
 from streamnb.settings import settings_from
 from tests.batches import batch_for
+from tests.internals import learned_state, model_of
 from tests.model.support import learned, shares, statistics_of, table, tickets
 
 BASE = [{"label": "ham", "text": "lunch at noon", "n": 1}, {"label": "spam", "text": "win cash now", "n": 9}]
@@ -60,7 +61,7 @@ def test_any_order_of_arrival_gives_the_model_of_the_latest(covariance, events, 
         size = dice.randint(1, 5)
         batch = arrivals[:size]
         arrivals = arrivals[size:]
-        teach(model._model, [event for _, event in batch], [(1 + n // 4, n % 4 // 2, n % 2) for n, _ in batch])
+        teach(model_of(model), [event for _, event in batch], [(1 + n // 4, n % 4 // 2, n % 2) for n, _ in batch])
     latest = {str(event["_key"] or -number): event for number, event in enumerate(events)}
     expected = learned([event | {"_key": None} for event in latest.values()], scoring="textbook")
     assert statistics_of(model) == pytest.approx(statistics_of(expected), rel=1e-6, abs=1e-9)
@@ -88,7 +89,7 @@ def test_no_count_goes_negative_after_eviction_or_decay(settings):
     model.learn([{"label": "ab"[n % 2], "text": f"common mark{n % 2} w{n}"} for n in range(1000)])
     model.learn({"label": "a", "text": "rare1", "_weight": 0.25})
     model.learn(RETRACTION)
-    counts = model._model._knowledge.statistics.counts
+    counts = learned_state(model).statistics.counts
     assert counts.entries().counts.min() >= 0 <= counts.totals.tokens.min()
     assert model.predict({"text": "rare2"})[0].reason == "no_evidence"
 
@@ -98,7 +99,7 @@ def test_a_retracted_sample_leaves_the_pool_the_classes_and_a_saved_model(tmp_pa
     model.learn(RETRACTION)
     model.save(tmp_path / "model")
     assert sorted(shares(model, {"text": "cash"})) == sorted(model.classes) == ["ham", "spam"]
-    assert model._model.state(keep_samples=True)["knowledge"]["samples"]["pool"]["log"]["notes"]["labels"].size == 2
+    assert model_of(model).state(keep_samples=True)["learned"]["samples"]["pool"]["log"]["notes"]["labels"].size == 2
     assert b"confidential" not in (tmp_path / "model").read_bytes()
 
 
@@ -126,7 +127,7 @@ def test_the_default_memory_remembers_250_000_short_texts():
     text = " ".join(f"word{n}" for n in range(18))
     for first in range(0, 330_000, 30_000):
         model.learn([{"_key": key, "label": key % 2, "text": text} for key in range(first, first + 30_000)])
-        assert model._model.gauges().keys >= min(first + 30_000, 250_000)
+        assert model_of(model).gauges().keys >= min(first + 30_000, 250_000)
 
 
 def test_a_key_in_both_merged_models_counts_once():

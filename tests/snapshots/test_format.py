@@ -10,7 +10,7 @@ from crc32c import crc32c
 
 from streamnb.errors import SnapshotError
 from streamnb.snapshots import Damaged, Lineage, Progress, Skip, Snapshot
-from streamnb.snapshots.format import decode, encode, peek_progress
+from streamnb.snapshots.format import VERSION, decode, encode, peek_progress
 
 PROGRESS = Progress(Lineage(1, "cluster", "topic", "ab", skips=(Skip(0, 5, 9),)), {0: 0}, {0: 12}, 0, 7, 1.5)
 STATE = {"names": ["好", "\ud800"], 7: None, "counts": np.arange(6.0).reshape(2, 3), "flags": np.array([True])}
@@ -68,7 +68,7 @@ def test_the_layout_is_the_documented_one():
     magic, version, progress_size, model_size = struct.unpack_from("<8sIIQ", data)
     progress = data[24 : 24 + progress_size]
     model = data[24 + progress_size :][:model_size]
-    assert (magic, version, msgpack.unpackb(progress)) == (b"STREAMNB", 1, None)
+    assert (magic, version, msgpack.unpackb(progress)) == (b"STREAMNB", 2, None)
     assert msgpack.unpackb(model) == {"a": msgpack.ExtType(1, msgpack.packb(["<i4", [2]]))}
     assert data[-12:] == struct.pack("<iiI", 1, 2, crc32c(data[:-4]))
 
@@ -90,8 +90,8 @@ def test_a_foreign_file_is_named_as_such():
 
 def test_a_newer_format_is_no_damage():
     data = bytearray(as_bytes())
-    data[8] = 2
-    with pytest.raises(SnapshotError, match=r"format 2.*upgrade") as caught:
+    data[8] = VERSION + 1
+    with pytest.raises(SnapshotError, match=rf"format {VERSION + 1}.*upgrade") as caught:
         read(resealed(data))
     assert not isinstance(caught.value, Damaged)
 

@@ -9,7 +9,8 @@ import pytest
 from kafka import errors
 from prometheus_client import CollectorRegistry
 
-from streamnb.model.answers import json as encoding
+from streamnb.model.answers import batching
+from streamnb.model.tuning import schedule
 from streamnb.snapshots import spool
 from streamnb.snapshots import topic as snapshot_topic
 from streamnb.worker.checkpoints import checkpoints
@@ -20,7 +21,7 @@ from tests.clusters import eventually
 from tests.worker.rig import HAM, SPAM, requests
 
 HANGING = """
-import os, pathlib, sys, threading
+import itertools, os, pathlib, sys, threading
 from streamnb.cli import main
 from streamnb.model.tuning import schedule
 
@@ -28,8 +29,9 @@ def hang(*_):
     pathlib.Path(sys.argv[0]).touch()
     threading.Event().wait()
 
-def fit_or_hang(*arguments, fit=schedule.fit):
-    return hang() if threading.current_thread().name == "fits" else fit(*arguments)
+def fit_or_hang(*arguments, fit=schedule.fit, calls=itertools.count()):
+    is_refit = threading.current_thread().name == "fits" and next(calls) > 0
+    return hang() if is_refit else fit(*arguments)
 
 def sync_or_hang(descriptor, sync=os.fsync):
     return hang() if "snapshot" in threading.current_thread().name else sync(descriptor)
@@ -54,6 +56,24 @@ def test_the_process_exits_though_the_disk_or_a_fit_hangs(rig, part, status):
             assert child.wait(40) == status
         finally:
             child.kill()
+
+
+def test_requests_wait_for_an_overdue_fit_while_the_loop_goes_on(rig, monkeypatch):
+    may_end = threading.Event()
+    fit = schedule.fit
+
+    def held_fit(*arguments):
+        if threading.current_thread().name == "fits":
+            may_end.wait(60)
+        return fit(*arguments)
+
+    monkeypatch.setattr(schedule, "fit", held_fit)
+    worker = rig.trained("snapshots.every=1s")
+    rig.ask(requests([1]))
+    worker.until(lambda: list((rig.folder / "state").glob("*.snb")))
+    assert rig.cluster.read(rig.predictions) == []
+    may_end.set()
+    assert rig.answered_ids(1) == [1]
 
 
 def test_a_worker_that_finishes_nothing_says_so_until_it_does(rig, broker, monkeypatch, caplog):
@@ -98,7 +118,7 @@ def test_a_batch_in_many_transactions_is_answered_once_though_one_fails(rig, bro
 
 
 def test_long_answers_are_made_no_faster_than_they_are_acknowledged(rig, broker, monkeypatch):
-    monkeypatch.setattr(encoding, "MAX_BATCH_BYTES", 10_000)
+    monkeypatch.setattr(batching, "MAX_BATCH_BYTES", 10_000)
     rig.ask([{"id": number, "text": "cash", "_explain": 5} for number in range(500)])
     with broker.refuse_writes(rig.predictions) as refusal:
         worker = rig.trained()

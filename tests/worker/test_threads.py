@@ -50,7 +50,7 @@ def test_jobs_run_in_order_and_each_keeps_its_failure():
 
 def test_a_job_that_fails_stops_its_group_though_nobody_takes_its_result():
     threads = ThreadGroup()
-    Background("fits", threads).submit(fail)
+    Background("fits", threads, is_awaited=lambda: False, on_done=lambda: None).submit(fail)
     assert threads.stopping.wait(60)
     assert [type(error) for error in threads.failures] == [ZeroDivisionError]
 

@@ -1,19 +1,24 @@
 """From probabilities to answers: the ranking, thresholds and abstention."""
 
 from dataclasses import dataclass, field
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, Self
 
 import numpy as np
 
-from streamnb.arrays.jit import Bytes, Floats, Int32s, kernel
-from streamnb.model.rows import NOWHERE
+from streamnb.arrays.jit import Bytes, Flags, Floats, Int32s, inlined, kernel
+from streamnb.model.numbering import NOWHERE
+from streamnb.settings import PredictionSettings
 
 REASONS = (None, "untrained", "invalid", "low_confidence", "no_evidence")
-ANSWERED, UNTRAINED, INVALID, LOW_CONFIDENCE, NO_EVIDENCE = range(5)
+ANSWERED, UNTRAINED, INVALID, LOW_CONFIDENCE, NO_EVIDENCE = range(len(REASONS))
+
+Explanation = list[dict[str, Any]]
 
 
 @dataclass(slots=True)
 class Answers:
+    """The answers to a batch, as columns."""
+
     size: int
     classes: list[str]
     learned: int
@@ -23,13 +28,28 @@ class Answers:
     reasons: Bytes
     """An index into REASONS."""
     ranked: Int32s
-    """[rows, top], best first; NOWHERE in a row that has no answer."""
+    """[rows, top] the likeliest classes, best first; NOWHERE in a row that has no answer."""
     shares: Floats
-    explanations: dict[int, list[dict[str, Any]]] = field(default_factory=dict)
+    """[rows, top] their probabilities."""
+    explanations: dict[int, Explanation] = field(default_factory=dict)
     tokens: int = 0
     unknown_tokens: int = 0
 
-    def withhold(self, rows: Any, reason: int) -> None:
+    @classmethod
+    def empty(cls, rows: int, top: int, classes: list[str], learned: int) -> Self:
+        return cls(
+            rows,
+            classes,
+            learned,
+            labels=np.empty(rows, np.int32),
+            confidence=np.empty(rows),
+            reasons=np.empty(rows, np.uint8),
+            ranked=np.empty((rows, top), np.int32),
+            shares=np.empty((rows, top)),
+        )
+
+    def withhold(self, rows: slice | list[int], reason: int) -> None:
+        """Leaves these rows without an answer."""
         self.labels[rows] = NOWHERE
         self.confidence[rows] = 0
         self.reasons[rows] = reason
@@ -37,35 +57,40 @@ class Answers:
         self.shares[rows] = 0
 
 
-def empty_answers(rows: int, top: int, classes: list[str], learned: int) -> Answers:
-    return Answers(
-        rows,
-        classes,
-        learned,
-        np.empty(rows, np.int32),
-        np.empty(rows),
-        np.empty(rows, np.uint8),
-        np.empty((rows, top), np.int32),
-        np.empty((rows, top)),
-    )
-
-
 class Policy(NamedTuple):
+    """How a label is chosen."""
+
     candidates: Int32s  # the classes that have samples, by name, so that ties do not depend on order
     flagged: Int32s  # the classes that have a threshold
-    thresholds: Floats
+    thresholds: Floats  # [flagged]
     min_confidence: float
 
+    @classmethod
+    def of(cls, settings: PredictionSettings, names: list[str], class_weights: Floats) -> Self:
+        alive = sorted(class_weights.nonzero()[0].tolist(), key=names.__getitem__)
+        flagged = [label for label in alive if names[label] in settings.thresholds]
+        thresholds = np.array([settings.thresholds[names[label]] for label in flagged], float)
+        return cls(np.array(alive, np.int32), np.array(flagged, np.int32), thresholds, float(settings.min_confidence))
 
-def decide(probabilities: Floats, known: Int32s, policy: Policy, answers: Answers, span: slice) -> None:
-    choices = answers.labels[span], answers.confidence[span], answers.reasons[span]
-    _decide(probabilities, known, policy, *choices, answers.ranked[span], answers.shares[span])
+
+def decide(probabilities: Floats, has_evidence: Flags, policy: Policy, answers: Answers, span: slice) -> None:
+    """Fills a span of the answers from `probabilities` [rows, classes]."""
+    _decide(
+        probabilities,
+        has_evidence,
+        policy,
+        answers.labels[span],
+        answers.confidence[span],
+        answers.reasons[span],
+        answers.ranked[span],
+        answers.shares[span],
+    )
 
 
 @kernel
 def _decide(
     probabilities: Floats,
-    known: Int32s,
+    has_evidence: Flags,
     policy: Policy,
     labels: Int32s,
     confidence: Floats,
@@ -74,23 +99,8 @@ def _decide(
     shares: Floats,
 ) -> None:
     """Of the classes that reach their threshold, the one furthest past it wins. Otherwise the likeliest does."""
-    top = ranked.shape[1]
     for row in range(labels.size):
-        label = policy.candidates[0]
-        filled = 0
-        for candidate in policy.candidates:
-            share = probabilities[row, candidate]
-            label = candidate if share > probabilities[row, label] else label
-            place = filled
-            filled = min(filled + 1, top)
-            while place and share > shares[row, place - 1]:
-                if place < top:
-                    ranked[row, place] = ranked[row, place - 1]
-                    shares[row, place] = shares[row, place - 1]
-                place -= 1
-            if place < top:
-                ranked[row, place] = candidate
-                shares[row, place] = share
+        label = _rank(probabilities[row], policy.candidates, ranked[row], shares[row])
         excess = 0.0
         for at in range(policy.flagged.size):
             ratio = probabilities[row, policy.flagged[at]] / policy.thresholds[at]
@@ -99,7 +109,28 @@ def _decide(
                 excess = ratio
         labels[row] = label
         confidence[row] = probabilities[row, label]
-        reasons[row] = ANSWERED if known[row] else NO_EVIDENCE
+        reasons[row] = ANSWERED if has_evidence[row] else NO_EVIDENCE
         if excess == 0 and confidence[row] < policy.min_confidence:
             labels[row] = NOWHERE
             reasons[row] = LOW_CONFIDENCE
+
+
+@inlined
+def _rank(probabilities: Floats, candidates: Int32s, ranked: Int32s, shares: Floats) -> int:
+    """Fills `ranked` and `shares` [top] by insertion, and returns the likeliest class."""
+    best: int = candidates[0]
+    filled = 0
+    for candidate in candidates:
+        share = probabilities[candidate]
+        best = candidate if share > probabilities[best] else best
+        place = filled
+        filled = min(filled + 1, ranked.size)
+        while place and share > shares[place - 1]:
+            if place < ranked.size:
+                ranked[place] = ranked[place - 1]
+                shares[place] = shares[place - 1]
+            place -= 1
+        if place < ranked.size:
+            ranked[place] = candidate
+            shares[place] = share
+    return best

@@ -1,4 +1,4 @@
-"""Answers requests from a model as it stands. Any change to the model needs a new Predictor."""
+"""Answers requests from a model as it stands."""
 
 from functools import cached_property
 from typing import NamedTuple
@@ -6,40 +6,44 @@ from typing import NamedTuple
 import numpy as np
 
 from streamnb.arrays.jit import Flags, Floats, Int32s, Ints
-from streamnb.model.answers.decisions import INVALID, UNTRAINED, Answers, Policy, decide, empty_answers
+from streamnb.model.answers.decisions import INVALID, UNTRAINED, Answers, Policy, decide
 from streamnb.model.answers.explanations import explain
 from streamnb.model.learning.state import LearnedState
-from streamnb.model.rows import NOWHERE, Rows
-from streamnb.model.scoring.judge import Judge
+from streamnb.model.numbering import NOWHERE
+from streamnb.model.rows import Rows
 from streamnb.model.scoring.priors import log_prior
 from streamnb.model.scoring.scorer import Scorer
-from streamnb.model.tuning.drift import EXPERTS, LIFETIME
+from streamnb.model.tuning.mixture import EXPERTS, LIFETIME
 from streamnb.model.tuning.schedule import Tuner
+from streamnb.model.views.estimates import Estimates, Scores
 from streamnb.model.views.profiles import ProfileCache
-from streamnb.model.views.tokens import Scores
 from streamnb.samples.batch import Samples
-from streamnb.samples.channels import CHANNEL_COUNT, VALUE
+from streamnb.settings import Settings
 
 
-class _Expert(NamedTuple):
+class _Voice(NamedTuple):
+    """An expert that has a share in each answer."""
+
     model: int
     prior: Floats
     weight: float
 
 
 class Predictor:
-    def __init__(self, knowledge: LearnedState, tuner: Tuner, cache: ProfileCache) -> None:
-        self._knowledge = knowledge
-        self._mix = tuner.mix
-        self._recent_judges = tuner.recent_judges
-        self._judge = Judge(Scorer(knowledge.statistics, cache, values=self._declared_values()), tuner.fit)
+    """Derives what answers need, as they need it. It changes nothing, and any change to the model needs a new one."""
+
+    def __init__(self, settings: Settings, learned: LearnedState, tuner: Tuner, cache: ProfileCache) -> None:
+        self._settings = settings
+        self._learned = learned
+        self._mixture = tuner.mixture
+        self._estimates = Estimates(learned.statistics, cache, declared=self._declared_categories())
+        self._scorers = tuner.mixture_scorers | {LIFETIME: Scorer(self._estimates, tuner.fit)}
+        self._policy = Policy.of(settings.predictions, learned.classes.names, learned.statistics.classes.weights)
 
     def predict(self, samples: Samples, top: int | None) -> Answers:
-        knowledge = self._knowledge
         classes = self._policy.candidates.size
-        answers = empty_answers(
-            samples.size, classes if top is None else min(top, classes), knowledge.classes, knowledge.learned
-        )
+        ranks = classes if top is None else min(top, classes)
+        answers = Answers.empty(samples.size, ranks, self._learned.classes.names, self._learned.learned)
         if classes < 2:
             answers.withhold(slice(None), UNTRAINED)
         elif samples.size:
@@ -49,40 +53,41 @@ class Predictor:
         return answers
 
     def _answer(self, samples: Samples, answers: Answers) -> None:
-        rows = self._rows(samples)
+        rows = self._usable_rows(samples)
         limits = self._explanation_limits(samples)
-        rivals = None if limits is None else np.empty((rows.size, 2), np.int32)
-        for span, chunk in self._judge.scorer.chunks(rows):
-            probabilities, tally = self._probabilities(chunk)
-            decide(probabilities, tally.known, self._policy, answers, span)
-            words, known = tally.words.tolist()
-            answers.tokens = answers.tokens + words
-            answers.unknown_tokens = answers.unknown_tokens + words - known
-            if rivals is not None:
+        rivals = np.empty((rows.size, 2), np.int32)
+        for span, query in self._estimates.queries(rows):
+            probabilities, scores = self._probabilities(query.rows)
+            decide(probabilities, scores.has_evidence, self._policy, answers, span)
+            answers.tokens += scores.words
+            answers.unknown_tokens += scores.words - scores.known_words
+            if limits is not None:
                 rivals[span] = _rivals(probabilities, answers.labels[span])
-        if rivals is not None and limits is not None:
-            names = self._knowledge.fields.names
-            spellings = samples.evidence.spellings
-            answers.explanations = explain(self._judge, rows, rivals, limits, names, spellings)
+        if limits is not None:
+            answers.explanations = explain(self._scorers[LIFETIME], rows, rivals, limits, self._learned.fields.names)
 
-    def _rows(self, samples: Samples) -> Rows:
-        guarded = self._knowledge.is_blended and samples.evidence.numbers.starts[-1] > 0
-        rows = self._knowledge.rows_of(samples, samples.labels, share_columns=not (guarded and self._has_counters))
-        if guarded:
-            self._knowledge.ranges.hide_unusable(rows, self._counters)
+    def _usable_rows(self, samples: Samples) -> Rows:
+        """The samples in the model's numbering, without their strays and counters."""
+        is_guarded = self._learned.is_auto and samples.evidence.numbers.starts[-1] > 0
+        may_hide_tokens = is_guarded and self._has_counters
+        rows = self._learned.fields.rows_of(samples, samples.labels, share_columns=not may_hide_tokens)
+        if is_guarded:
+            self._learned.ranges.hide_unusable(rows, self._is_counter)
         return rows
 
     def _probabilities(self, rows: Rows) -> tuple[Floats, Scores]:
-        verdicts = {LIFETIME: self._judge.weigh(rows)}
-        probabilities = np.zeros((rows.size, len(self._knowledge.classes)))
-        for model, prior, weight in self._experts:
-            if model not in verdicts:
-                verdicts[model] = self._recent_judges[model].weigh(rows)
-            verdicts[model].add_shares(prior, weight, probabilities)
-        return probabilities, verdicts[LIFETIME].tally
+        """The mixed probabilities [rows, classes], and the scores of the lifetime model."""
+        likelihoods = {LIFETIME: self._scorers[LIFETIME].score(rows)}
+        probabilities = np.zeros((rows.size, self._estimates.classes))
+        for model, prior, weight in self._voices:
+            if model not in likelihoods:
+                likelihoods[model] = self._scorers[model].score(rows)
+            likelihoods[model].add_posterior(prior, weight, probabilities)
+        return probabilities, likelihoods[LIFETIME].scores
 
     def _explanation_limits(self, samples: Samples) -> Ints | None:
-        default = self._knowledge.settings.predictions.explain
+        """How many causes each row is to get, or None if no row gets any."""
+        default = self._settings.predictions.explain
         if samples.label_names or (samples.explain is None and not default):
             return None
         limits = np.where(samples.skipped, 0, default if samples.explain is None else samples.explain)
@@ -90,55 +95,39 @@ class Predictor:
         return limits
 
     @cached_property
-    def _experts(self) -> list[_Expert]:
-        knowledge = self._knowledge
-        statistics = self._knowledge.statistics
-
-        def prior(weights: Floats) -> Floats:
-            return log_prior(weights, statistics.classes, knowledge.classes, knowledge.settings.model)
-
-        lifetime = prior(statistics.scale * statistics.classes)
-        if self._mix is None:
-            return [_Expert(LIFETIME, lifetime, 1.0)]
+    def _voices(self) -> list[_Voice]:
+        lifetime = self._prior(self._learned.statistics.class_weights())
+        if self._mixture is None:
+            return [_Voice(LIFETIME, lifetime, 1.0)]
+        experts = zip(EXPERTS, self._mixture.weights, self._mixture.class_weights, strict=True)
         return [
-            _Expert(model, prior(class_weights) if span else lifetime, weight)
-            for (model, span), weight, class_weights in zip(EXPERTS, *self._mix[:2], strict=True)
+            _Voice(expert.model, lifetime if expert.prior == LIFETIME else self._prior(class_weights), weight)
+            for expert, weight, class_weights in experts
             if weight
         ]
 
-    @cached_property
-    def _policy(self) -> Policy:
-        names = self._knowledge.classes
-        settings = self._knowledge.settings.predictions
-        alive = sorted(self._knowledge.statistics.classes.nonzero()[0].tolist(), key=names.__getitem__)
-        flagged = [label for label in alive if names[label] in settings.thresholds]
-        thresholds = np.array([settings.thresholds[names[label]] for label in flagged], float)
-        return Policy(
-            np.array(alive, np.int32), np.array(flagged, np.int32), thresholds, float(settings.min_confidence)
-        )
+    def _prior(self, class_weights: Floats) -> Floats:
+        learned = self._learned
+        return log_prior(class_weights, learned.statistics.classes.weights, learned.classes.names, learned.settings)
 
     @cached_property
-    def _counters(self) -> Flags:
-        dims = self._knowledge.statistics.moments.dims
-        return self._knowledge.ranges.counters(np.append(self._judge.scorer.units.spreads, 0)[dims])
+    def _is_counter(self) -> Flags:
+        spreads = self._learned.statistics.moments.by_field(self._estimates.units.spreads)
+        return self._learned.ranges.counters(spreads)
 
     @cached_property
     def _has_counters(self) -> bool:
-        return bool(self._counters.any())
+        return bool(self._is_counter.any())
 
-    def _declared_values(self) -> Ints | None:
-        declared = {
-            name: kind for name, kind in self._knowledge.settings.samples.fields.items() if isinstance(kind, list)
-        }
+    def _declared_categories(self) -> Ints | None:
+        declared = {name: kind for name, kind in self._settings.samples.fields.items() if isinstance(kind, list)}
         if not declared:
             return None
-        values = np.zeros((len(self._knowledge.fields.names), CHANNEL_COUNT), np.int64)
-        values[:, VALUE] = [len(declared.get(name, ())) for name in self._knowledge.fields.names]
-        return values.ravel()
+        return np.array([len(declared.get(name, ())) for name in self._learned.fields.names], np.int64)
 
 
 def _rivals(probabilities: Floats, labels: Int32s) -> Ints:
-    """Each row's answer, or else its likeliest class; and the likeliest of the others."""
+    """[rows, 2] each row's answer, or else its likeliest class; and the likeliest of the others."""
     first = np.where(labels == NOWHERE, probabilities.argmax(axis=1), labels)
     others = probabilities.copy()
     others[np.arange(len(others)), first] = -1

@@ -6,48 +6,50 @@ import numpy as np
 
 from streamnb.arrays.growing import grown
 from streamnb.arrays.hashing import HashIndex
-from streamnb.arrays.jit import Floats, Hashes, Int32s, Ints, kernel
-from streamnb.model.rows import NOWHERE, RowLog, Rows, State
-from streamnb.model.saved import Saved
+from streamnb.arrays.jit import Int32s, Ints, inlined, kernel
+from streamnb.model.learning.provenance import Identities, Stamps
+from streamnb.model.learning.row_log import RowLog
+from streamnb.model.numbering import NOWHERE, Renumbering, Shape
+from streamnb.model.rows import Rows
+from streamnb.model.saved import Saved, State
 
 OUTCOMES = ("new", "replaced", "stale", "retracted", "unknown")
-NEW, REPLACED, STALE, RETRACTED, UNKNOWN = range(5)
+NEW, REPLACED, STALE, RETRACTED, UNKNOWN = range(len(OUTCOMES))
 
 INDEX_BYTES = 28
 KEPT_SHARE = 0.875
 EARLIEST = np.iinfo(np.int64).min
 
 
-class Stamps(NamedTuple):
-    """What orders the samples of a key: the time, then the partition and offset packed in one number."""
-
-    times: Ints
-    places: Ints
-
-
 class Withdrawn(NamedTuple):
-    """Samples that no longer count, with what the pool and the window need to find them."""
+    """Samples that no longer count."""
 
     rows: Rows
-    keys: Hashes
-    prints: Hashes
-    epochs: Floats
+    identities: Identities
+
+    @classmethod
+    def among(cls, rows: Rows, identities: Identities, losers: Ints) -> "Withdrawn":
+        """Those of the `losers` that were samples, and not retractions."""
+        chosen = losers[rows.labels[losers] != NOWHERE]
+        return cls(rows.take(chosen), identities.take(chosen))
 
 
 class Resolution(NamedTuple):
-    outcomes: Ints  # [OUTCOMES]
+    """What came of a batch's keys."""
+
+    outcomes: dict[str, int]
     overtaken: Ints
     """The rows of the batch that are not to be learned."""
     withdrawn: Withdrawn
 
 
 class KeyedSamples:
-    """A retraction is remembered too, as a row with no label, in case an older sample comes after it."""
+    """The latest sample of each key. A retraction stays as a row with no label, in case an older sample follows it."""
 
     def __init__(self, max_bytes: int) -> None:
         self._max_bytes = max_bytes
         self.log = RowLog(
-            max_bytes, keys=np.uint64, times=np.int64, places=np.int64, prints=np.uint64, epochs=np.float64
+            max_bytes, keys=np.uint64, times=np.int64, places=np.int64, fingerprints=np.uint64, epochs=np.float64
         )
         self._index = HashIndex()
         self._latest = np.empty(0, np.int64)
@@ -63,43 +65,54 @@ class KeyedSamples:
     def nbytes(self) -> int:
         return self.log.nbytes + INDEX_BYTES * self.size
 
-    def resolve(self, rows: Rows, keys: Hashes, stamps: Stamps, prints: Hashes, epochs: Floats) -> Resolution:
-        chosen = keys.nonzero()[0]
-        first = self.log.size
-        self.log.append(rows, chosen, keys=keys, prints=prints, epochs=epochs, **stamps._asdict())
-        numbers, firsts = self._index.number(keys[chosen])
+    def resolve(self, rows: Rows, identities: Identities, stamps: Stamps) -> Resolution:
+        """Remembers the keyed rows that are the latest of their key, and finds the samples that those replace."""
+        log = self.log
+        first = log.size
+        keyed = identities.keys.nonzero()[0]
+        log.append(
+            rows,
+            keyed,
+            keys=identities.keys,
+            fingerprints=identities.fingerprints,
+            epochs=identities.epochs,
+            times=stamps.times,
+            places=stamps.places,
+        )
+        numbers, firsts = self._index.number(identities.keys[keyed])
         self._latest = grown(self._latest, self.size)
         self._latest[numbers[firsts]] = NOWHERE
         outcomes = np.zeros(len(OUTCOMES), np.int64)
-        losers = np.empty(chosen.size, np.int64)
-        log = self.log
-        losers = losers[
-            : _resolve(self._latest, numbers, first, log["times"], log["places"], log["labels"], outcomes, losers)
-        ]
-        withdrawn = _withdrawn(log.rows, log, losers[losers < first])
+        losers = np.empty(keyed.size, np.int64)
+        count = _challenge(self._latest, numbers, first, _stamps_in(log), log["labels"], outcomes, losers)
+        losers = losers[:count]
+        withdrawn = Withdrawn.among(log.rows, _identities_in(log), losers[losers < first])
         log["labels"][losers] = NOWHERE
-        self._note_times(stamps.times[chosen])
-        return Resolution(outcomes, chosen[losers[losers >= first] - first], withdrawn)
+        self._note_times(stamps.times[keyed])
+        overtaken = keyed[losers[losers >= first] - first]
+        return Resolution(dict(zip(OUTCOMES, outcomes.tolist(), strict=True)), overtaken, withdrawn)
 
     def shed(self) -> Rows | None:
-        """Past its share of memory, forgets the oldest keys, and returns their samples."""
+        """Forgets the oldest keys if it is past its share of memory, and returns their samples."""
         if self.nbytes <= self._max_bytes:
             return None
-        rows = np.sort(self._latest[: self.size])
-        rows = rows[np.lexsort((self.log["places"][rows], self.log["times"][rows]))][::-1]
-        count = np.searchsorted(np.cumsum(self.log.sizes()[rows] + INDEX_BYTES), KEPT_SHARE * self._max_bytes)
-        forgotten = self.log.rows.take(rows[count:])
-        self._keep(np.sort(rows[:count]))
+        rows = self._latest_rows()
+        newest_first = rows[np.lexsort((self.log["places"][rows], self.log["times"][rows]))][::-1]
+        bytes_up_to = np.cumsum(self.log.sizes()[newest_first] + INDEX_BYTES)
+        count = np.searchsorted(bytes_up_to, KEPT_SHARE * self._max_bytes)
+        forgotten = self.log.rows.take(newest_first[count:])
+        self._keep(np.sort(newest_first[:count]))
         return forgotten
 
-    def merge(self, other: "KeyedSamples", fields: Int32s, classes: Int32s, factor: float) -> list[Withdrawn]:
-        """Returns the samples, of either, that lose to the other's of the same key."""
-        log = other.log.only(np.sort(other._latest[: other.size]))
-        rows = log.rows.renumbered(fields, classes)._replace(weights=factor * log["weights"])
-        found = self.resolve(rows, log["keys"], Stamps(log["times"], log["places"]), log["prints"], log["epochs"])
-        return [found.withdrawn, _withdrawn(rows, log, found.overtaken)]
+    def merge(self, other: "KeyedSamples", renumbering: Renumbering) -> list[Withdrawn]:
+        """Takes in the other's keys. Returns the samples, of either, that lose to a later one of the same key."""
+        log = other.log.only(other._latest_rows())
+        rows = log.rows.renumbered(renumbering)
+        resolution = self.resolve(rows, _identities_in(log), _stamps_in(log))
+        return [resolution.withdrawn, Withdrawn.among(rows, _identities_in(log), resolution.overtaken)]
 
     def forget_positions(self, after: float) -> None:
+        """Makes the samples whose time is `after` this older than any other."""
         self.log["times"][self.log["times"] > after] = EARLIEST
         self.oldest = None
         self.newest = 0
@@ -108,9 +121,12 @@ class KeyedSamples:
     def state(self) -> State:
         return {"log": self.log.state(), "latest": self._latest[: self.size]}
 
-    def load(self, saved: Saved, shape: tuple[int, int]) -> None:
+    def load(self, saved: Saved, shape: Shape) -> None:
         self.log.load(saved.part("log"), shape)
         self._keep(np.unique(saved.indexes("latest", np.int64, None, below=self.log.size)))
+
+    def _latest_rows(self) -> Ints:
+        return np.sort(self._latest[: self.size])
 
     def _keep(self, rows: Ints) -> None:
         self.log.keep(rows)
@@ -126,31 +142,44 @@ class KeyedSamples:
             self.newest = int(times.max(initial=self.newest))
 
 
-def _withdrawn(rows: Rows, notes: RowLog, chosen: Ints) -> Withdrawn:
-    chosen = chosen[rows.labels[chosen] != NOWHERE]
-    return Withdrawn(rows.take(chosen), notes["keys"][chosen], notes["prints"][chosen], notes["epochs"][chosen])
+def _identities_in(log: RowLog) -> Identities:
+    return Identities(log["keys"], log["fingerprints"], log["epochs"])
+
+
+def _stamps_in(log: RowLog) -> Stamps:
+    return Stamps(log["times"], log["places"])
 
 
 @kernel
-def _resolve(
-    latest: Ints, numbers: Int32s, first: int, times: Ints, places: Ints, labels: Int32s, outcomes: Ints, losers: Ints
+def _challenge(
+    latest: Ints, numbers: Int32s, first: int, stamps: Stamps, labels: Int32s, outcomes: Ints, losers: Ints
 ) -> int:
-    """Lets each row of the log from `first` on challenge its key's latest. Returns how many lost."""
+    """Lets each row of the log from `first` on challenge its key's latest. Returns how many `losers` there are.
+
+    `latest` is [keys], `numbers` has the key of each new row, and `stamps` and `labels` are the log's.
+    """
     count = 0
     for at in range(numbers.size):
         row = first + at
         holder = latest[numbers[at]]
-        held = holder != NOWHERE and labels[holder] != NOWHERE
-        if holder != NOWHERE and (
-            times[row] < times[holder] or (times[row] == times[holder] and places[row] < places[holder])
-        ):
-            outcome = STALE
+        if holder != NOWHERE and _is_earlier(stamps, row, holder):
+            outcomes[STALE] += 1
             loser = row
         else:
-            outcome = (RETRACTED if held else UNKNOWN) if labels[row] == NOWHERE else REPLACED if held else NEW
+            had_sample = holder != NOWHERE and labels[holder] != NOWHERE
+            if labels[row] == NOWHERE:
+                outcomes[RETRACTED if had_sample else UNKNOWN] += 1
+            else:
+                outcomes[REPLACED if had_sample else NEW] += 1
             latest[numbers[at]] = row
             loser = holder
-        outcomes[outcome] += 1
         losers[count] = loser
         count += loser != NOWHERE
     return count
+
+
+@inlined
+def _is_earlier(stamps: Stamps, row: int, other: int) -> bool:
+    if stamps.times[row] == stamps.times[other]:
+        return bool(stamps.places[row] < stamps.places[other])
+    return bool(stamps.times[row] < stamps.times[other])

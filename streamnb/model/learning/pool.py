@@ -11,19 +11,23 @@ import numpy as np
 from streamnb.arrays.growing import padded
 from streamnb.arrays.hashing import GOLDEN, U64, HashIndex, hash_names, mix
 from streamnb.arrays.jit import Floats, Hashes, Int32s, Ints, float_bits, kernel
-from streamnb.model.rows import NOWHERE, RowLog, Rows, State
-from streamnb.model.saved import Saved
-from streamnb.model.statistics.token_table import RESIDUE
+from streamnb.arrays.ragged import places_in_run
+from streamnb.model.learning.row_log import RowLog
+from streamnb.model.numbering import NOWHERE, Renumbering, Shape
+from streamnb.model.rows import Rows
+from streamnb.model.saved import Saved, State
+from streamnb.model.statistics.statistic import RESIDUE
 from streamnb.samples.channels import WORD, channel_of, field_of
 from streamnb.samples.evidence import Numbers, Tokens
 
 POOL_ROWS = 8000
-LEAST_PER_CLASS = 16
 """The classes share the rows evenly, and what a small class leaves goes to the others."""
+
+LEAST_PER_CLASS = 16
 
 DISTINCTIVE_WORDS = 6
 DISTINCTIVE_FRACTIONS = 3
-"""Equal samples with this much in them are copies, and not two samples that happen to agree.
+"""Equal samples with this many words or fractions are copies, and not two samples that happen to agree.
 
 Copies are one row of the pool, with the weight of all. Otherwise a fold would be scored by statistics
 that still hold its copies, and the blend would learn to trust memory over judgement."""
@@ -39,17 +43,19 @@ class Draw(NamedTuple):
     """How much of its class each row represents, in no particular unit."""
 
 
-def fingerprints(rows: Rows, origins: Hashes) -> Hashes:
+def fingerprints_of(rows: Rows, origins: Hashes) -> Hashes:
     """A hash of each row's evidence and, unless that is distinctive, of where it came from."""
-    found = np.empty(rows.size, np.uint64)
-    _fingerprint(rows.tokens, rows.numbers, origins, found)
-    return found
+    fingerprints = np.empty(rows.size, np.uint64)
+    _fingerprint(rows.tokens, rows.numbers, origins, fingerprints)
+    return fingerprints
 
 
 class Pool:
+    """The samples of the lowest *rank* in each class. A rank follows from a sample's fingerprint and its age."""
+
     def __init__(self, max_bytes: int) -> None:
         self._max_bytes = max_bytes
-        self.log = RowLog(prints=np.uint64, epochs=np.float64)
+        self.log = RowLog(fingerprints=np.uint64, epochs=np.float64)
         self._index = HashIndex()
         self._class_hashes = np.empty(0, np.uint64)
         self._cutoffs = np.empty(0)
@@ -59,16 +65,16 @@ class Pool:
         self._class_hashes = np.append(self._class_hashes, hash_names(classes[self._class_hashes.size :]))
         self._cutoffs = padded(self._cutoffs, (len(classes),), np.inf)
 
-    def offer(self, rows: Rows, prints: Hashes, epochs: Floats, sign: float = 1.0) -> None:
+    def offer(self, rows: Rows, fingerprints: Hashes, epochs: Floats, sign: float = 1.0) -> None:
         """Admits the rows of low rank, or with a negative `sign` takes them out again."""
         cutoffs = np.append(self._cutoffs, np.nan)[rows.labels]  # Nothing passes the NaN of a row with no label.
-        chosen = (_ranks(prints, epochs) <= cutoffs).nonzero()[0]
+        chosen = (_ranks(fingerprints, epochs) <= cutoffs).nonzero()[0]
         if chosen.size == 0:
             return
-        places, firsts = self._index.number(prints[chosen] + self._class_hashes[rows.labels[chosen]])
+        places, firsts = self._index.number(fingerprints[chosen] + self._class_hashes[rows.labels[chosen]])
         if firsts.size:
             weightless = rows._replace(weights=np.zeros(rows.size))
-            self.log.append(weightless, chosen[firsts], prints=prints, epochs=epochs)
+            self.log.append(weightless, chosen[firsts], fingerprints=fingerprints, epochs=epochs)
         weights = self.log["weights"]
         change = np.bincount(places, rows.weights[chosen], self.log.size)
         weights += sign * change
@@ -78,24 +84,25 @@ class Pool:
             self._keep(*self._choose())
 
     def draw(self, field_hashes: Hashes) -> Draw:
+        """Copies the rows that belong in the pool."""
         chosen, cutoffs = self._choose()
         log = self.log.only(chosen)
         # Under a half-life newer rows are likelier to be here, which already gives them their weight.
         chance = np.exp2(np.minimum(cutoffs[log["labels"]] + log["epochs"], 0))
         return Draw(log.rows, _contents(log.rows, field_hashes), log["weights"] / np.maximum(chance, 1e-12))
 
-    def merge(self, other: "Pool", fields: Int32s, classes: Int32s, factor: float) -> None:
-        rows = other.log.rows.renumbered(fields, classes)
-        self._cutoffs[classes] = np.minimum(self._cutoffs[classes], other._cutoffs)
-        self.offer(rows._replace(weights=factor * rows.weights), other.log["prints"], other.log["epochs"])
+    def merge(self, other: "Pool", renumbering: Renumbering) -> None:
+        self._cutoffs[renumbering.classes] = np.minimum(self._cutoffs[renumbering.classes], other._cutoffs)
+        self.offer(other.log.rows.renumbered(renumbering), other.log["fingerprints"], other.log["epochs"])
 
     def state(self) -> State:
         return {"log": self.log.only(self.log["weights"].nonzero()[0]).state(), "cutoffs": self._cutoffs}
 
-    def load(self, saved: Saved, shape: tuple[int, int]) -> None:
+    def load(self, saved: Saved, shape: Shape) -> None:
         self.log.load(saved.part("log"), shape)
-        saved.require("log", (self.log["labels"] != NOWHERE).all(), "a sample has no label")
-        self._keep(np.arange(self.log.size), saved.floats("cutoffs", shape[0], low=-np.inf, high=np.inf).copy())
+        saved.require("log", self.log.rows.is_labeled.all(), "a sample has no label")
+        cutoffs = saved.floats("cutoffs", shape.classes, low=-np.inf, high=np.inf)
+        self._keep(np.arange(self.log.size), cutoffs.copy())
 
     @property
     def _room(self) -> int:
@@ -103,67 +110,67 @@ class Pool:
 
     def _choose(self) -> tuple[Ints, Floats]:
         """The rows that belong in the pool, and the cutoffs that keep the others out."""
-        ranks = _ranks(self.log["prints"], self.log["epochs"])
+        ranks = _ranks(self.log["fingerprints"], self.log["epochs"])
         labels = self.log["labels"]
         rows = ((self.log["weights"] > 0) & (ranks <= self._cutoffs[labels])).nonzero()[0]
         places = places_in_class(labels[rows], ranks[rows])
-        rows_up_to, bytes_up_to = (np.cumsum(np.bincount(places, sizes)) for sizes in (None, self.log.sizes()[rows]))
+        rows_up_to = np.cumsum(np.bincount(places))
+        bytes_up_to = np.cumsum(np.bincount(places, self.log.sizes()[rows]))
         quota = np.count_nonzero((rows_up_to <= self._room) & (bytes_up_to <= 0.7 * self._max_bytes))
-        cutoffs = self._cutoffs.copy()
         first_out = rows[places == quota]
+        cutoffs = self._cutoffs.copy()
         cutoffs[labels[first_out]] = np.nextafter(ranks[first_out], -np.inf)
         return rows[places < quota], cutoffs
 
     def _keep(self, chosen: Ints, cutoffs: Floats) -> None:
         self.log = self.log.only(chosen)
         self._cutoffs = cutoffs
-        self._index = HashIndex(self.log["prints"] + self._class_hashes[self.log["labels"]])
+        self._index = HashIndex(self.log["fingerprints"] + self._class_hashes[self.log["labels"]])
 
 
 def places_in_class(labels: Int32s | Ints, ranks: Floats | Hashes) -> Ints:
     """How many rows of its class come before each row, by rank."""
     order = np.lexsort((ranks, labels))
     places = np.empty(labels.size, np.int64)
-    places[order] = np.arange(labels.size) - np.searchsorted(labels[order], labels[order])
+    places[order] = places_in_run(labels[order])
     return places
 
 
-def _ranks(prints: Hashes, epochs: Floats) -> Floats:
+def _ranks(fingerprints: Hashes, epochs: Floats) -> Floats:
     """log2 of a uniform number, lowered by one for each half-life that had passed (priority sampling)."""
-    ranks: Floats = np.log2((prints >> U64(11)).view(np.int64) + 1.0) - 53 - epochs
+    ranks: Floats = np.log2((fingerprints >> U64(11)).view(np.int64) + 1.0) - 53 - epochs
     return ranks
 
 
 def _contents(rows: Rows, field_hashes: Hashes) -> Hashes:
+    """A hash of each row's values. A token's hash is its field's plus its own, so the names can be taken out."""
     starts, columns, hashes = rows.tokens
-    numbers = rows.numbers
     columns = columns[: starts[-1]]
-    nameless = np.where(
-        columns == NOWHERE, U64(0), hashes[: starts[-1]] - np.append(field_hashes, U64(0))[field_of(columns)]
-    )
-    bits = numbers.values[: numbers.starts[-1]].view(np.uint64)
-    return (_sums(nameless, starts) + _sums(bits ^ bits >> U64(32), numbers.starts)) * GOLDEN
+    names = np.append(field_hashes, U64(0))[field_of(columns)]
+    nameless = np.where(columns == NOWHERE, U64(0), hashes[: starts[-1]] - names)
+    bits = rows.numbers.values[: rows.numbers.starts[-1]].view(np.uint64)
+    return (_row_sums(nameless, starts) + _row_sums(bits ^ bits >> U64(32), rows.numbers.starts)) * GOLDEN
 
 
-def _sums(values: Hashes, starts: Ints) -> Hashes:
+def _row_sums(values: Hashes, starts: Ints) -> Hashes:
     return np.diff(np.append(U64(0), np.cumsum(values))[starts])
 
 
 @kernel
-def _fingerprint(tokens: Tokens, numbers: Numbers, origins: Hashes, prints: Hashes) -> None:
+def _fingerprint(tokens: Tokens, numbers: Numbers, origins: Hashes, fingerprints: Hashes) -> None:
     for row in range(origins.size):
         content = U64(0)
         previous = NOWHERE
         words = 1
-        fractions = 0
         for cell in range(U64(tokens.starts[row]), U64(tokens.starts[row + 1])):
             column = tokens.columns[cell]
             token = tokens.hashes[cell]
             content += token * (token >> U64(31))  # A plain sum would miss two fields that swap values.
-            words = words + ((column == previous) & (channel_of(column) == WORD))
+            words += (column == previous) & (channel_of(column) == WORD)
             previous = column
+        fractions = 0
         for cell in range(U64(numbers.starts[row]), U64(numbers.starts[row + 1])):
             content += mix(float_bits(numbers.values[cell]))
             fractions += numbers.values[cell] != np.floor(numbers.values[cell])
-        distinctive = words >= DISTINCTIVE_WORDS or fractions >= DISTINCTIVE_FRACTIONS
-        prints[row] = mix(content if distinctive else content + mix(origins[row] + GOLDEN))
+        is_distinctive = words >= DISTINCTIVE_WORDS or fractions >= DISTINCTIVE_FRACTIONS
+        fingerprints[row] = mix(content if is_distinctive else content + mix(origins[row] + GOLDEN))

@@ -1,9 +1,10 @@
 """Where and when each sample came from."""
 
+from typing import NamedTuple
+
 import numpy as np
 
 from streamnb.arrays.jit import Floats, Hashes, Ints
-from streamnb.model.learning.keys import Stamps
 from streamnb.samples.batch import Positions, Samples
 
 OFFSET_BITS = 46
@@ -13,8 +14,26 @@ MAX_AHEAD = 3_600_000
 """How many milliseconds a time may lie ahead of a later event, by clocks that differ. Kafka's default is the same."""
 
 
+class Stamps(NamedTuple):
+    """What orders the samples of a key: the time, then the partition and offset packed in one number."""
+
+    times: Ints
+    places: Ints
+
+
+class Identities(NamedTuple):
+    """What finds each row again among the kept samples."""
+
+    keys: Hashes  # 0 for a row with none
+    fingerprints: Hashes  # by which the pool ranks it
+    epochs: Floats  # when it came, in half-lives
+
+    def take(self, chosen: Ints) -> "Identities":
+        return Identities(self.keys[chosen], self.fingerprints[chosen], self.epochs[chosen])
+
+
 def times_of(samples: Samples, positions: Positions | None) -> Floats:
-    """In milliseconds, or NaN. A sample's own time beats its record's."""
+    """Each sample's own time, or else its record's, in milliseconds or NaN."""
     recorded = _record_times(samples, positions)
     return recorded if samples.times is None else np.where(np.isnan(samples.times), recorded, samples.times)
 
@@ -26,7 +45,7 @@ def _record_times(samples: Samples, positions: Positions | None) -> Floats:
 
 
 def _believable_times(samples: Samples, positions: Positions | None) -> Floats:
-    """A sample comes before its record, and that before its reading. A time that says otherwise is passed over."""
+    """Like `times_of`, but passes over a sample's time after its record's, and either after the reading."""
     recorded = _record_times(samples, positions)
     recorded[recorded > samples.read_at + MAX_AHEAD] = np.nan
     if samples.times is None:
@@ -35,7 +54,7 @@ def _believable_times(samples: Samples, positions: Positions | None) -> Floats:
 
 
 def stamps_of(samples: Samples, positions: Positions | None, newest: int) -> Stamps:
-    """A sample with no believable time is later than all before it, of which the `newest` is given."""
+    """Orders the samples. One with no believable time is later than all before it, of which the `newest` is given."""
     times = _believable_times(samples, positions)
     so_far = np.fmax.accumulate(np.fmax(times, newest))
     places = _places(positions) if positions else np.full(samples.size, np.iinfo(np.int64).max)

@@ -8,13 +8,20 @@ a clock, whose next values will lie outside all that was learned, and so say not
 import numpy as np
 
 from streamnb.arrays.growing import padded
+from streamnb.arrays.hashing import U64
 from streamnb.arrays.jit import Flags, Floats, Int32s, Ints, kernel
-from streamnb.model.rows import NOWHERE, Rows, State
-from streamnb.model.saved import Saved
+from streamnb.arrays.ragged import for_each_cell
+from streamnb.model.numbering import NOWHERE
+from streamnb.model.rows import Rows
+from streamnb.model.saved import Saved, State
 from streamnb.samples.channels import field_of
 from streamnb.samples.evidence import Numbers, Tokens
 
-LOW, HIGH, COUNT, RISES, FRACTIONS, STRAYS, LAST_STRAY = range(7)
+FACTS = ("low", "high", "count", "rises", "fractions", "strays", "last_stray")
+"""What is known of each field: its range; how many values it had, how many set a new high and how many were not
+whole; how many strays have come lately, and at which count the last one did."""
+
+LOW, HIGH, COUNT, RISES, FRACTIONS, STRAYS, LAST_STRAY = range(len(FACTS))
 
 LARGEST = 1e100
 """Squares of larger values would overflow."""
@@ -23,128 +30,142 @@ SETTLED = 100
 """From this many values on, a range is trusted."""
 
 REACH = 25
+"""How many widths outside a settled range a stray lies."""
+
 EARLY_REACH = 1e4
+"""The same until then, from the FIRST_VALUES on."""
+
 FIRST_VALUES = 5
-"""How many widths outside its range a stray lies: once it is settled, and after its first values."""
 
 LASTING = 20
 """Strays are a change of scale, and are let in, once this many have come close together."""
 
+_MAX_PREVIEWED = 2**17
+
 
 class Ranges:
+    """A table [fields, FACTS] of the numbers that were learned."""
+
     def __init__(self) -> None:
-        self.table = np.zeros((0, 7))
+        self._table = np.zeros((0, len(FACTS)))
 
     def resize(self, fields: int) -> None:
-        self.table = padded(self.table, (fields, 7))
+        self._table = padded(self._table, (fields, len(FACTS)))
 
-    def keep_fields(self, kept: Ints) -> None:
-        self.table = self.table[kept]
+    def reindex(self, kept_fields: Ints) -> None:
+        self._table = self._table[kept_fields]
 
     def screen(self, rows: Rows, *, guard: bool) -> None:
-        """Widens the ranges, and sets the field of each stray in `rows` to NOWHERE."""
-        if rows.numbers.starts[-1] == 0:
+        """Widens the ranges and, with `guard`, sets the field of each stray in `rows` to NOWHERE."""
+        if not rows.has_numbers:
             return
         if guard and rows.size >= LASTING:
             self._preview(rows)
-        _screen(self.table, rows.numbers, rows.labels, guard)
+        _screen(self._table, rows.numbers, rows.labels, guard)
 
     def _preview(self, rows: Rows) -> None:
-        """A new field's first values have nothing to be judged by, unless they come with many others."""
+        """Starts a new field's range from the middle nine tenths of its values, so that a first stray is seen."""
         starts, fields, values = rows.numbers
-        unseen = np.append(self.table[:, COUNT] == 0, False)
-        if not unseen[fields[: starts[min(rows.size, SETTLED)]]].any():
+        is_unseen = np.append(self._table[:, COUNT] == 0, False)
+        if not is_unseen[fields[: starts[min(rows.size, SETTLED)]]].any():
             return
-        cells = (unseen[fields] & (rows.labels != NOWHERE).repeat(np.diff(starts))).nonzero()[0][: 2**17]
+        cells = np.flatnonzero(is_unseen[fields] & for_each_cell(rows.is_labeled, starts))[:_MAX_PREVIEWED]
         cells = cells[np.lexsort((values[cells], fields[cells]))]
         found, firsts, counts = np.unique(fields[cells], return_index=True, return_counts=True)
-        found, firsts, counts = (array[counts >= LASTING] for array in (found, firsts, counts))
+        has_enough = counts >= LASTING
+        found = found[has_enough]
+        firsts = firsts[has_enough]
+        counts = counts[has_enough]
         ordered = values[cells].clip(-LARGEST, LARGEST)
-        self.table[found, LOW] = ordered[firsts + counts // 20]
-        self.table[found, HIGH] = ordered[firsts + counts - 1 - counts // 20]
-        self.table[found, COUNT] = FIRST_VALUES
+        self._table[found, LOW] = ordered[firsts + counts // 20]
+        self._table[found, HIGH] = ordered[firsts + counts - 1 - counts // 20]
+        self._table[found, COUNT] = FIRST_VALUES
 
     def counters(self, spreads: Floats) -> Flags:
-        """Fields that are evenly spread, and that keep rising or are whole numbers that need not repeat."""
-        low, high, count, rises, fractions = self.table.T[:STRAYS]
-        even = (count >= SETTLED) & (3 * spreads < high - low) & (high - low < 4.5 * spreads)
-        counters: Flags = even & ((rises > count / 5) | ((fractions == 0) & (high - low > 0.9 * count)))
-        return counters
+        """Finds the fields that are evenly spread, and that keep rising or are whole numbers that need not repeat."""
+        facts = self._table.T
+        width = facts[HIGH] - facts[LOW]
+        is_even = (facts[COUNT] >= SETTLED) & (3 * spreads < width) & (width < 4.5 * spreads)
+        keeps_rising = facts[RISES] > facts[COUNT] / 5
+        may_be_unique = (facts[FRACTIONS] == 0) & (width > 0.9 * facts[COUNT])
+        is_counter: Flags = is_even & (keeps_rising | may_be_unique)
+        return is_counter
 
-    def hide_unusable(self, rows: Rows, counters: Flags) -> None:
+    def hide_unusable(self, rows: Rows, is_counter: Flags) -> None:
         """Sets the field of a request's strays to NOWHERE, and a counter's outside its range whole."""
-        _hide(self.table, counters, rows.numbers, rows.tokens)
+        _hide(self._table, is_counter, rows.numbers, rows.tokens)
 
     def merge(self, other: "Ranges", fields: Int32s) -> None:
-        seen = (fields != NOWHERE) & (other.table[:, COUNT] > 0)
-        mine = self.table[fields[seen]]
-        theirs = other.table[seen]
+        is_seen = (fields != NOWHERE) & (other._table[:, COUNT] > 0)
+        mine = self._table[fields[is_seen]]
+        theirs = other._table[is_seen]
         merged = mine + theirs
         both = mine[:, COUNT] > 0
         merged[both, LOW] = np.minimum(mine, theirs)[both, LOW]
         merged[both, HIGH] = np.maximum(mine, theirs)[both, HIGH]
-        merged[:, STRAYS:] = 0
-        self.table[fields[seen]] = merged
+        merged[:, [STRAYS, LAST_STRAY]] = 0
+        self._table[fields[is_seen]] = merged
 
     def state(self) -> State:
-        return {"table": self.table.copy()}
+        return {name: self._table[:, fact].copy() for fact, name in enumerate(FACTS)}
 
     def load(self, saved: Saved, fields: int) -> None:
-        self.table = saved.floats("table", fields, 7).copy()
+        self._table = np.column_stack([saved.floats(name, fields) for name in FACTS])
 
 
 @kernel
-def _is_stray(known: Floats, value: float) -> bool:
-    """A field that has been constant so far is judged by the size of that constant."""
-    width = known[HIGH] - known[LOW]
-    reach = REACH if known[COUNT] >= SETTLED and width else EARLY_REACH
-    distance = max(known[LOW] - value, value - known[HIGH])
-    return bool(known[COUNT] >= FIRST_VALUES and distance > reach * (width or abs(known[HIGH]) or 1e5))
+def _is_stray(facts: Floats, value: float) -> bool:
+    """Whether a value lies too far out. A field that has been constant is judged by the size of that constant."""
+    width = facts[HIGH] - facts[LOW]
+    reach = REACH if facts[COUNT] >= SETTLED and width else EARLY_REACH
+    distance = max(facts[LOW] - value, value - facts[HIGH])
+    return bool(facts[COUNT] >= FIRST_VALUES and distance > reach * (width or abs(facts[HIGH]) or 1e5))
 
 
 @kernel
 def _screen(table: Floats, numbers: Numbers, labels: Int32s, guard: bool) -> None:
     for row in range(labels.size):
-        for cell in range(np.uint64(numbers.starts[row]), np.uint64(numbers.starts[row + 1])):
+        for cell in range(U64(numbers.starts[row]), U64(numbers.starts[row + 1])):
             if labels[row] == NOWHERE or numbers.fields[cell] == NOWHERE:
                 continue
-            known = table[np.uint32(numbers.fields[cell])]
+            facts = table[np.uint32(numbers.fields[cell])]
             value = numbers.values[cell]
-            if not known[LOW] <= value <= known[HIGH] or known[COUNT] == 0:
-                if abs(value) >= LARGEST or (guard and _is_stray(known, value) and not _lasts(known)):
+            if not facts[LOW] <= value <= facts[HIGH] or facts[COUNT] == 0:
+                if abs(value) >= LARGEST or (guard and _is_stray(facts, value) and not _count_stray(facts)):
                     numbers.fields[cell] = NOWHERE
                     continue
-                known[RISES] += value > known[HIGH]
-                known[LOW] = min(known[LOW], value) if known[COUNT] else value
-                known[HIGH] = max(known[HIGH], value) if known[COUNT] else value
-            known[COUNT] += 1
-            known[FRACTIONS] += value != np.floor(value)
+                facts[RISES] += value > facts[HIGH]
+                facts[LOW] = min(facts[LOW], value) if facts[COUNT] else value
+                facts[HIGH] = max(facts[HIGH], value) if facts[COUNT] else value
+            facts[COUNT] += 1
+            facts[FRACTIONS] += value != np.floor(value)
 
 
 @kernel
-def _lasts(known: Floats) -> bool:
-    """Counts a stray. Each ordinary value since the last one takes a quarter of a stray away."""
-    known[STRAYS] = max(known[STRAYS] - (known[COUNT] - known[LAST_STRAY]) / 4, 0.0) + 1
-    known[LAST_STRAY] = known[COUNT]
-    if known[STRAYS] < LASTING:
+def _count_stray(facts: Floats) -> bool:
+    """Counts a stray, and says if they now last. Each ordinary value since the last takes a quarter of one away."""
+    facts[STRAYS] = max(facts[STRAYS] - (facts[COUNT] - facts[LAST_STRAY]) / 4, 0.0) + 1
+    facts[LAST_STRAY] = facts[COUNT]
+    if facts[STRAYS] < LASTING:
         return False
-    known[STRAYS] = 0
+    facts[STRAYS] = 0
     return True
 
 
 @kernel
-def _hide(table: Floats, counters: Flags, numbers: Numbers, tokens: Tokens) -> None:
+def _hide(table: Floats, is_counter: Flags, numbers: Numbers, tokens: Tokens) -> None:
     for row in range(numbers.starts.size - 1):
-        for cell in range(np.uint64(numbers.starts[row]), np.uint64(numbers.starts[row + 1])):
+        for cell in range(U64(numbers.starts[row]), U64(numbers.starts[row + 1])):
             field = numbers.fields[cell]
             value = numbers.values[cell]
             if field == NOWHERE:
                 continue
-            known = table[np.uint32(field)]
-            if known[LOW] <= value <= known[HIGH] or known[COUNT] < SETTLED:
+            facts = table[np.uint32(field)]
+            if facts[LOW] <= value <= facts[HIGH] or facts[COUNT] < SETTLED:
                 continue
-            if counters[field] or _is_stray(known, value):
+            if is_counter[field] or _is_stray(facts, value):
                 numbers.fields[cell] = NOWHERE
-            for token in range(tokens.starts[row], tokens.starts[row + 1] if counters[field] else 0):
-                if field_of(tokens.columns[token]) == field:
-                    tokens.columns[token] = NOWHERE
+            if is_counter[field]:
+                for token in range(tokens.starts[row], tokens.starts[row + 1]):
+                    if field_of(tokens.columns[token]) == field:
+                        tokens.columns[token] = NOWHERE

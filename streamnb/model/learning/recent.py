@@ -2,14 +2,18 @@
 
 import numpy as np
 
-from streamnb.arrays.jit import Hashes
-from streamnb.model.rows import NOWHERE, RowLog, Rows, State
-from streamnb.model.saved import Saved
+from streamnb.arrays.jit import Hashes, Ints
+from streamnb.model.learning.row_log import RowLog
+from streamnb.model.numbering import NOWHERE, Shape
+from streamnb.model.rows import Rows
+from streamnb.model.saved import Saved, State
 
 ROOM = 1300
 
 
 class RecentSamples:
+    """The last ROOM samples that still count, or as many as fit in memory."""
+
     def __init__(self, max_bytes: int) -> None:
         self._max_bytes = max_bytes
         self.log = RowLog(keys=np.uint64)
@@ -19,7 +23,7 @@ class RecentSamples:
         """Whether any has been withdrawn since then."""
 
     def append(self, rows: Rows, keys: Hashes) -> None:
-        chosen = (rows.labels != NOWHERE).nonzero()[0]
+        chosen = rows.is_labeled.nonzero()[0]
         self.untested += chosen.size
         if chosen.size >= ROOM:
             self.log = RowLog(keys=np.uint64)
@@ -30,21 +34,23 @@ class RecentSamples:
 
     def withdraw(self, keys: Hashes) -> None:
         if keys.size:
-            withdrawn = np.isin(self.log["keys"], keys) & (self.log["labels"] != NOWHERE)
-            self.log["labels"][withdrawn] = NOWHERE
-            self.is_amended |= bool(withdrawn.any())
+            is_withdrawn = np.isin(self.log["keys"], keys) & (self.log["labels"] != NOWHERE)
+            self.log["labels"][is_withdrawn] = NOWHERE
+            self.is_amended |= bool(is_withdrawn.any())
 
     def take(self) -> Rows:
-        """A copy of the samples, the newest last."""
+        """Copies the samples for a test of drift, the newest last."""
         self.untested = 0
         self.is_amended = False
-        return self.log.rows.take((self.log["labels"] != NOWHERE).nonzero()[0][-ROOM:])
+        return self.log.rows.take(self._current())
 
     def state(self) -> State:
-        log = self.log.only((self.log["labels"] != NOWHERE).nonzero()[0][-ROOM:])
-        return {"log": log.state(), "untested": self.untested, "amended": self.is_amended}
+        return {"log": self.log.only(self._current()).state(), "untested": self.untested, "amended": self.is_amended}
 
-    def load(self, saved: Saved, shape: tuple[int, int]) -> None:
+    def load(self, saved: Saved, shape: Shape) -> None:
         self.log.load(saved.part("log"), shape)
         self.untested = saved.count("untested")
         self.is_amended = saved.value("amended", bool)
+
+    def _current(self) -> Ints:
+        return np.flatnonzero(self.log["labels"] != NOWHERE)[-ROOM:]

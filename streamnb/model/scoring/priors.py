@@ -7,7 +7,7 @@ from streamnb.settings import ModelSettings
 
 
 def log_prior(weights: Floats, alive: Floats, classes: list[str], settings: ModelSettings) -> Floats:
-    """Minus infinity for a class with nothing in `alive`."""
+    """The log of each class's prior, from its weight. It is minus infinity for a class with nothing in `alive`."""
     shares = weights + (1e-300 if settings.prior == "empirical" else settings.alpha)
     if settings.prior == "uniform" or settings.text == "complement":
         shares = np.ones_like(weights)

@@ -1,151 +1,156 @@
-"""Scores rows against statistics as they stand. A change to the statistics needs a new Scorer."""
+"""From rows to the probability of each class, for statistics and weights as they stand."""
 
+import math
 from collections.abc import Iterator
 from functools import cached_property
 from typing import NamedTuple
 
 import numpy as np
 
-from streamnb.arrays.jit import Floats, Int32s, Ints
-from streamnb.model.rows import NOWHERE, Rows
-from streamnb.model.statistics.blocks import blocks_of
-from streamnb.model.statistics.statistics import Statistics
-from streamnb.model.views.densities import Densities, Units, densities_of, units_of
-from streamnb.model.views.linear import Margins
-from streamnb.model.views.numbers import NumberWeights, score_numbers
-from streamnb.model.views.profiles import (
-    BERNOULLI,
-    BLENDED,
-    COMPLEMENT,
-    MULTINOMIAL,
-    Formula,
-    ProfileCache,
-    bernoulli_absence,
-    lanes,
-)
-from streamnb.model.views.tokens import Known, Scores, add_absences, add_profiles, find_known
-from streamnb.samples.channels import CHANNEL_COUNT, COARSE
+from streamnb.arrays.hashing import U64
+from streamnb.arrays.jit import Flags, Floats, Int32s, Ints, kernel
+from streamnb.model.numbering import NOWHERE
+from streamnb.model.rows import Rows
+from streamnb.model.scoring.weights import Blend, Fit
+from streamnb.model.views.estimates import Estimates, Query, Scores
+from streamnb.model.views.tokens import FusedTokenViews, TokenView
+from streamnb.model.views.view import Effects, View
+from streamnb.samples.channels import field_of
+from streamnb.samples.evidence import Tokens
 
-HISTOGRAMS_FROM = 20
-"""With fewer samples, a histogram is only noise."""
-
-MAX_SCORES = 2**18
-"""How many scores to hold at once, whatever the number of classes."""
-
-_KINDS = {"multinomial": MULTINOMIAL, "binary": MULTINOMIAL, "bernoulli": BERNOULLI, "complement": COMPLEMENT}
-_NO_ABSENCE = np.empty((0, 0))
+USUAL = 0.95
+"""A request that lacks a field which this share of samples had is scored with the partial weights."""
 
 
-class ViewWeights(NamedTuple):
-    """One way to read the statistics: each likelihood's weight, and the view that it adds to."""
+class Likelihoods(NamedTuple):
+    """The blended evidence for each class, with the bias and without the prior."""
 
-    formula: Formula
-    column_views: Int32s
-    numbers: NumberWeights
+    scores: Scores
+    noise: Floats  # [rows]
+
+    def add_posterior(self, prior: Floats, weight: float, probabilities: Floats) -> None:
+        """Adds `weight` times the posterior to `probabilities` [rows, classes]. `prior` is from `log_prior`."""
+        _add_posterior(
+            self.scores.padded, self.noise, prior, np.exp(prior), weight, probabilities, np.empty(prior.size)
+        )
+
+
+class BlendedViews:
+    """All the views under one blend's weights."""
+
+    def __init__(self, estimates: Estimates, fit: Fit, blend: Blend) -> None:
+        self._blend = blend
+        usable = {view: weights for view, weights in fit.view_weights(blend).items() if view.is_usable(estimates)}
+        self._tokens = FusedTokenViews(
+            estimates, {view: weights for view, weights in usable.items() if isinstance(view, TokenView)}
+        )
+        self._others = {view: weights for view, weights in usable.items() if not isinstance(view, TokenView)}
+
+    def score(self, query: Query) -> Likelihoods:
+        scores = Scores.of(query)
+        self._tokens.score(query, scores)
+        for view, weights in self._others.items():
+            view.score(query, weights, scores)
+        noise = np.empty(query.rows.size)
+        noise.fill(self._blend.noise)
+        _add_bias(scores.padded, scores.has_evidence, self._blend.bias)
+        return Likelihoods(scores, noise)
+
+    def explain(self, query: Query, rivals: Int32s) -> Iterator[tuple[View | None, Effects]]:
+        """All effects, each with its view if that has no channel, and so no field to name."""
+        for effects in self._tokens.explain(query, rivals):
+            yield None, effects
+        for view, weights in self._others.items():
+            for effects in view.explain(query, weights, rivals):
+                yield view if view.channel is None else None, effects
 
 
 class Scorer:
-    def __init__(
-        self, statistics: Statistics, cache: ProfileCache, units: Units | None = None, values: Ints | None = None
-    ) -> None:
-        """`values` is how many categories each column was declared to have, or 0."""
-        self.statistics = statistics
-        self._cache = cache
-        self._units = units
-        self._values = values
-        self._blended = statistics.settings.scoring == "auto"
+    """Scores each row with the blend that suits it: the whole one, or the partial one if it lacks a usual field."""
+
+    def __init__(self, estimates: Estimates, fit: Fit) -> None:
+        self.estimates = estimates
+        self._fit = fit
 
     @cached_property
-    def units(self) -> Units:
-        return self._units or units_of(self.statistics.moments)
+    def whole(self) -> BlendedViews:
+        return BlendedViews(self.estimates, self._fit, self._fit.whole)
 
     @cached_property
-    def densities(self) -> Densities:
-        return densities_of(self.statistics.moments, self.units, self.statistics.scale, self._blended)
+    def partial(self) -> BlendedViews:
+        return BlendedViews(self.estimates, self._fit, self._fit.partial)
 
-    def lens(
-        self, token_weights: Floats, margins: Margins, numbers: NumberWeights, column_views: Int32s
-    ) -> ViewWeights:
-        statistics = self.statistics
-        settings = self.statistics.settings
-        kind = BLENDED if self._blended else _KINDS[settings.text]
-        distinct = statistics.counts.totals.distinct
-        formula = Formula(
-            kind,
-            settings.alpha,
-            statistics.scale,
-            max(int(np.count_nonzero(statistics.classes)), 2),
-            token_weights,
-            margins,
-            distinct if self._values is None else np.maximum(distinct, self._values),
-            bernoulli_absence(statistics.counts, settings.alpha, statistics.scale)
-            if kind == BERNOULLI
-            else _NO_ABSENCE,
-        )
-        if statistics.scale * statistics.classes.sum() < HISTOGRAMS_FROM:
-            column_views = np.where(
-                np.arange(column_views.size) % CHANNEL_COUNT < COARSE, column_views, np.int32(NOWHERE)
-            )
-        return ViewWeights(formula, column_views, numbers)
+    def score(self, rows: Rows) -> Likelihoods:
+        partial = self.partial_rows(rows)
+        if partial.size == rows.size:
+            return self.partial.score(Query(self.estimates, rows))
+        likelihoods = self.whole.score(Query(self.estimates, rows))
+        if partial.size:
+            again = self.partial.score(Query(self.estimates, rows.take(partial)))
+            likelihoods.scores.padded[partial] = again.scores.padded
+            likelihoods.noise[partial] = again.noise
+        return likelihoods
 
-    def chunks(self, rows: Rows, views: int = 1) -> Iterator[tuple[slice, Rows]]:
-        step = max(MAX_SCORES // (views * lanes(self.statistics.classes.size)), 1)
-        if rows.size <= step:
-            yield slice(None), rows
-            return
-        for first in range(0, rows.size, step):
-            yield slice(first, first + step), rows.between(first, first + step)
+    def partial_rows(self, rows: Rows) -> Ints:
+        """The rows that lack a usual field."""
+        found = np.empty(rows.size, np.int64)
+        count = 0 if self._is_usual is None else _find_partial(rows.tokens, self._is_usual, found)
+        return found[:count]
 
-    def empty_tally(self, rows: int, views: int = 1) -> Scores:
-        scores = np.zeros((rows, views, lanes(self.statistics.classes.size)))
-        return Scores(scores, np.zeros(rows, np.int32), np.zeros(2, np.int64))
+    @cached_property
+    def _is_usual(self) -> Flags | None:
+        """[fields], or None if the two blends are the same."""
+        statistics = self.estimates.statistics
+        weights = statistics.field_weights()
+        if self._fit.rows == 0 or np.count_nonzero(weights) < 2:
+            return None
+        is_usual: Flags = weights >= USUAL * statistics.total_weight()
+        return is_usual
 
-    def score(self, rows: Rows, lens: ViewWeights) -> Scores:
-        tally = self.empty_tally(rows.size)
-        self.add_tokens(rows, lens, tally)
-        self.add_numbers(rows, lens.numbers, tally)
-        return tally
 
-    def add_tokens(self, rows: Rows, lens: ViewWeights, tally: Scores) -> None:
-        known = find_known(self.statistics.counts, rows.tokens, lens.column_views, lens.formula, tally)
-        self._add_profiles(known, lens, tally.scores)
-        if lens.formula.kind == BERNOULLI:
-            add_absences(rows.tokens, lens.formula, tally)
+@kernel
+def _find_partial(tokens: Tokens, is_usual: Flags, found: Ints) -> int:
+    """Lists in `found` the rows that have fewer than all usual fields, and returns how many there are."""
+    expected = 0
+    for flag in is_usual:
+        expected += flag
+    count = 0
+    for row in range(found.size):
+        present = 0
+        previous = NOWHERE
+        for cell in range(U64(tokens.starts[row]), U64(tokens.starts[row + 1])):
+            field = field_of(tokens.columns[cell])
+            is_next = (field != previous) & (field != NOWHERE)
+            present += is_next & is_usual[np.uint32(max(field, 0))]
+            previous = field
+        found[count] = row
+        count += present < expected
+    return count
 
-    def add_numbers(self, rows: Rows, weights: NumberWeights, tally: Scores) -> None:
-        if rows.numbers.starts[-1] > rows.numbers.starts[0] and (size := self.densities.fields.size):
-            blocks = blocks_of(rows.numbers, self.densities.dims, size, np.zeros(rows.size, np.int32))
-            scratch = np.zeros((size + 1, blocks.values.shape[1])), np.empty(self.densities.factors.shape[1:])
-            score_numbers(self.densities, weights, blocks, rows.numbers, tally, *scratch)
 
-    def token_effects(self, rows: Rows, lens: ViewWeights, rivals: Int32s) -> Floats:
-        """How much each token adds to the first of its row's `rivals` [rows, 2] over the second."""
-        known = find_known(
-            self.statistics.counts, rows.tokens, lens.column_views, lens.formula, self.empty_tally(rows.size)
-        )
-        effects = np.zeros(rows.tokens.starts[-1])
-        pairs = rivals.repeat(np.diff(known.starts), axis=0)
-        step = max(MAX_SCORES // lanes(self.statistics.classes.size), 1)
-        for first in range(0, len(pairs), step):  # Each token is scored as a row of its own.
-            tokens = np.arange(first, min(first + step, len(pairs)))
-            scores = self.empty_tally(tokens.size).scores
-            self._add_profiles(known._replace(starts=np.append(tokens, tokens[-1] + 1)), lens, scores)
-            for rival, sign in enumerate((1, -1)):
-                effects[known.cells[tokens]] += sign * scores[tokens - first, 0, pairs[tokens, rival]]
-        return effects
+@kernel
+def _add_bias(scores: Floats, has_evidence: Flags, bias: Floats) -> None:
+    """Adds the bias to the rows that have evidence. It corrects that, so a row with none gets the prior alone."""
+    for row in range(has_evidence.size):
+        if has_evidence[row]:
+            for label in range(bias.size):
+                scores[row, 0, label] += bias[label]
 
-    def _add_profiles(self, known: Known, lens: ViewWeights, scores: Floats) -> None:
-        counts = self.statistics.counts
-        scratch = np.empty(known.tokens.size, np.int32)
-        profiles = self._cache.profiles(counts, lens.formula)
-        add_profiles(
-            counts.vocabulary,
-            counts.pairs,
-            counts.totals,
-            lens.formula,
-            profiles,
-            known,
-            lens.column_views,
-            scores,
-            scratch,
-        )
+
+@kernel
+def _add_posterior(
+    scores: Floats, noise: Floats, prior: Floats, guesses: Floats, weight: float, probabilities: Floats, odds: Floats
+) -> None:
+    """Mixes each row's softmax with the `guesses`, by its noise. `odds` [classes] is scratch."""
+    for row in range(probabilities.shape[0]):
+        best = -np.inf
+        for label in range(prior.size):
+            odds[label] = scores[row, 0, label] + prior[label]
+            best = odds[label] if odds[label] > best else best
+        total = 0.0
+        for label in range(prior.size):
+            odds[label] = math.exp(odds[label] - best)
+            total += odds[label]
+        trust = weight * (1 - noise[row]) / total
+        for label in range(prior.size):
+            probabilities[row, label] += trust * odds[label] + weight * noise[row] * guesses[label]

@@ -1,112 +1,138 @@
-"""The weights that blend the likelihoods under auto scoring."""
+"""The weights that blend the views, and all else that a fit gives."""
 
-from dataclasses import dataclass
-from typing import NamedTuple, Self
+from typing import NamedTuple
 
 import numpy as np
 
 from streamnb.arrays.growing import padded
-from streamnb.arrays.jit import Floats, Int32s, Ints
-from streamnb.model.rows import NOWHERE, State
-from streamnb.model.saved import Saved
-from streamnb.model.scoring.scorer import Scorer, ViewWeights
-from streamnb.model.views.linear import NO_MARGINS, Margins
-from streamnb.model.views.numbers import NumberWeights
-from streamnb.model.views.profiles import SOFT, WORD_VIEWS
-from streamnb.samples.channels import CHANNEL_COUNT, WORD
+from streamnb.arrays.jit import Floats, Ints
+from streamnb.model.numbering import NOWHERE, Renumbering, Shape
+from streamnb.model.saved import Saved, State
+from streamnb.model.views.view import Makeup, Parameters, View, ViewWeights
 
-NUMBER = CHANNEL_COUNT
-"""A field's weights have a row for each of its channels, and then one for its number."""
-
-START_JOINT = 0.1
 MAX_WEIGHT = 1e12
 
 
-def starting_weights(texts: float, categories: float, numbers: float) -> Floats:
-    """One field's weights before any fit, given how many of each kind of evidence a sample has."""
-    weights = np.zeros((CHANNEL_COUNT + 1, WORD_VIEWS))
-    weights[:, 0] = 0.5 / np.sqrt(max(categories, 1))
-    weights[NUMBER, 0] = 0.5 / np.sqrt(max(numbers, 1))
-    weights[WORD] = 0
-    weights[WORD, SOFT] = 1 / np.sqrt(max(texts, 1))
-    return weights
+class Blend(NamedTuple):
+    """A weight for each view and field. Its arrays never change."""
 
-
-@dataclass
-class Blend:
-    fields: Floats  # [fields, CHANNEL_COUNT + 1, WORD_VIEWS]
-    newcomer: Floats  # [CHANNEL_COUNT + 1, WORD_VIEWS] for a field that appears after the fit
-    joint: float
+    general: Floats  # [views] the weight of a view without a channel, and of a field that appears after the fit
+    by_field: Floats  # [views, fields]
     bias: Floats  # [classes]
     noise: float = 0.0
     """The share of labels that no evidence explains, and so of each answer that is left to the prior."""
 
-    @classmethod
-    def unfitted(cls, *, blended: bool) -> Self:
-        """Textbook scoring gives every likelihood the weight 1."""
-        newcomer = starting_weights(1, 1, 1) if blended else np.ones((CHANNEL_COUNT + 1, WORD_VIEWS))
-        return cls(np.zeros((0, *newcomer.shape)), newcomer, START_JOINT if blended else 1.0, np.zeros(0))
+    def resized(self, shape: Shape) -> "Blend":
+        by_field = padded(self.by_field, (self.general.size, shape.fields), self.general[:, None])
+        return self._replace(by_field=by_field, bias=padded(self.bias, (shape.classes,)))
 
-    def resize(self, classes: int, fields: int) -> None:
-        self.fields = padded(self.fields, (fields, *self.newcomer.shape), self.newcomer)
-        self.bias = padded(self.bias, (classes,))
+    def reindexed(self, kept_fields: Ints) -> "Blend":
+        return self._replace(by_field=self.by_field.take(kept_fields[kept_fields < self.by_field.shape[1]], axis=1))
 
-    def keep_fields(self, kept: Ints) -> None:
-        self.fields = self.fields[kept[kept < len(self.fields)]]
+    def merged(self, other: "Blend", renumbering: Renumbering, share: float, field_shares: Floats) -> "Blend":
+        """The average. The other has `share` of all samples, and `field_shares` of those with each of its fields."""
+        is_kept = renumbering.fields != NOWHERE
+        fields = renumbering.fields[is_kept]
+        by_field = self.by_field.copy()
+        by_field[:, fields] += field_shares[is_kept] * (other.by_field[:, is_kept] - by_field[:, fields])
+        bias = (1 - share) * self.bias
+        bias[renumbering.classes] += share * other.bias
+        general = self.general + share * (other.general - self.general)
+        return Blend(general, by_field, bias, self.noise + share * (other.noise - self.noise))
 
-    def lens(self, scorer: Scorer, margins: Margins) -> ViewWeights:
-        """Everything adds to one view, which is the answer."""
-        tokens = np.ascontiguousarray(self.fields[:, :CHANNEL_COUNT]).reshape(-1, WORD_VIEWS)
-        numbers = NumberWeights(self.fields[:, NUMBER, 0].copy(), np.zeros(len(self.fields), np.int32), self.joint, 0)
-        return scorer.lens(tokens, margins, numbers, np.zeros(len(tokens), np.int32))
-
-    def merge(self, other: "Blend", fields: Int32s, classes: Int32s, share: float, field_shares: Floats) -> None:
-        """Averages. The other has `share` of all samples, and `field_shares` of those with each of its fields."""
-        kept = fields != NOWHERE
-        self.fields[fields[kept]] += field_shares[kept, None, None] * (other.fields[kept] - self.fields[fields[kept]])
-        self.newcomer = self.newcomer + share * (other.newcomer - self.newcomer)
-        self.joint += share * (other.joint - self.joint)
-        self.noise += share * (other.noise - self.noise)
-        self.bias *= 1 - share
-        self.bias[classes] += share * other.bias
-
-    def state(self) -> State:
-        return {name: np.copy(value) if isinstance(value, np.ndarray) else value for name, value in vars(self).items()}
+    def state(self, views: tuple[View, ...]) -> State:
+        weights: State = {}
+        for view, general, by_field in zip(views, self.general.tolist(), self.by_field, strict=True):
+            weights[view.name] = {"general": general, "by_field": None if view.channel is None else by_field}
+        return {"weights": weights, "bias": self.bias, "noise": self.noise}
 
     @classmethod
-    def load(cls, saved: Saved, shape: tuple[int, int]) -> Self:
-        def weights(key: str, *axes: int) -> Floats:
-            return saved.floats(key, *axes, low=-MAX_WEIGHT, high=MAX_WEIGHT).copy()
-
-        classes, fields = shape
-        return cls(
-            weights("fields", fields, CHANNEL_COUNT + 1, WORD_VIEWS),
-            weights("newcomer", CHANNEL_COUNT + 1, WORD_VIEWS),
-            saved.number("joint", -MAX_WEIGHT, MAX_WEIGHT),
-            weights("bias", classes),
-            saved.number("noise", 0, 1),
-        )
+    def load(cls, saved: Saved, views: tuple[View, ...], shape: Shape) -> "Blend":
+        """A view that is newer than the snapshot has the weight 0 until the next fit."""
+        weights = saved.part("weights")
+        weights.allow_only({view.name for view in views})
+        general = np.zeros(len(views))
+        by_field = np.zeros((len(views), shape.fields))
+        for index, view in enumerate(views):
+            if weights.has(view.name):
+                own = weights.part(view.name)
+                general[index] = own.number("general", -MAX_WEIGHT, MAX_WEIGHT)
+                if view.channel is not None:
+                    by_field[index] = own.floats("by_field", shape.fields, low=-MAX_WEIGHT, high=MAX_WEIGHT)
+        bias = saved.floats("bias", shape.classes, low=-MAX_WEIGHT, high=MAX_WEIGHT)
+        return cls(general, by_field, bias, saved.number("noise", 0, 1))
 
 
 class Fit(NamedTuple):
+    """What a fit gives. It never changes, so other threads may read it."""
+
+    views: tuple[View, ...]
+    parameters: tuple[Parameters, ...]  # of each view
     whole: Blend
-    partial: Blend
-    """For requests that lack a field which nearly every sample had."""
-    margins: Margins = NO_MARGINS
-    rows: int = 0
-    """Of the pool that it was fitted on."""
+    partial: Blend  # for requests that lack a field which nearly every sample had
+    rows: int = 0  # of the pool that it was fitted on
 
     @classmethod
-    def of(cls, blend: Blend) -> "Fit":
-        return cls(blend, blend).copy()
+    def unfitted(cls, views: tuple[View, ...], blend: Blend | None = None) -> "Fit":
+        """With the views' starting weights, unless a `blend` is given."""
+        if blend is None:
+            blend = Blend(starting_weights(views, Makeup()), np.zeros((len(views), 0)), np.zeros(0))
+        return cls(views, tuple(view.unfitted for view in views), blend, blend)
 
-    def copy(self) -> "Fit":
-        return self._replace(whole=Blend(**self.whole.state()), partial=Blend(**self.partial.state()))
+    @property
+    def nbytes(self) -> int:
+        return sum(parameters.nbytes for parameters in self.parameters)
+
+    def view_weights(self, blend: Blend) -> dict[View, ViewWeights]:
+        """Each view's weights in one of its blends. All go to one slot, which is the answer."""
+        slots = np.zeros(max(blend.by_field.shape[1], 1), np.int32)
+        weights = {}
+        for index, (view, parameters) in enumerate(zip(self.views, self.parameters, strict=True)):
+            values = blend.general[index : index + 1] if view.channel is None else blend.by_field[index]
+            weights[view] = ViewWeights(values, slots[: values.size], parameters)
+        return weights
+
+    def resized(self, shape: Shape) -> "Fit":
+        return self._replace(whole=self.whole.resized(shape), partial=self.partial.resized(shape))
+
+    def reindexed(self, kept_fields: Ints) -> "Fit":
+        return self._replace(
+            parameters=tuple(parameters.reindexed(kept_fields) for parameters in self.parameters),
+            whole=self.whole.reindexed(kept_fields),
+            partial=self.partial.reindexed(kept_fields),
+        )
+
+    def merged(self, other: "Fit", renumbering: Renumbering, shape: Shape, share: float, field_shares: Floats) -> "Fit":
+        pairs = zip(self.parameters, other.parameters, strict=True)
+        return Fit(
+            self.views,
+            tuple(mine.merged(theirs, renumbering, shape, share) for mine, theirs in pairs),
+            self.whole.merged(other.whole, renumbering, share, field_shares),
+            self.partial.merged(other.partial, renumbering, share, field_shares),
+            max(self.rows, other.rows),
+        )
 
     def state(self) -> State:
-        return {name: getattr(self, name).state() for name in ("whole", "partial", "margins")} | {"rows": self.rows}
+        pairs = zip(self.views, self.parameters, strict=True)
+        return {
+            "parameters": {view.name: state for view, parameters in pairs if (state := parameters.state())},
+            "whole": self.whole.state(self.views),
+            "partial": self.partial.state(self.views),
+            "rows": self.rows,
+        }
 
     @classmethod
-    def load(cls, saved: Saved, shape: tuple[int, int]) -> "Fit":
-        whole, partial = (Blend.load(saved.part(name), shape) for name in ("whole", "partial"))
-        return cls(whole, partial, Margins.load(saved.part("margins"), shape[0]), saved.count("rows"))
+    def load(cls, saved: Saved, views: tuple[View, ...], shape: Shape) -> "Fit":
+        fitted = saved.part("parameters")
+        fitted.allow_only({view.name for view in views})
+        parameters = tuple(
+            view.unfitted.loaded(fitted.part(view.name), shape) if fitted.has(view.name) else view.unfitted
+            for view in views
+        )
+        whole = Blend.load(saved.part("whole"), views, shape)
+        partial = Blend.load(saved.part("partial"), views, shape)
+        return cls(views, parameters, whole, partial, saved.count("rows"))
+
+
+def starting_weights(views: tuple[View, ...], makeup: Makeup) -> Floats:
+    return np.array([view.starting_weight(makeup) for view in views])

@@ -7,37 +7,44 @@ from numpy.typing import NDArray
 
 from streamnb.arrays.hashing import EMPTY
 from streamnb.arrays.jit import Flags, Floats, Ints, inlined, kernel
-from streamnb.model.statistics.token_counts import Counts
-from streamnb.model.statistics.token_table import PAIR_BYTES, PAIRS, TOKEN_BYTES, TOKENS, Pairs, Vocabulary
+from streamnb.model.statistics.token_counts import TokenCounts
+from streamnb.model.statistics.token_table import (
+    PAIR_BYTES,
+    PAIRS,
+    TOKEN_BYTES,
+    TOKENS,
+    Pairs,
+    Vocabulary,
+    spelling_start,
+)
 
 KEPT_SHARE = 0.7
 """Evicting this far down makes evictions rare, and gives a new token time to show its worth."""
 
 
-def evidence_of_pairs(counts: Counts) -> Floats:
+def evidence_of_pairs(counts: TokenCounts) -> Floats:
     """For each (token, class) pair, count * ln(count / the count if the token told nothing).
 
     A token's sum is half its G statistic: large if it is both frequent and unevenly spread.
     """
     evidence = np.empty(counts.used[PAIRS])
-    _weigh(
-        counts.vocabulary, counts.pairs, _class_shares(counts), 1.0, evidence, np.empty(counts.used[TOKENS], np.float32)
-    )
+    worth = np.empty(counts.used[TOKENS], np.float32)
+    _weigh(counts.vocabulary, counts.pairs, _class_shares(counts), 1.0, evidence, worth)
     return evidence
 
 
-def evict(counts: Counts, max_bytes: int, scale: float) -> int:
+def evict(counts: TokenCounts, max_bytes: int, decay: float) -> int:
     """Drops the least telling tokens, the oldest first among equals, and returns how many."""
     before = counts.token_count
     worth = np.empty(counts.used[TOKENS], np.float32)
-    _weigh(counts.vocabulary, counts.pairs, _class_shares(counts), scale, np.empty(0), worth)
-    kept = np.zeros(worth.size, np.bool_)
-    _keep_best(counts.vocabulary, counts.pairs, worth.argsort(kind="stable"), KEPT_SHARE * max_bytes, kept)
-    counts.keep_tokens(kept)
+    _weigh(counts.vocabulary, counts.pairs, _class_shares(counts), decay, np.empty(0), worth)
+    is_kept = np.zeros(worth.size, np.bool_)
+    _keep_best(counts.vocabulary, counts.pairs, worth.argsort(kind="stable"), KEPT_SHARE * max_bytes, is_kept)
+    counts.keep_tokens(is_kept)
     return before - counts.token_count
 
 
-def _class_shares(counts: Counts) -> Floats:
+def _class_shares(counts: TokenCounts) -> Floats:
     totals = counts.totals.tokens
     shares: Floats = totals / np.maximum(totals.sum(axis=1, keepdims=True), np.finfo(float).tiny)
     return shares
@@ -45,7 +52,7 @@ def _class_shares(counts: Counts) -> Floats:
 
 @kernel
 def _weigh(
-    words: Vocabulary, pairs: Pairs, shares: Floats, scale: float, evidence: Floats, worth: NDArray[np.float32]
+    words: Vocabulary, pairs: Pairs, shares: Floats, decay: float, evidence: Floats, worth: NDArray[np.float32]
 ) -> None:
     """Fills `worth` [tokens], and `evidence` [pairs] unless that is empty. `shares` is [columns, classes]."""
     for token in range(worth.size):
@@ -58,10 +65,10 @@ def _weigh(
             part = count * math.log(count / expected) if count > 0 and expected > 0 else 0.0
             if evidence.size:
                 evidence[pair] = part
-            total = total + part
+            total += part
             pair = pairs.next_pairs[pair]
         # Frequency counts a little: a common word that was evicted would come back looking telling.
-        worth[token] = scale * total + math.log1p(scale * frequency)
+        worth[token] = decay * total + math.log1p(decay * frequency)
 
 
 @inlined
@@ -69,21 +76,21 @@ def _frequency(words: Vocabulary, pairs: Pairs, token: int) -> float:
     total = 0.0
     pair = words.first_pairs[token]
     while pair != EMPTY:
-        total = total + pairs.counts[pair]
+        total += pairs.counts[pair]
         pair = pairs.next_pairs[pair]
     return total
 
 
 @kernel
-def _keep_best(words: Vocabulary, pairs: Pairs, ranking: Ints, room: float, kept: Flags) -> None:
+def _keep_best(words: Vocabulary, pairs: Pairs, ranking: Ints, room: float, is_kept: Flags) -> None:
     """Marks tokens from the end of `ranking` while they fit in `room` bytes."""
     for place in range(ranking.size - 1, -1, -1):
         token = ranking[place]
-        room -= TOKEN_BYTES + words.spelling_ends[token] - (words.spelling_ends[token - 1] if token else 0)
+        room -= TOKEN_BYTES + words.spelling_ends[token] - spelling_start(words.spelling_ends, token)
         pair = words.first_pairs[token]
         while pair != EMPTY:
-            room = room - PAIR_BYTES
+            room -= PAIR_BYTES
             pair = pairs.next_pairs[pair]
         if room <= 0:
             return
-        kept[token] = True
+        is_kept[token] = True

@@ -1,5 +1,6 @@
 """How often each token occurred in each class."""
 
+from collections.abc import Callable
 from copy import deepcopy
 from typing import Self
 
@@ -7,9 +8,10 @@ import numpy as np
 
 from streamnb.arrays.growing import grown, padded
 from streamnb.arrays.hashing import EMPTY, HashIndex, empty_slots, slots_for
-from streamnb.arrays.jit import Flags, Int32s, Ints
-from streamnb.model.rows import NOWHERE, Rows, State, columns_of, numbers_after, translate
-from streamnb.model.saved import Saved
+from streamnb.arrays.jit import Flags, Ints
+from streamnb.model.numbering import NOWHERE, Renumbering, Shape, numbers_after, translate
+from streamnb.model.rows import Rows
+from streamnb.model.saved import Saved, State
 from streamnb.model.statistics.token_table import (
     MAX_SPELLING,
     PAIR_BYTES,
@@ -27,108 +29,108 @@ from streamnb.model.statistics.token_table import (
     copy_tokens,
     remove_rows,
 )
-from streamnb.samples.channels import CHANNEL_COUNT
-from streamnb.samples.evidence import Spellings
-
-NO_SPELLINGS = Spellings(np.empty(0, np.int32), np.empty(0, np.uint8))
+from streamnb.samples.channels import CHANNEL_NAMES, by_field, column_count, columns_of
 
 
-class Counts:
+class TokenCounts:
+    """The statistic that sums the weight of each token in each class. It owns the arrays of `token_table`."""
+
     def __init__(self) -> None:
-        self.totals = Totals(np.zeros((0, 0)), np.zeros((0, 0)), np.zeros(0, np.int64))
         hashes = np.empty(0, np.uint64)
         numbers = np.empty(0, np.int32)
-        self.used = np.zeros(3, np.int64)
-        self.has_removed = False
-        """If so, a token in the vocabulary may have no count left."""
         self.vocabulary = Vocabulary(
             slots_for(hashes), hashes, numbers, numbers, np.empty(0, np.int64), np.empty(0, np.uint8)
         )
         self.pairs = Pairs(slots_for(hashes), hashes, np.empty(0), numbers, numbers, numbers)
+        self.totals = Totals(np.zeros((0, 0)), np.zeros((0, 0)), np.zeros(0, np.int64))
+        self.used = np.zeros(3, np.int64)
+        """How many TOKENS, PAIRS and bytes of TEXT the arrays hold."""
+        self.has_removed = False
+        """If so, a token in the vocabulary may have no count left."""
 
     @property
     def nbytes(self) -> int:
-        tokens, pairs, text = self.used.tolist()
-        return int(TOKEN_BYTES * tokens + PAIR_BYTES * pairs + text)
+        return int(TOKEN_BYTES * self.used[TOKENS] + PAIR_BYTES * self.used[PAIRS] + self.used[TEXT])
+
+    @property
+    def shape(self) -> Shape:
+        fields, classes = self.totals.samples.shape
+        return Shape(classes, fields)
 
     @property
     def token_count(self) -> int:
         """How many distinct tokens have a count."""
         return int(self.totals.distinct.sum())
 
-    def resize(self, classes: int, fields: int) -> None:
-        self.totals = Totals(
-            padded(self.totals.tokens, (fields * CHANNEL_COUNT, classes)),
-            padded(self.totals.samples, (fields, classes)),
-            padded(self.totals.distinct, (fields * CHANNEL_COUNT,)),
+    def entries(self) -> Entries:
+        """The counts as lists, in the table's own arrays. They hold until the counts next change."""
+        tokens = self.used[TOKENS]
+        pairs = self.used[PAIRS]
+        return Entries(
+            hashes=self.vocabulary.hashes[:tokens],
+            columns=self.vocabulary.columns[:tokens],
+            spelling_ends=self.vocabulary.spelling_ends[:tokens],
+            text=self.vocabulary.text[: self.used[TEXT]],
+            tokens=self.pairs.tokens[:pairs],
+            labels=self.pairs.labels[:pairs],
+            counts=self.pairs.counts[:pairs],
         )
 
-    def add(self, rows: Rows, spellings: Spellings = NO_SPELLINGS) -> None:
+    def resize(self, shape: Shape) -> None:
+        columns = column_count(shape.fields)
+        self.totals = Totals(
+            padded(self.totals.tokens, (columns, shape.classes)),
+            padded(self.totals.samples, (shape.fields, shape.classes)),
+            padded(self.totals.distinct, (columns,)),
+        )
+
+    def reindex(self, kept_fields: Ints) -> None:
+        columns = self.entries().columns
+        columns[:] = translate(columns, columns_of(numbers_after(kept_fields, self.shape.fields)))
+        count = column_count(kept_fields.size)
+        self.totals = Totals(
+            np.zeros((count, self.shape.classes)), self.totals.samples[kept_fields], np.zeros(count, np.int64)
+        )
+        self.keep_tokens(columns != NOWHERE)
+
+    def add(self, rows: Rows) -> None:
         row = 0
-        while (row := add_rows(*self._table, rows.tokens, spellings, rows.labels, rows.weights, row)) < rows.size:
+        while (row := add_rows(*self._table, rows.tokens, rows.spellings, rows.labels, rows.weights, row)) < rows.size:
             cells = int(rows.tokens.starts[row + 1] - rows.tokens.starts[row])
-            self._reserve(cells, cells, cells * MAX_SPELLING)
+            self._reserve(tokens=cells, pairs=cells, text=cells * MAX_SPELLING)
 
     def remove(self, rows: Rows) -> None:
         """Takes no more than there is: a token may have been evicted since it was added."""
         self.has_removed = True
         remove_rows(self.vocabulary, self.pairs, self.totals, rows.tokens, rows.labels, rows.weights)
 
-    def multiply(self, factor: float) -> None:
+    def scale(self, factor: float) -> None:
         self.totals.samples[:] *= factor
         self.entries().counts[:] *= factor
         self.keep_tokens()
 
-    def entries(self) -> Entries:
-        """Views, which hold until the counts next change."""
-        tokens, pairs, text = self.used
-        words = self.vocabulary
-        found = self.pairs
-        known = words.hashes[:tokens], words.columns[:tokens], words.spelling_ends[:tokens], words.text[:text]
-        return Entries(*known, found.tokens[:pairs], found.labels[:pairs], found.counts[:pairs])
-
-    def absorb(self, entries: Entries) -> None:
-        """Adds the entries whose column is not NOWHERE and whose count is not 0."""
+    def merge(self, other: Self, renumbering: Renumbering) -> None:
+        classes, fields, factor = renumbering
+        theirs = other.entries()
+        entries = theirs._replace(
+            columns=translate(theirs.columns, columns_of(fields)),
+            labels=translate(theirs.labels, classes),
+            counts=factor * theirs.counts,
+        )
         tokens = int(np.count_nonzero(entries.columns != NOWHERE))
-        self._reserve(tokens, entries.counts.size, entries.text.size)
+        self._reserve(tokens, pairs=entries.counts.size, text=entries.text.size)
         add_entries(*self._table, entries)
+        is_kept = fields != NOWHERE
+        self.totals.samples[np.ix_(fields[is_kept], classes)] += factor * other.totals.samples[is_kept]
 
-    def merge(self, other: "Counts", fields: Int32s, classes: Int32s, factor: float) -> None:
-        entries = other.entries()
-        kept = fields != NOWHERE
-        columns = translate(entries.columns, columns_of(fields))
-        labels = translate(entries.labels, classes)
-        self.absorb(entries._replace(columns=columns, labels=labels, counts=factor * entries.counts))
-        self.totals.samples[np.ix_(fields[kept], classes)] += factor * other.totals.samples[kept]
-
-    def keep_tokens(self, kept: Flags | None = None) -> None:
+    def keep_tokens(self, is_kept: Flags | None = None) -> None:
         """Drops the other tokens, and those that have no count. It works in place, since the table may be large."""
-        self.vocabulary.slots[:-1] = self.pairs.slots[:-1] = EMPTY
+        self.vocabulary.slots[:-1] = EMPTY
+        self.pairs.slots[:-1] = EMPTY
         self.totals.tokens.fill(0)
         self.totals.distinct.fill(0)
-        compact(*self._table, np.ones(self.used[TOKENS], np.bool_) if kept is None else kept)
+        compact(*self._table, np.ones(self.used[TOKENS], np.bool_) if is_kept is None else is_kept)
         self.has_removed = False
-
-    def keep_fields(self, kept: Ints) -> None:
-        columns = self.entries().columns
-        samples = self.totals.samples
-        columns[:] = translate(columns, columns_of(numbers_after(kept, len(samples))))
-        shape = kept.size * CHANNEL_COUNT, samples.shape[1]
-        self.totals = Totals(np.zeros(shape), samples[kept], np.zeros(shape[0], np.int64))
-        self.keep_tokens(columns != NOWHERE)
-
-    def restricted_to(self, rows: Rows) -> Self:
-        """A copy that scores `rows` as this does, at a cost in proportion to them."""
-        starts, _, hashes = rows.tokens
-        wanted = hashes[starts[0] : starts[-1]]
-        wanted = wanted[HashIndex().number(wanted)[1]]
-        copy = type(self)()
-        copy.resize(*self.totals.samples.shape[::-1])
-        done = 0
-        while (done := copy_tokens(*copy._table, self.vocabulary, self.pairs, wanted, done)) < wanted.size:
-            copy._reserve(wanted.size - done, wanted.size - done + self.totals.tokens.shape[1], 0)
-        copy.totals = deepcopy(self.totals)
-        return copy
 
     def drop_withdrawn(self) -> None:
         """Drops the tokens whose samples were all withdrawn, and so their spellings. No total changes."""
@@ -137,43 +139,82 @@ class Counts:
             self.keep_tokens()
             self.totals.tokens[:] = totals
 
-    def state(self) -> State:
-        return {"entries": self.entries()._asdict(), "tokens": self.totals.tokens, "samples": self.totals.samples}
+    def restricted_to(self, rows: Rows) -> Self:
+        starts, _, hashes = rows.tokens
+        index = HashIndex()
+        index.number(hashes[starts[0] : starts[-1]])
+        copy = type(self)()
+        copy.resize(self.shape)
+        done = 0
+        while (done := copy_tokens(*copy._table, self.vocabulary, self.pairs, index.hashes, done)) < index.size:
+            left = index.size - done
+            copy._reserve(tokens=left, pairs=left + self.shape.classes, text=0)
+        copy.totals = deepcopy(self.totals)
+        return copy
 
-    def load(self, saved: Saved, shape: tuple[int, int]) -> None:
-        classes, fields = shape
-        self.resize(classes, fields)
-        self._take_over(_checked_entries(saved.part("entries"), classes, fields))
-        self.totals.tokens[:] = saved.amounts("tokens", fields * CHANNEL_COUNT, classes)
-        self.totals.samples[:] = saved.amounts("samples", fields, classes)
+    def restore_point(self) -> Callable[[], None]:
+        changing = [self.entries().counts, *self.totals]
+        before = [array.copy() for array in changing]
+
+        def restore() -> None:
+            for array, values in zip(changing, before, strict=True):
+                array[:] = values
+
+        return restore
+
+    def state(self) -> State:
+        entries = self.entries()
+        totals = by_field(self.totals.tokens)
+        return {
+            "tokens": {
+                "hashes": entries.hashes,
+                "columns": entries.columns,
+                "spelling_ends": entries.spelling_ends,
+                "text": entries.text,
+            },
+            "pairs": {"tokens": entries.tokens, "labels": entries.labels, "counts": entries.counts},
+            "token_totals": {name: totals[:, channel] for channel, name in enumerate(CHANNEL_NAMES)},
+            "sample_totals": self.totals.samples,
+        }
+
+    def load(self, saved: Saved, shape: Shape) -> None:
+        self.resize(shape)
+        self._take_over(_checked_entries(saved.part("tokens"), saved.part("pairs"), shape))
+        for name in saved.channels:
+            totals = saved.part("token_totals").amounts(name, shape.fields, shape.classes)
+            by_field(self.totals.tokens)[:, CHANNEL_NAMES.index(name)] = totals
+        self.totals.samples[:] = saved.amounts("sample_totals", shape.fields, shape.classes)
 
     def _take_over(self, entries: Entries) -> None:
+        """Builds the table around the entries' own arrays."""
         tokens = entries.hashes.size
         pairs = entries.counts.size
-        self.used[:] = tokens, pairs, entries.text.size
+        self.used[[TOKENS, PAIRS, TEXT]] = [tokens, pairs, entries.text.size]
         self.vocabulary = Vocabulary(
-            empty_slots(tokens),
-            entries.hashes,
-            entries.columns,
-            np.empty(tokens, np.int32),
-            entries.spelling_ends,
-            entries.text,
+            slots=empty_slots(tokens),
+            hashes=entries.hashes,
+            columns=entries.columns,
+            first_pairs=np.empty(tokens, np.int32),
+            spelling_ends=entries.spelling_ends,
+            text=entries.text,
         )
         self.pairs = Pairs(
-            empty_slots(pairs),
-            np.empty(pairs, np.uint64),
-            entries.counts,
-            entries.labels,
-            entries.tokens,
-            np.empty(pairs, np.int32),
+            slots=empty_slots(pairs),
+            hashes=np.empty(pairs, np.uint64),
+            counts=entries.counts,
+            labels=entries.labels,
+            tokens=entries.tokens,
+            next_pairs=np.empty(pairs, np.int32),
         )
         self.keep_tokens()
 
     @property
     def _table(self) -> tuple[Vocabulary, Pairs, Totals, Ints]:
+        """The first arguments of the kernels that change the table."""
         return self.vocabulary, self.pairs, self.totals, self.used
 
     def _reserve(self, tokens: int, pairs: int, text: int) -> None:
+        """Makes room for so many more."""
         if self.used[TOKENS] + tokens > self.vocabulary.hashes.size:
             self._grow("vocabulary", int(self.used[TOKENS]), tokens)
         if self.used[PAIRS] + pairs > self.pairs.hashes.size:
@@ -181,26 +222,26 @@ class Counts:
         self.vocabulary = self.vocabulary._replace(text=grown(self.vocabulary.text, self.used[TEXT] + text))
 
     def _grow(self, name: str, used: int, more: int) -> None:
-        """Moves one array at a time, so that there is never a second copy of the table."""
+        """Enlarges the vocabulary or the pairs one array at a time, so that there is never a second copy of all."""
         room = max(used + more, used * 3 // 2)
-        for column in getattr(self, name)._fields:
-            if column not in ("slots", "text"):
+        for array in getattr(self, name)._fields:
+            if array not in ("slots", "text"):
                 table = getattr(self, name)
-                setattr(self, name, table._replace(**{column: grown(getattr(table, column)[:used], room)[:room]}))
+                setattr(self, name, table._replace(**{array: grown(getattr(table, array)[:used], room)[:room]}))
         table = getattr(self, name)
         setattr(self, name, table._replace(slots=slots_for(table.hashes[:used], room)))
 
 
-def _checked_entries(saved: Saved, classes: int, fields: int) -> Entries:
-    hashes = saved.array("hashes", np.uint64, None)
-    text = saved.array("text", np.uint8, None)
-    counts = saved.amounts("counts", None)
+def _checked_entries(tokens: Saved, pairs: Saved, shape: Shape) -> Entries:
+    hashes = tokens.array("hashes", np.uint64, None)
+    text = tokens.array("text", np.uint8, None)
+    counts = pairs.amounts("counts", None)
     return Entries(
-        hashes,
-        saved.indexes("columns", np.int32, hashes.size, below=fields * CHANNEL_COUNT),
-        saved.offsets("spelling_ends", hashes.size, up_to=text.size),
-        text,
-        saved.indexes("tokens", np.int32, counts.size, below=hashes.size),
-        saved.indexes("labels", np.int32, counts.size, below=classes),
-        counts,
+        hashes=hashes,
+        columns=tokens.columns("columns", hashes.size, fields=shape.fields),
+        spelling_ends=tokens.offsets("spelling_ends", hashes.size, up_to=text.size),
+        text=text,
+        tokens=pairs.indexes("tokens", np.int32, counts.size, below=hashes.size),
+        labels=pairs.indexes("labels", np.int32, counts.size, below=shape.classes),
+        counts=counts,
     )

@@ -7,8 +7,9 @@ a pair with one probe of a hash table. Scoring finds a token, and follows the ch
 from typing import NamedTuple
 
 from streamnb.arrays.hashing import EMPTY, GOLDEN, U64, find_slot
-from streamnb.arrays.jit import Bytes, Flags, Floats, Hashes, Int32s, Ints, inlined, kernel, wide
-from streamnb.model.rows import NOWHERE
+from streamnb.arrays.jit import Bytes, Flags, Floats, Hashes, Int32s, Ints, also_in_kernels, inlined, kernel, wide
+from streamnb.model.numbering import NOWHERE
+from streamnb.model.statistics.statistic import less
 from streamnb.samples.channels import field_of
 from streamnb.samples.evidence import NO_SPELLING, Spellings, Tokens, shown
 
@@ -17,31 +18,35 @@ TOKEN_BYTES = 44
 PAIR_BYTES = 40
 """With their share of the hash tables."""
 
-RESIDUE = 1e-9
-"""What is left of a count after a subtraction is rounding, if it is under this share of it."""
-
 TOKENS, PAIRS, TEXT = range(3)
+"""The places in `used`, which says how full the arrays are."""
 
 
 class Vocabulary(NamedTuple):
-    slots: Int32s
+    """The distinct tokens."""
+
+    slots: Int32s  # the hash table
     hashes: Hashes  # [tokens]
-    columns: Int32s
-    first_pairs: Int32s
-    spelling_ends: Ints
+    columns: Int32s  # [tokens]
+    first_pairs: Int32s  # [tokens] the head of each one's chain of pairs
+    spelling_ends: Ints  # [tokens] in `text`
     text: Bytes
 
 
 class Pairs(NamedTuple):
-    slots: Int32s
+    """The count of each token in each class where it occurred."""
+
+    slots: Int32s  # the hash table
     hashes: Hashes  # [pairs]
-    counts: Floats
-    labels: Int32s
-    tokens: Int32s
-    next_pairs: Int32s
+    counts: Floats  # [pairs]
+    labels: Int32s  # [pairs]
+    tokens: Int32s  # [pairs]
+    next_pairs: Int32s  # [pairs] of the same token, or EMPTY
 
 
 class Totals(NamedTuple):
+    """Sums over the pairs."""
+
     tokens: Floats  # [columns, classes]
     samples: Floats  # [fields, classes] of those that have the field
     distinct: Ints  # [columns] tokens with a count
@@ -59,8 +64,13 @@ class Entries(NamedTuple):
     counts: Floats
 
     def spelling(self, token: int) -> str:
-        start = self.spelling_ends[token - 1] if token else 0
-        return shown(self.text[start : self.spelling_ends[token]].tobytes())
+        return shown(self.text[spelling_start(self.spelling_ends, token) : self.spelling_ends[token]].tobytes())
+
+
+@also_in_kernels
+def spelling_start(spelling_ends: Ints, token: int) -> int:
+    start: int = spelling_ends[token - 1] if token else 0
+    return start
 
 
 @inlined
@@ -88,9 +98,32 @@ def _open_pair(
     spelling: Bytes,
 ) -> int:
     """Finds or makes a pair that is about to get a count. `spelling` ends at a zero byte or its end."""
+    token = _open_token(words, used, token_hash, column, spelling)
+    if not has_count(words, pairs, token):
+        totals.distinct[column] += 1
+    wanted = _pair_hash(token_hash, label)
+    slot = find_slot(pairs.slots, pairs.hashes, wanted)
+    if pairs.slots[slot] == EMPTY:
+        pair = used[PAIRS]
+        used[PAIRS] += 1
+        pairs.slots[slot] = pair
+        pairs.hashes[pair] = wanted
+        pairs.counts[pair] = 0
+        pairs.labels[pair] = label
+        pairs.tokens[pair] = token
+        pairs.next_pairs[pair] = words.first_pairs[token]
+        words.first_pairs[token] = pair
+    return wide(pairs.slots[slot])
+
+
+@inlined
+def _open_token(words: Vocabulary, used: Ints, token_hash: U64, column: int, spelling: Bytes) -> int:
+    """Finds a token, or adds it with no pairs."""
     slot = find_slot(words.slots, words.hashes, token_hash)
     if words.slots[slot] == EMPTY:
-        token = words.slots[slot] = used[TOKENS]
+        token = used[TOKENS]
+        used[TOKENS] += 1
+        words.slots[slot] = token
         words.hashes[token] = token_hash
         words.columns[token] = column
         words.first_pairs[token] = EMPTY
@@ -100,22 +133,7 @@ def _open_pair(
             words.text[used[TEXT]] = byte
             used[TEXT] += 1
         words.spelling_ends[token] = used[TEXT]
-        used[TOKENS] += 1
-    token = words.slots[slot]
-    wanted = _pair_hash(token_hash, label)
-    if not has_count(words, pairs, token):
-        totals.distinct[column] += 1
-    slot = find_slot(pairs.slots, pairs.hashes, wanted)
-    if pairs.slots[slot] == EMPTY:
-        pair = pairs.slots[slot] = used[PAIRS]
-        pairs.hashes[pair] = wanted
-        pairs.counts[pair] = 0
-        pairs.labels[pair] = label
-        pairs.tokens[pair] = token
-        pairs.next_pairs[pair] = words.first_pairs[token]
-        words.first_pairs[token] = pair
-        used[PAIRS] += 1
-    return wide(pairs.slots[slot])
+    return wide(words.slots[slot])
 
 
 @kernel
@@ -162,19 +180,17 @@ def add_rows(
     return labels.size
 
 
-@inlined
-def less(count: float, taken: float) -> float:
-    return count - taken if count - taken > RESIDUE * min(count, 1e3 * taken) else 0.0
-
-
 @kernel
 def remove_rows(
     words: Vocabulary, pairs: Pairs, totals: Totals, tokens: Tokens, labels: Int32s, weights: Floats
 ) -> None:
+    """Subtracts the rows' counts. A pair that reaches 0 stays in the table until `compact`."""
     for row in range(labels.size):
         label = wide(labels[row])
+        if label == NOWHERE:
+            continue
         field = NOWHERE
-        for cell in range(tokens.starts[row], tokens.starts[row + 1] if label != NOWHERE else 0):
+        for cell in range(tokens.starts[row], tokens.starts[row + 1]):
             column = tokens.columns[cell]
             if column == NOWHERE:
                 continue
@@ -193,13 +209,14 @@ def remove_rows(
 
 @kernel
 def add_entries(words: Vocabulary, pairs: Pairs, totals: Totals, used: Ints, entries: Entries) -> None:
+    """Adds the entries whose column is not NOWHERE and whose count is not 0. The table must have room."""
     for entry in range(entries.counts.size):
         token = entries.tokens[entry]
         label = wide(entries.labels[entry])
         count = entries.counts[entry]
         column = wide(entries.columns[token])
         if column != NOWHERE and count > 0:
-            spelling = entries.text[entries.spelling_ends[token - 1] if token else 0 : entries.spelling_ends[token]]
+            spelling = entries.text[spelling_start(entries.spelling_ends, token) : entries.spelling_ends[token]]
             pair = _open_pair(words, pairs, totals, used, entries.hashes[token], column, label, spelling)
             pairs.counts[pair] += count
             totals.tokens[column, label] += count
@@ -219,6 +236,12 @@ def compact(words: Vocabulary, pairs: Pairs, totals: Totals, used: Ints, kept: F
             new_numbers[pairs.tokens[pair]] = 0
     used[TOKENS], used[TEXT] = _close_up_tokens(words, used[TOKENS], new_numbers)
     used[PAIRS] = _close_up_pairs(pairs, used[PAIRS], new_numbers)
+    _relink(words, pairs, totals, used)
+
+
+@inlined
+def _relink(words: Vocabulary, pairs: Pairs, totals: Totals, used: Ints) -> None:
+    """Fills the hash tables, the chains and the totals from the tokens and pairs."""
     for token in range(used[TOKENS]):
         words.first_pairs[token] = EMPTY
         words.slots[find_slot(words.slots, words.hashes, words.hashes[token])] = token
@@ -236,7 +259,9 @@ def compact(words: Vocabulary, pairs: Pairs, totals: Totals, used: Ints, kept: F
 @inlined
 def _close_up_tokens(words: Vocabulary, count: int, new_numbers: Int32s) -> tuple[int, int]:
     """Numbers the tokens that are not EMPTY in `new_numbers`. Returns how many there are, and their text's size."""
-    tokens = text = start = 0
+    tokens = 0
+    text = 0
+    start = 0
     for token in range(count):
         end = words.spelling_ends[token]
         if new_numbers[token] != EMPTY:
@@ -254,6 +279,7 @@ def _close_up_tokens(words: Vocabulary, count: int, new_numbers: Int32s) -> tupl
 
 @inlined
 def _close_up_pairs(pairs: Pairs, count: int, new_numbers: Int32s) -> int:
+    """Keeps the pairs that have a count and a token that stays. Returns how many there are."""
     kept = 0
     for pair in range(count):
         token = new_numbers[pairs.tokens[pair]]

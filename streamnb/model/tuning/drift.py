@@ -1,7 +1,7 @@
 """Leans on the recent past where it predicts better than the whole past.
 
 Several *experts* answer: models of the whole past, of the last 1,000 samples and of the last 300, each
-with the class shares of a longer or shorter past as its prior. They are mixed by the weights that best
+with the class shares of a longer or shorter past as its prior. A *review* mixes them by the weights that best
 explain the latest labels, each of which is scored by the experts as they stood before it.
 """
 
@@ -10,34 +10,20 @@ from typing import NamedTuple
 
 import numpy as np
 
-from streamnb.arrays.growing import padded
-from streamnb.arrays.jit import Floats, Int32s, Ints
+from streamnb.arrays.jit import Floats, Int32s
 from streamnb.model.learning.recent import ROOM, RecentSamples
-from streamnb.model.rows import Rows, State
-from streamnb.model.saved import Saved
-from streamnb.model.scoring.judge import Judge
+from streamnb.model.rows import Rows
 from streamnb.model.scoring.priors import log_prior
-from streamnb.model.scoring.scorer import Scorer
 from streamnb.model.scoring.weights import Fit
-from streamnb.model.statistics.statistics import Statistics
+from streamnb.model.statistics import Statistics
 from streamnb.model.tuning.fit import SCRATCH_CACHE_BYTES
-from streamnb.model.tuning.layout import WeightLayout
-from streamnb.model.views.densities import Units, units_of
+from streamnb.model.tuning.mixture import BLOCK, EXPERTS, FRESH, LIFETIME, RECENT, DriftMixture, scorer_for
+from streamnb.model.views.densities import units_of
+from streamnb.model.views.estimates import Estimates
 from streamnb.model.views.profiles import ProfileCache
-from streamnb.settings import ModelSettings
-
-LIFETIME = 0
-RECENT = 1000
-FRESH = 300
-"""The models, by how many of the latest samples they know (0: all)."""
-
-BLOCK = 100
-"""The latest labels are tested this many at a time."""
 
 MAX_TESTED = ROOM - RECENT
-
-EXPERTS = ((LIFETIME, LIFETIME), *((model, prior) for model in (LIFETIME, RECENT, FRESH) for prior in (RECENT, BLOCK)))
-"""Each expert's model, and over how many labels it takes its prior."""
+"""How many labels one review can test, a BLOCK at a time."""
 
 NO_CHANCES = np.empty((0, len(EXPERTS)))
 
@@ -45,7 +31,7 @@ LOYALTY = 10
 """The first expert starts with this many labels to its credit."""
 
 CLEARLY = 10.0
-"""A mix is used only if it makes the latest labels e^this times likelier than the first expert does."""
+"""A mixture is used only if it makes the latest labels e^this times likelier than the first expert does."""
 
 LEAST_WEIGHT = 0.02
 
@@ -53,69 +39,30 @@ MAX_DENSE_BYTES = 8 * 2**20
 """A review holds six copies of the statistics' dense part, so past this size there is none."""
 
 
-class DriftMixture(NamedTuple):
-    weights: Floats  # [experts]
-    class_weights: Floats  # [experts, classes] for their priors
-    recent: Statistics
-    fresh: Statistics
-
-    def resized(self, classes: int, fields: int) -> "DriftMixture":
-        self.recent.resize(classes, fields)
-        self.fresh.resize(classes, fields)
-        return self._replace(class_weights=padded(self.class_weights, (len(EXPERTS), classes)))
-
-    def keep_fields(self, kept: Ints) -> None:
-        for model in (self.recent, self.fresh):
-            model.keep_fields(kept[kept < model.shape[1]])
-
-    def judges(self, fit: Fit, cache_bytes: int) -> dict[int, Judge]:
-        models = {RECENT: self.recent, FRESH: self.fresh}
-        return {span: _judge(span, model, fit, ProfileCache(cache_bytes)) for span, model in models.items()}
-
-    def state(self) -> State:
-        models = {"recent": self.recent, "fresh": self.fresh}
-        return self._asdict() | {name: model.state() for name, model in models.items()}
-
-    @classmethod
-    def load(cls, saved: Saved, settings: ModelSettings, shape: tuple[int, int]) -> "DriftMixture":
-        weights = saved.amounts("weights", len(EXPERTS))
-        class_weights = saved.amounts("class_weights", len(EXPERTS), shape[0])
-        saved.require("weights", abs(weights.sum() - 1) < 1e-6, "they do not add up to 1")
-        mix = cls(weights, class_weights, Statistics(settings), Statistics(settings))
-        mix.recent.load(saved.part("recent"), shape)
-        mix.fresh.load(saved.part("fresh"), shape)
-        return mix
-
-
 class Review(NamedTuple):
-    chances: Floats  # [labels, experts] the probability that each expert gave each label
-    mix: DriftMixture | None
+    """What a review found."""
 
-
-def _judge(model: int, statistics: Statistics, fit: Fit, cache: ProfileCache, units: Units | None = None) -> Judge:
-    """Weights that were fitted on the whole past trust it too far for a few hundred samples."""
-    weights = WeightLayout.of(statistics).unfitted(statistics.classes.size) if model == FRESH else fit
-    return Judge(Scorer(statistics, cache, units), weights)
+    chances: Floats  # [labels, experts] the probability that each expert gave each of the latest labels
+    mixture: DriftMixture | None
 
 
 def begin_review(
-    window: RecentSamples, lifetime: Statistics, fit: Fit, classes: list[str], chances: Floats
+    recent: RecentSamples, lifetime: Statistics, fit: Fit, classes: list[str], chances: Floats
 ) -> Callable[[], Review]:
-    """Copies what a review needs, so that it can run while learning goes on."""
-    if window.untested > 2 * RECENT:
+    """Copies what a review needs, and returns the rest of the work, which can run while learning goes on."""
+    if recent.untested > 2 * RECENT:
         chances = NO_CHANCES  # What came before a long gap in the tests says little about the present.
-    untested = window.untested
-    rows = window.take()
-    fits_in_memory = lifetime.dense_bytes <= MAX_DENSE_BYTES
-    if not fits_in_memory or not labels_alternate(rows.labels[-RECENT:]):
+    untested = min(recent.untested, MAX_TESTED)
+    rows = recent.take()
+    if lifetime.dense_bytes > MAX_DENSE_BYTES or not labels_alternate(rows.labels[-RECENT:]):
         return lambda: Review(NO_CHANCES, None)
-    first = max(rows.size - min(untested, MAX_TESTED), BLOCK)
+    first = max(rows.size - untested, BLOCK)
     past = lifetime.restricted_to(rows.between(first, rows.size))
     return lambda: _Backtest(rows, first, past, fit, classes).review(chances)
 
 
 class _Backtest:
-    """Winds the models back to row `first` of the window, and then tests and learns its rows in turn."""
+    """Winds the models back to row `first` of the recent samples, and then tests and learns the rest in turn."""
 
     def __init__(self, rows: Rows, first: int, lifetime: Statistics, fit: Fit, classes: list[str]) -> None:
         self._rows = rows
@@ -123,12 +70,13 @@ class _Backtest:
         self._fit = fit
         self._classes = classes
         self._units = units_of(lifetime.moments)
-        self._alive = lifetime.classes.copy()
+        self._alive = lifetime.classes.weights.copy()
         self._cache = ProfileCache(SCRATCH_CACHE_BYTES)
-        self._models = {LIFETIME: lifetime, RECENT: lifetime.emptied(), FRESH: lifetime.emptied()}
+        self._lifetime = lifetime
+        self._windows = {RECENT: lifetime.emptied(), FRESH: lifetime.emptied()}
         lifetime.remove(rows.between(first, rows.size))
-        for span in (RECENT, FRESH):
-            self._models[span].add(rows.between(max(first - span, 0), first))
+        for span, model in self._windows.items():
+            model.add(rows.between(max(first - span, 0), first))
 
     def review(self, chances: Floats) -> Review:
         for start in range(self._first, self._rows.size, BLOCK):
@@ -138,40 +86,36 @@ class _Backtest:
         weights = _mixing_weights(chances)
         if weights is None:
             return Review(chances, None)
-        for span in (RECENT, FRESH):
-            self._models[span].counts.drop_withdrawn()
-        return Review(
-            chances,
-            DriftMixture(weights, self._class_weights(self._rows.size), self._models[RECENT], self._models[FRESH]),
-        )
+        for model in self._windows.values():
+            model.counts.drop_withdrawn()
+        return Review(chances, DriftMixture(weights, self._class_weights(self._rows.size), self._windows))
 
     def _test(self, start: int, stop: int) -> Floats:
+        """[rows, experts] the probability that each expert gives each of these rows' labels."""
         block = self._rows.between(start, stop)
-        settings = self._models[LIFETIME].settings
-        verdicts = {
-            span: _judge(span, model, self._fit, self._cache, None if span else self._units).weigh(block)
-            for span, model in self._models.items()
-        }
-        shares = np.zeros((len(EXPERTS), block.size, len(self._classes)))
-        for (model, _), weights, posterior in zip(EXPERTS, self._class_weights(start), shares, strict=True):
-            verdicts[model].add_shares(log_prior(weights, self._alive, self._classes, settings), 1.0, posterior)
-        return np.maximum(shares[:, np.arange(block.size), block.labels].T, 1e-9)
+        estimates = {span: Estimates(model, self._cache) for span, model in self._windows.items()}
+        estimates[LIFETIME] = Estimates(self._lifetime, self._cache, self._units)
+        likelihoods = {span: scorer_for(span, own, self._fit).score(block) for span, own in estimates.items()}
+        posteriors = np.zeros((len(EXPERTS), block.size, len(self._classes)))
+        for expert, weights, posterior in zip(EXPERTS, self._class_weights(start), posteriors, strict=True):
+            prior = log_prior(weights, self._alive, self._classes, self._lifetime.settings)
+            likelihoods[expert.model].add_posterior(prior, 1.0, posterior)
+        return np.maximum(posteriors[:, np.arange(block.size), block.labels].T, 1e-9)
 
     def _learn(self, start: int, stop: int) -> None:
-        for span, model in self._models.items():
-            model.add(self._rows.between(start, stop))
-            if span:
-                model.remove(self._rows.between(max(start - span, 0), max(stop - span, 0)))
+        block = self._rows.between(start, stop)
+        self._lifetime.add(block)
+        for span, model in self._windows.items():
+            model.add(block)
+            model.remove(self._rows.between(max(start - span, 0), max(stop - span, 0)))
 
     def _class_weights(self, stop: int) -> Floats:
-        lifetime = self._models[LIFETIME]
+        """[experts, classes] for their priors, as they stand before row `stop`."""
         labels = self._rows.labels[:stop]
         weights = self._rows.weights[:stop]
-        size = len(self._classes)
-        found = [
-            np.bincount(labels[-span:], weights[-span:], size) if span else lifetime.classes for _, span in EXPERTS
-        ]
-        return np.array(found, np.float64) * np.float64(lifetime.scale)
+        by_span = {span: np.bincount(labels[-span:], weights[-span:], len(self._classes)) for span in (RECENT, BLOCK)}
+        stored = [by_span.get(expert.prior, self._lifetime.classes.weights) for expert in EXPERTS]
+        return self._lifetime.decay * np.array(stored, np.float64)
 
 
 def labels_alternate(labels: Int32s) -> bool:
@@ -184,7 +128,7 @@ def labels_alternate(labels: Int32s) -> bool:
 
 
 def _mixing_weights(chances: Floats) -> Floats | None:
-    """By expectation-maximisation. None unless the mix is clearly better than the first expert."""
+    """Weighs the experts by expectation-maximisation. None unless that is clearly better than the first alone."""
     weights = np.full(len(EXPERTS), 1 / len(EXPERTS))
     credit = LOYALTY * np.eye(len(EXPERTS))[0]
     for _ in range(40):

@@ -3,10 +3,12 @@
 import numpy as np
 
 from streamnb.arrays.hashing import GOLDEN, U64
-from streamnb.arrays.jit import Floats, Hashes, Int32s, Ints
+from streamnb.arrays.jit import Flags, Floats, Hashes, Int32s, Ints
+from streamnb.arrays.ragged import for_each_cell
 from streamnb.model.learning.pool import Draw, places_in_class
-from streamnb.model.rows import NOWHERE, Rows
-from streamnb.samples.channels import CHANNEL_COUNT
+from streamnb.model.numbering import NOWHERE
+from streamnb.model.rows import Rows
+from streamnb.samples.channels import field_of
 
 FOLDS = 5
 _TINY = np.finfo(float).tiny
@@ -49,18 +51,19 @@ def importance(draw: Draw, folds: Ints, class_weights: Floats, limit: int) -> Fl
 
 
 def with_fields_hidden(draw: Draw, field_hashes: Hashes) -> Rows:
-    """Each row loses from a tenth to four fifths of its fields, as its hash and theirs decide."""
+    """The pool's rows, each without a tenth to four fifths of its fields, as its hash and theirs decide."""
 
-    def hide(starts: Ints, places: Int32s, per_field: int) -> Int32s:
-        places = places[: starts[-1]]
-        seeds = draw.contents.repeat(np.diff(starts))
-        dice = (seeds ^ field_hashes[places // per_field]) * GOLDEN
+    def is_hidden(starts: Ints, fields: Int32s) -> Flags:
+        seeds = for_each_cell(draw.contents, starts)
+        dice = (seeds ^ field_hashes[fields]) * GOLDEN
         dice = (dice ^ dice >> U64(32)) * GOLDEN
-        return np.where(dice / 2.0**64 < 0.1 + 0.7 * (seeds / 2.0**64), np.int32(NOWHERE), places)
+        hidden: Flags = dice / 2.0**64 < 0.1 + 0.7 * (seeds / 2.0**64)
+        return hidden
 
     tokens = draw.rows.tokens
     numbers = draw.rows.numbers
-    return draw.rows._replace(
-        tokens=tokens._replace(columns=hide(tokens.starts, tokens.columns, CHANNEL_COUNT)),
-        numbers=numbers._replace(fields=hide(numbers.starts, numbers.fields, 1)),
-    )
+    columns = tokens.columns[: tokens.starts[-1]].copy()
+    columns[is_hidden(tokens.starts, field_of(columns))] = NOWHERE
+    fields = numbers.fields[: numbers.starts[-1]].copy()
+    fields[is_hidden(numbers.starts, fields)] = NOWHERE
+    return draw.rows._replace(tokens=tokens._replace(columns=columns), numbers=numbers._replace(fields=fields))

@@ -1,62 +1,94 @@
-"""Which likelihoods share a fitted weight."""
+"""Which of the blend's weights are fitted as one."""
 
 from typing import NamedTuple, Self
 
 import numpy as np
 
 from streamnb.arrays.jit import Flags, Floats, Int32s, Ints
-from streamnb.model.rows import NOWHERE
-from streamnb.model.scoring.weights import NUMBER, START_JOINT, Blend, Fit, starting_weights
-from streamnb.model.statistics.statistics import Statistics
-from streamnb.model.views.profiles import WORD_VIEWS
-from streamnb.samples.channels import CHANNEL_COUNT, VALUE, WORD
+from streamnb.model.numbering import NOWHERE
+from streamnb.model.scoring.weights import Blend, Fit, starting_weights
+from streamnb.model.statistics import Statistics
+from streamnb.model.views.view import NUMBERS, Makeup, View
+from streamnb.samples.channels import CHANNEL_COUNT, WORD, by_field
 
-MAX_VIEWS = 128
+MAX_OWN_WEIGHTS = 128
+"""With more categories, histograms and numbers than this, each view has one weight for all its fields."""
+
 MAX_OWN_TEXTS = 12
+
 LONG_TEXT = 3
-"""A field that averages this many words has views of its own. Shorter ones share theirs."""
+"""A field that averages this many words has weights of its own. Shorter ones share theirs."""
+
+_CATEGORIES = [channel for channel in range(CHANNEL_COUNT) if channel != WORD]
 
 
 class WeightLayout(NamedTuple):
-    views: Int32s  # in the shape of Blend.fields: the view that each weight belongs to, or NOWHERE
-    start: Floats  # [views] the last is that of the numbers together
-    newcomer: Floats
-    texts: Flags  # [fields] whether it is long text
+    """Maps the blend's weights to the *slots* of the flat vector that is fitted."""
+
+    views: tuple[View, ...]
+    slots: Int32s  # [views, fields + 1] each weight's, or NOWHERE. The last column is the general weight's.
+    starting: Floats  # [views]
+    start: Floats  # [slots] the starting weight of each
+    is_long_text: Flags  # [fields]
 
     @classmethod
-    def of(cls, statistics: Statistics) -> Self:
+    def of(cls, statistics: Statistics, views: tuple[View, ...]) -> Self:
         amounts = _amounts(statistics)
         samples = statistics.counts.totals.samples.sum(axis=1)
-        presence = np.minimum(amounts, samples[:, None]) / max(statistics.classes.sum(), np.finfo(float).tiny)
-        is_long = (amounts[:, WORD] >= LONG_TEXT * samples) & (samples > 0)
-        has_own = (presence > 0) & (np.count_nonzero(presence[:, VALUE:]) <= MAX_VIEWS)
-        has_own[:, WORD] = is_long & (np.argsort(np.argsort(-presence[:, WORD] * is_long)) < MAX_OWN_TEXTS)
-        texts = presence[has_own[:, WORD], WORD].sum() + min(presence[~has_own[:, WORD], WORD].sum(), 1)
-        newcomer = starting_weights(texts, presence[:, VALUE:NUMBER].sum(), presence[:, NUMBER].sum())
-        views, places = _number_views(presence > 0, has_own)
-        return cls(views, np.append(newcomer.ravel()[places], START_JOINT), newcomer, is_long)
+        presence = np.minimum(amounts, samples[:, None]) / max(statistics.classes.weights.sum(), np.finfo(float).tiny)
+        is_long_text = (amounts[:, WORD] >= LONG_TEXT * samples) & (samples > 0)
+        has_own = _has_own_weights(presence, is_long_text)
+        starting = starting_weights(views, _makeup(presence, has_own[:, WORD]))
+        slots, slot_views = _number_slots(views, presence > 0, has_own)
+        return cls(views, slots, starting, starting[slot_views], is_long_text)
+
+    def slots_of(self, index: int) -> Int32s:
+        """The slots of one view, as its ViewWeights hold them."""
+        return self.slots[index, -1:] if self.views[index].channel is None else self.slots[index, :-1]
+
+    def blend(self, fitted: Floats, bias: Floats, noise: float = 0.0) -> Blend:
+        """Spreads `fitted` [slots] over the views and fields. A weight with no slot stays as it starts."""
+        weights = np.where(self.slots == NOWHERE, self.starting[:, None], fitted[self.slots])
+        return Blend(weights[:, -1].copy(), weights[:, :-1].copy(), bias, noise)
 
     def unfitted(self, classes: int) -> Fit:
-        return Fit.of(self.blend(self.start, np.zeros(classes)))
-
-    def blend(self, weights: Floats, bias: Floats, noise: float = 0.0) -> Blend:
-        fields = np.where(self.views == NOWHERE, self.newcomer, weights[self.views])
-        return Blend(fields, self.newcomer.copy(), float(weights[-1]), bias, noise)
+        return Fit.unfitted(self.views, self.blend(self.start, np.zeros(classes)))
 
 
 def _amounts(statistics: Statistics) -> Floats:
-    """[fields, CHANNEL_COUNT + 1] the weight of each channel's tokens, and of the numbers."""
-    moments = statistics.moments
-    numbers = np.append(moments.alone.counts.sum(axis=0), 0)[moments.dims]
-    return np.column_stack([statistics.counts.totals.tokens.sum(axis=1).reshape(-1, CHANNEL_COUNT), numbers])
+    """[fields, channels and NUMBERS] the stored weight of each field's tokens, and of its numbers."""
+    tokens = by_field(statistics.counts.totals.tokens.sum(axis=1))
+    return np.column_stack([tokens, statistics.moments.field_counts()])
 
 
-def _number_views(is_present: Flags, has_own: Flags) -> tuple[Int32s, Ints]:
-    """Each weight's view, and each view's place among one field's weights."""
-    places = np.arange((CHANNEL_COUNT + 1) * WORD_VIEWS).reshape(-1, WORD_VIEWS)
-    used = is_present[:, :, None] & ((places // WORD_VIEWS == WORD) | (places % WORD_VIEWS == 0))
-    owners = np.where(has_own, np.arange(1, len(has_own) + 1)[:, None], 0)  # 0 is all the fields that share.
-    distinct, numbers = np.unique((owners[:, :, None] * places.size + places)[used], return_inverse=True)
-    views = np.full(used.shape, NOWHERE, np.int32)
-    views[used] = numbers
-    return views, distinct % places.size
+def _has_own_weights(presence: Floats, is_long_text: Flags) -> Flags:
+    """For each field and channel, whether its weights are fitted apart from the other fields'."""
+    have_room = np.count_nonzero(presence[:, [*_CATEGORIES, NUMBERS]]) <= MAX_OWN_WEIGHTS
+    has_own: Flags = (presence > 0) & have_room
+    ranks = np.argsort(np.argsort(-presence[:, WORD] * is_long_text))
+    has_own[:, WORD] = is_long_text & (ranks < MAX_OWN_TEXTS)
+    return has_own
+
+
+def _makeup(presence: Floats, is_own_text: Flags) -> Makeup:
+    """The texts that share their weights count as one at most."""
+    texts = presence[is_own_text, WORD].sum() + min(presence[~is_own_text, WORD].sum(), 1)
+    return Makeup(texts, presence[:, _CATEGORIES].sum(), presence[:, NUMBERS].sum())
+
+
+def _number_slots(views: tuple[View, ...], is_present: Flags, has_own: Flags) -> tuple[Int32s, Ints]:
+    """Each weight's slot, and each slot's view."""
+    fields = len(has_own)
+    owners = np.full((len(views), fields + 1), NOWHERE)
+    for index, view in enumerate(views):
+        if view.channel is None:
+            owners[index, -1] = fields + 1
+        else:
+            own_or_shared = np.where(has_own[:, view.channel], np.arange(1, fields + 1), 0)
+            owners[index, :-1] = np.where(is_present[:, view.channel], own_or_shared, NOWHERE)
+    is_used = owners != NOWHERE
+    keys = owners * len(views) + np.arange(len(views))[:, None]
+    distinct, numbers = np.unique(keys[is_used], return_inverse=True)
+    slots = np.full(owners.shape, NOWHERE, np.int32)
+    slots[is_used] = numbers
+    return slots, distinct % len(views)

@@ -6,7 +6,7 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from streamnb.arrays.jit import Floats, Int32s, kernel
+from streamnb.arrays.jit import Flags, Floats, Int32s, kernel
 
 MAX_STEPS = 50
 TOLERANCE = 1e-7
@@ -14,22 +14,24 @@ _CELLS_AT_ONCE = 2**18
 
 SHARPNESS = 1.12 ** np.arange(10)
 NOISE = np.append(0, np.geomspace(0.004, 0.4, 24))
+"""The grid on which noise is looked for."""
+
 CLEARLY = 5.0
 """Noise is allowed for only if that makes the labels e^this times likelier."""
 
 
 class Examples(NamedTuple):
-    """Each row has some candidate classes, of which the first is the right one."""
+    """What the loss is summed over. Each row has some candidate classes, of which the first is the right one."""
 
-    views: NDArray[np.float32]  # [rows, candidates, views]
+    features: NDArray[np.float32]  # [rows, candidates, slots]
     offsets: Floats  # [rows, candidates]
     classes: Int32s  # [rows, candidates]
     weights: Floats  # [rows]
 
     def spans(self) -> Iterator[slice]:
-        """The rows, few enough at a time for their views to be copied."""
-        step = max(_CELLS_AT_ONCE // self.views[0].size, 1)
-        return (slice(first, first + step) for first in range(0, len(self.views), step))
+        """The rows, few enough at a time for their features to be copied."""
+        step = max(_CELLS_AT_ONCE // self.features[0].size, 1)
+        return (slice(first, first + step) for first in range(0, len(self.features), step))
 
 
 def softmax(scores: Floats) -> Floats:
@@ -39,7 +41,7 @@ def softmax(scores: Floats) -> Floats:
 
 
 def minimise(examples: Examples, start: Floats, penalty: float, floor: Floats) -> Floats:
-    """Damped Newton steps from `start` (the weights, then the biases), which the penalty pulls towards."""
+    """Takes damped Newton steps from `start` (the weights, then the biases), which the penalty pulls towards."""
 
     def loss_at(point: Floats) -> tuple[float, Floats]:
         shares = softmax(_scores(examples, point))
@@ -49,14 +51,7 @@ def minimise(examples: Examples, start: Floats, penalty: float, floor: Floats) -
     point = start
     loss, shares = loss_at(start)
     for _ in range(MAX_STEPS):
-        gradient, hessian = _derivatives(examples, shares, start.size)
-        gradient += penalty * (point - start)
-        free = (point > floor) | (gradient < 0)
-        step = np.zeros_like(point)
-        hessian[np.diag_indices(start.size)] += penalty
-        hessian = hessian if free.all() else hessian[np.ix_(free, free)]
-        step[free] = np.linalg.solve(hessian, gradient[free])
-        del hessian  # With a thousand classes it is 10 MB.
+        step = _newton_step(examples, shares, point - start, penalty, point <= floor)
         for length in 0.5 ** np.arange(30):
             trial = np.maximum(point - length * step, floor)
             trial_loss, shares = loss_at(trial)
@@ -64,10 +59,25 @@ def minimise(examples: Examples, start: Floats, penalty: float, floor: Floats) -
                 break
         else:
             break
-        point, loss, gain = trial, trial_loss, loss - trial_loss
+        gain = loss - trial_loss
+        point = trial
+        loss = trial_loss
         if gain < TOLERANCE * len(shares):
             break
     return point
+
+
+def _newton_step(examples: Examples, shares: Floats, moved: Floats, penalty: float, is_at_floor: Flags) -> Floats:
+    """What to subtract from the point. A weight at its floor stays there, unless the loss would have it rise."""
+    gradient, hessian = _derivatives(examples, shares, moved.size)
+    gradient += penalty * moved
+    hessian[np.diag_indices(moved.size)] += penalty
+    is_free = ~is_at_floor | (gradient < 0)
+    if not is_free.all():
+        hessian = hessian[np.ix_(is_free, is_free)]
+    step = np.zeros(moved.size)
+    step[is_free] = np.linalg.solve(hessian, gradient[is_free])
+    return step
 
 
 def allow_for_noise(examples: Examples, point: Floats, prior: Floats) -> tuple[Floats, float]:
@@ -86,26 +96,26 @@ def allow_for_noise(examples: Examples, point: Floats, prior: Floats) -> tuple[F
 
 
 def _scores(examples: Examples, point: Floats) -> Floats:
-    size = examples.views.shape[2]
-    blended = np.concatenate([examples.views[span].reshape(-1, size) @ point[:size] for span in examples.spans()])
+    size = examples.features.shape[2]
+    blended = np.concatenate([examples.features[span].reshape(-1, size) @ point[:size] for span in examples.spans()])
     scores: Floats = examples.offsets + blended.reshape(examples.offsets.shape) + point[size:][examples.classes]
     return scores
 
 
 def _derivatives(examples: Examples, shares: Floats, size: int) -> tuple[Floats, Floats]:
-    """The gradient is the expected features less the right class's, and the Hessian their covariance."""
-    count = examples.views.shape[2]
+    """The gradient, which is the expected features less the right class's, and the Hessian, their covariance."""
+    count = examples.features.shape[2]
     gradient = np.zeros(size)
     hessian = np.zeros((size, size))
     for span in examples.spans():
-        views = examples.views[span]
+        features = examples.features[span]
         classes = examples.classes[span]
         weights = examples.weights[span]
-        centered = views - shares[span, None, :] @ views
+        centered = features - shares[span, None, :] @ features
         weighted = (centered * (weights[:, None] * shares[span])[:, :, None]).reshape(-1, count)
         gradient[:count] -= weights @ centered[:, 0]
         hessian[:count, :count] += weighted.T @ centered.reshape(-1, count)
-        hessian[:count, count:] += [np.bincount(classes.ravel(), view, size - count) for view in weighted.T]
+        hessian[:count, count:] += [np.bincount(classes.ravel(), line, size - count) for line in weighted.T]
     hessian[count:, :count] = hessian[:count, count:].T
 
     class_mass = np.bincount(examples.classes.ravel(), (examples.weights[:, None] * shares).ravel(), size - count)
@@ -117,7 +127,7 @@ def _derivatives(examples: Examples, shares: Floats, size: int) -> tuple[Floats,
 
 @kernel
 def _subtract_products(classes: Int32s, shares: Floats, weights: Floats, hessian: Floats, first: int) -> None:
-    """For each pair of a row's candidates, from the place of their two biases, which start at `first`."""
+    """Subtracts the product of each two candidates' shares at the place of their biases, which start at `first`."""
     for row in range(weights.size):
         for one in range(classes.shape[1]):
             line = hessian[first + classes[row, one]]

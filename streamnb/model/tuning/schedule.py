@@ -9,43 +9,54 @@ import numpy as np
 
 from streamnb.arrays.growing import padded
 from streamnb.arrays.hashing import hash_names
-from streamnb.arrays.jit import Floats, Int32s, Ints
+from streamnb.arrays.jit import Ints
 from streamnb.model.learning.pool import POOL_ROWS
-from streamnb.model.learning.state import LearnedState
-from streamnb.model.rows import State
-from streamnb.model.saved import Saved
-from streamnb.model.scoring.judge import Judge
-from streamnb.model.scoring.weights import Blend, Fit
-from streamnb.model.tuning.drift import BLOCK, EXPERTS, MAX_TESTED, NO_CHANCES, DriftMixture, Review, begin_review
+from streamnb.model.learning.state import LearnedState, LearnResult
+from streamnb.model.numbering import Renumbering, Shape
+from streamnb.model.saved import Saved, State
+from streamnb.model.scoring.scorer import Scorer
+from streamnb.model.scoring.weights import Fit
+from streamnb.model.tuning.drift import MAX_TESTED, NO_CHANCES, Review, begin_review
 from streamnb.model.tuning.fit import fit
+from streamnb.model.tuning.mixture import BLOCK, EXPERTS, DriftMixture
+from streamnb.model.views import views_for
 
 YOUNG = 100
 """A model of fewer samples is refitted after every change."""
 
 GROWTH = 0.1
+"""Changes, as a share of the samples at the last fit, that call for a refit."""
+
 LATE_GROWTH = 0.25
+"""The same once the pool is full."""
+
 OUTGROWN = 3
-"""Changes, as a share of the samples at the last fit: that call for a refit before and after the pool is
-full, and that make the last fit too stale to answer with meanwhile."""
+"""Changes, as a multiple of the samples at the last fit, that make it too stale to answer with meanwhile."""
+
+Work = Callable[[], Fit | Review]
 
 
 class _Job(NamedTuple):
-    future: Future[Any]
-    adopt: Callable[[Any], None]
-    evictions: list[Ints]
-    """The fields that each eviction has kept since it began."""
+    """Work that is under way on an executor."""
+
+    future: Future[Fit | Review]
+    kept_fields: list[Ints]  # by each eviction since it began
 
 
 class Tuner:
-    def __init__(self, knowledge: LearnedState) -> None:
-        self._knowledge = knowledge
-        self.fit = Fit.of(Blend.unfitted(blended=knowledge.is_blended))
-        self.mix: DriftMixture | None = None
-        self.recent_judges: dict[int, Judge] = {}
-        """Of the mix's other models, which change only with a review."""
+    """Keeps a fit and a drift mixture that suit the learned state."""
+
+    def __init__(self, learned: LearnedState) -> None:
+        self._learned = learned
+        self.fit = Fit.unfitted(views_for(learned.settings))
+        self.mixture: DriftMixture | None = None
+        self.mixture_scorers: dict[int, Scorer] = {}
+        """By span. They outlive labels, since their models change only with a review."""
+        self.is_overdue = False
+        """Whether answers should wait for the work that is under way."""
         self._chances = NO_CHANCES
-        self._shape = (0, 0)
-        self.changes = 0.0
+        self._shape = Shape(0, 0)
+        self._changes = 0.0
         """Samples learned or withdrawn since the last fit began."""
         self._fitted_size = 0.0
         self._fitted_classes = np.zeros(0)
@@ -53,150 +64,150 @@ class Tuner:
         """The weights came without their pool, and stay until a new one is large enough to do better."""
         self._job: _Job | None = None
 
-    def tune(self, executor: Executor | None, may_review: bool) -> bool:
-        """Returns whether the weights or the mix changed."""
-        knowledge = self._knowledge
-        if not knowledge.is_blended or (not self._job and not self.changes and not knowledge.window.untested):
+    @property
+    def has_work(self) -> bool:
+        return self._learned.is_auto and (self._job is not None or self._fit_is_due() or self._review_is_due())
+
+    def tune(self, executor: Executor | None, may_review: bool, is_urgent: bool) -> bool:
+        """Adopts finished work and starts what is due. Returns whether the fit or the mixture changed."""
+        if not self.has_work:
             return False
-        hurry = executor is None or self.changes > OUTGROWN * self._fitted_size
-        changed = self._collect(wait=hurry)
+        self.is_overdue |= is_urgent or self._changes > OUTGROWN * self._fitted_size
+        changed = self._collect(wait=executor is None)
         if not self._job and self._fit_is_due():
-            changed |= self._start(self._begin_fit(), self._adopt_fit, None if hurry else executor)
+            changed |= self._start(self._begin_fit(), executor)
         if may_review and not self._job and self._review_is_due():
-            review = begin_review(
-                knowledge.window, knowledge.statistics, self.fit.copy(), knowledge.classes, self._chances
-            )
-            changed |= self._start(review, self._adopt_review, None if hurry else executor)
+            changed |= self._start(self._begin_review(), executor)
+        self.is_overdue &= self._job is not None
         return changed
 
-    def follow(self) -> None:
-        """Keeps up with the fields and classes that learning has added or evicted."""
-        while self._knowledge.evictions:
-            kept = self._knowledge.evictions.pop(0)
-            self.changes += 1
-            self._shape = (0, 0)
-            _keep_fields(self.fit, [kept])
-            _keep_fields(self.mix, [kept])
-            if self._job:
-                self._job.evictions.append(kept)
-        if self._shape != self._knowledge.statistics.shape:
+    def follow(self, result: LearnResult) -> None:
+        """Keeps up with a change to the learned state: its samples, and its new or evicted fields and classes."""
+        self._changes += result.learned + result.keys.get("retracted", 0) + len(result.kept_fields)
+        for kept in result.kept_fields:
+            self.fit = self.fit.reindexed(kept)
+            if self.mixture:
+                self.mixture.reindex(kept)
+        if self._job:
+            self._job.kept_fields.extend(result.kept_fields)
+        if result.kept_fields or self._shape != self._learned.shape:
             self._reshape()
 
-    def _reshape(self) -> None:
-        self._shape = self._knowledge.statistics.shape
-        self.fit.whole.resize(*self._shape)
-        self.fit.partial.resize(*self._shape)
-        self.mix = self.mix and self.mix.resized(*self._shape)
-        self.recent_judges = self.mix.judges(self.fit, self._knowledge.budget.cache // 8) if self.mix else {}
-
-    def merge(self, other: "Tuner", fields: Int32s, classes: Int32s) -> None:
+    def merge(self, other: "Tuner", renumbering: Renumbering) -> None:
         """Averages the weights by sample count. To be called before the statistics merge."""
-        mine = self._knowledge.statistics
-        theirs = other._knowledge.statistics
-        share = _share(theirs.scale * theirs.classes.sum(), mine.scale * mine.classes.sum())
-        field_shares = _share(theirs.field_weights(), np.append(mine.field_weights(), 0)[fields])
-        for blend, other_blend in zip(self.fit[:2], other.fit[:2], strict=True):
-            blend.merge(other_blend, fields, classes, float(share), field_shares)
-        margins = self.fit.margins.merged(other.fit.margins, classes, mine.classes.size, float(share))
-        self.fit = self.fit._replace(margins=margins, rows=max(self.fit.rows, other.fit.rows))
-        self._is_inherited |= other._is_inherited
-        self.changes += other._knowledge.learned
-        self._fitted_size = 0
-        self.mix = None
+        mine = self._learned.statistics
+        theirs = other._learned.statistics
+        share = float(_share(theirs.total_weight(), mine.total_weight()))
+        field_shares = _share(theirs.field_weights(), np.append(mine.field_weights(), 0)[renumbering.fields])
+        self.fit = self.fit.merged(other.fit, renumbering, self._shape, share, field_shares)
+        self.mixture = None
         self._chances = NO_CHANCES
+        self._changes += other._learned.learned
+        self._fitted_size = 0
+        self._is_inherited |= other._is_inherited
+        self._reshape()
 
     def state(self, keep_samples: bool) -> State:
         return {
             "fit": self.fit.state(),
-            "mix": self.mix and self.mix.state(),
-            "chances": self._chances,
-            "changes": self._changes_without_job(),
-            "size": self._fitted_size,
-            "classes": self._fitted_classes,
+            "mixture": self.mixture and self.mixture.state(),
+            "chances": {expert.name: self._chances[:, index] for index, expert in enumerate(EXPERTS)},
+            # A job under way is not saved, so a fit must then be due again.
+            "changes": self._changes + (self._fitted_size if self._job else 0),
+            "fitted_size": self._fitted_size,
+            "fitted_classes": self._fitted_classes,
             "inherited": self._is_inherited or not keep_samples,
         }
 
     def load(self, saved: Saved) -> None:
-        shape = self._knowledge.statistics.shape
-        self.fit = Fit.load(saved.part("fit"), shape)
-        self._chances = saved.floats("chances", None, len(EXPERTS), low=1e-12, high=2)
-        self.changes = saved.number("changes")
+        shape = self._learned.shape
+        self.fit = Fit.load(saved.part("fit"), self.fit.views, shape)
+        if saved.has("mixture"):
+            self.mixture = DriftMixture.load(saved.part("mixture"), self._learned.settings, shape)
+        chances = saved.part("chances")
+        labels = chances.amounts(EXPERTS[0].name, None).size
+        self._chances = np.column_stack([chances.floats(expert.name, labels, low=1e-12, high=2) for expert in EXPERTS])
+        self._changes = saved.number("changes")
+        self._fitted_size = saved.number("fitted_size")
+        self._fitted_classes = saved.amounts("fitted_classes", None)
+        saved.require("fitted_classes", self._fitted_classes.size <= shape.classes, "it has too many classes")
         self._is_inherited = saved.value("inherited", bool)
-        self._fitted_size = saved.number("size")
-        self._fitted_classes = saved.amounts("classes", None)
-        saved.require("classes", self._fitted_classes.size <= shape[0], "it has too many classes")
-        if saved.has("mix"):
-            self.mix = DriftMixture.load(saved.part("mix"), self._knowledge.settings.model, shape)
         self._reshape()
 
+    def _reshape(self) -> None:
+        self._shape = self._learned.shape
+        self.fit = self.fit.resized(self._shape)
+        self.mixture_scorers = {}
+        if self.mixture:
+            self.mixture.resize(self._shape)
+            self.mixture_scorers = self.mixture.scorers(self.fit, self._learned.budget.cache // 8)
+
     def _fit_is_due(self) -> bool:
-        knowledge = self._knowledge
         size = self._fitted_size
-        if not self.changes or not knowledge.statistics.classes.any():
+        if not self._changes or not self._learned.statistics.live_classes:
             return False
-        if self._is_inherited and 2 * knowledge.pool.log.size < max(self.fit.rows, 1):
+        if self._is_inherited and 2 * self._learned.pool.log.size < max(self.fit.rows, 1):
             return False
-        if size < YOUNG or self.changes >= size * (GROWTH if size < POOL_ROWS else LATE_GROWTH):
+        if size < YOUNG or self._changes >= size * (GROWTH if size < POOL_ROWS else LATE_GROWTH):
             return True
-        return self.changes >= size / 100 and self._a_class_has_doubled()
+        return self._changes >= size / 100 and self._a_class_has_doubled()
 
     def _a_class_has_doubled(self) -> bool:
-        weights = self._class_weights()
+        weights = self._learned.statistics.class_weights()
         return bool((weights > 2 * padded(self._fitted_classes, weights.shape)).any())
 
     def _review_is_due(self) -> bool:
-        window = self._knowledge.window
-        if self.mix:
-            return window.untested >= BLOCK or window.is_amended
-        return window.untested >= MAX_TESTED
+        recent = self._learned.recent
+        if self.mixture:
+            return recent.untested >= BLOCK or recent.is_amended
+        return recent.untested >= MAX_TESTED
 
-    def _class_weights(self) -> Floats:
-        return self._knowledge.statistics.scale * self._knowledge.statistics.classes
+    def _begin_fit(self) -> Work:
+        """Copies what a fit needs, and counts it as done."""
+        learned = self._learned
+        self._changes = 0
+        self._is_inherited = False
+        self._fitted_classes = learned.statistics.class_weights()
+        self._fitted_size = learned.learned
+        if learned.half_life:
+            self._fitted_size = min(learned.learned, max(float(self._fitted_classes.sum()), POOL_ROWS))
+        draw = learned.pool.draw(hash_names(learned.fields.names))
+        statistics = learned.statistics.restricted_to(draw.rows)
+        field_hashes = hash_names([name.strip().casefold() for name in learned.fields.names])
+        return partial(fit, statistics, self.fit.views, draw, field_hashes, learned.budget.view_parameters)
 
-    def _begin_fit(self) -> Callable[[], Fit]:
-        knowledge = self._knowledge
-        draw = knowledge.pool.draw(hash_names(names := knowledge.fields.names))
-        self.changes, self._fitted_classes, self._is_inherited = 0, self._class_weights(), False
-        remembered = max(float(self._fitted_classes.sum()), POOL_ROWS) if knowledge.clock else knowledge.learned
-        self._fitted_size = min(knowledge.learned, remembered)
-        field_hashes = hash_names([name.strip().casefold() for name in names])
-        return partial(fit, knowledge.statistics.restricted_to(draw.rows), draw, field_hashes, knowledge.budget.margins)
+    def _begin_review(self) -> Work:
+        learned = self._learned
+        return begin_review(learned.recent, learned.statistics, self.fit, learned.classes.names, self._chances)
 
-    def _adopt_fit(self, found: Fit) -> None:
-        self.fit = found
-        self._reshape()
-
-    def _adopt_review(self, review: Review) -> None:
-        self._chances, self.mix = review
-        self._reshape()
-
-    def _start(self, work: Callable[[], Any], adopt: Callable[[Any], None], executor: Executor | None) -> bool:
-        """Returns whether the result is in already."""
+    def _start(self, work: Work, executor: Executor | None) -> bool:
+        """Does the work here, or hands it to the executor. Returns whether its result is in already."""
         if executor:
-            self._job = _Job(executor.submit(work), adopt, [])
+            self._job = _Job(executor.submit(work), [])
         else:
-            adopt(work())
+            self._adopt(work(), [])
         return executor is None
 
     def _collect(self, *, wait: bool) -> bool:
-        if not self._job or not (wait or self._job.future.done()):
-            return False
+        """Adopts the job's result if it is there, or with `wait` when it is. Returns whether it did."""
         job = self._job
+        if not job or not (wait or job.future.done()):
+            return False
         self._job = None
-        result = job.future.result()
-        _keep_fields(result.mix if isinstance(result, Review) else result, job.evictions)
-        job.adopt(result)
+        self._adopt(job.future.result(), job.kept_fields)
         return True
 
-    def _changes_without_job(self) -> float:
-        """If the job under way is lost, enough for a fit to be due again."""
-        return self.changes + (self._fitted_size if self._job else 0)
-
-
-def _keep_fields(tuning: Fit | DriftMixture | None, evictions: list[Ints]) -> None:
-    for part in (tuning.whole, tuning.partial) if isinstance(tuning, Fit) else filter(None, [tuning]):
-        for kept in evictions:
-            part.keep_fields(kept)
+    def _adopt(self, result: Fit | Review, kept_fields: list[Ints]) -> None:
+        if isinstance(result, Fit):
+            self.fit = result
+            for kept in kept_fields:
+                self.fit = self.fit.reindexed(kept)
+        else:
+            self._chances, self.mixture = result
+            if self.mixture:
+                for kept in kept_fields:
+                    self.mixture.reindex(kept)
+        self._reshape()
 
 
 def _share(part: Any, rest: Any) -> Any:

@@ -1,122 +1,172 @@
-"""A logistic regression on the pool's words, which the blend uses as one more view.
+"""A logistic regression on the pool's words, as one more view.
 
 Counts treat each word alone. A *margin* says what a word adds given the words that come with it, so
 it mends the double counting of words that travel together.
 """
 
 import math
-from typing import NamedTuple, Self
+from typing import Self
 
 import numpy as np
 from numpy.typing import NDArray
 
-from streamnb.arrays.hashing import HashIndex, slots_for
-from streamnb.arrays.jit import Flags, Floats, Hashes, Int32s, Ints, vector_kernel
-from streamnb.model.rows import NOWHERE, Rows, State
-from streamnb.model.saved import Saved
-from streamnb.model.statistics.statistics import Statistics
-from streamnb.samples.channels import CHANNEL_COUNT, WORD, channel_of, field_of
+from streamnb.arrays.hashing import EMPTY, HashIndex
+from streamnb.arrays.jit import Floats, Hashes, Int32s, Ints, inlined, kernel, vector_kernel
+from streamnb.model.numbering import NOWHERE, Renumbering, Shape, numbers_after
+from streamnb.model.saved import Saved, State
+from streamnb.model.statistics import Statistics
+from streamnb.model.views.estimates import Estimates
+from streamnb.model.views.tokens import CountedTokens, TokenView
+from streamnb.model.views.view import Parameters, Trainer, TrainingSet, ViewWeights
+from streamnb.model.views.words import DOUBT, add_votes
+from streamnb.samples.channels import WORD, by_field, channel_of, field_of
 
 Table = NDArray[np.float32]
 
 PASSES = 2
 RATE = 0.6
 DAMPING = 0.1
+
 MAX_WORK = 40_000_000
 """Words in the pool times classes. Past it, a fit would take too long, and the counts stand alone."""
 
 
-class Margins(NamedTuple):
-    slots: Int32s
-    hashes: Hashes  # [words]
-    margins: Table  # [words, classes]
-    shares: Table
-    """How each word's counts were spread over the classes at the fit."""
-    per_vote: float
-    """A word that has no margin, or whose spread has moved since, stands in for it with this many times
-    its vote. So a new word or a correction need not wait for the next fit."""
+class Margins(Parameters):
+    """The regression's coefficients.
 
-    @classmethod
-    def of(cls, hashes: Hashes, margins: Table, shares: Table, per_vote: float) -> Self:
-        return cls(slots_for(hashes), hashes, margins, shares, per_vote)
+    A word that has no margin, or whose spread over the classes has moved since the fit, stands in for it with
+    `per_vote` times its vote. So a new word or a correction need not wait for the next fit.
+    """
+
+    def __init__(self, hashes: Hashes, margins: Table, spreads: Table, per_vote: float) -> None:
+        """`margins` and `spreads` are [words, classes]."""
+        self.index = HashIndex(hashes)
+        self.margins = margins
+        self.spreads = spreads
+        self.per_vote = per_vote
 
     @property
     def nbytes(self) -> int:
-        return sum(array.nbytes for array in self[:4])
+        return 16 * self.index.size + self.margins.nbytes + self.spreads.nbytes
 
-    def merged(self, other: "Margins", classes: Int32s, size: int, share: float) -> "Margins":
-        """The average, in which the other has `share`. `classes` are its own among `size`."""
-        index = HashIndex(self.hashes.copy())
-        theirs = np.ix_(index.number(other.hashes)[0], classes[: other.margins.shape[1]])
-        tables = np.zeros((2, index.size, size), np.float32)
-        for table, mine, others in zip(tables, self[2:4], other[2:4], strict=True):
+    def merged(self, other: Self, renumbering: Renumbering, shape: Shape, share: float) -> Self:
+        index = HashIndex(self.index.hashes.copy())
+        their_words, _ = index.number(other.index.hashes)
+        their_cells = np.ix_(their_words, renumbering.classes[: other.margins.shape[1]])
+
+        def average(mine: Table, theirs: Table) -> Table:
+            table = np.zeros((index.size, shape.classes), np.float32)
             table[: len(mine), : mine.shape[1]] = (1 - share) * mine
-            table[theirs] += share * others
-        return Margins.of(
-            index.hashes, tables[0], _normalised(tables[1]), self.per_vote + share * (other.per_vote - self.per_vote)
+            table[their_cells] += share * theirs
+            return table
+
+        return type(self)(
+            index.hashes,
+            average(self.margins, other.margins),
+            _normalised(average(self.spreads, other.spreads)),
+            self.per_vote + share * (other.per_vote - self.per_vote),
         )
 
     def state(self) -> State:
-        return dict(zip(self._fields[1:], self[1:], strict=True))
+        return {
+            "hashes": self.index.hashes,
+            "margins": self.margins,
+            "spreads": self.spreads,
+            "per_vote": self.per_vote,
+        }
 
-    @classmethod
-    def load(cls, saved: Saved, classes: int) -> Self:
+    def loaded(self, saved: Saved, shape: Shape) -> Self:
         hashes = saved.array("hashes", np.uint64, None)
         margins = saved.floats("margins", hashes.size, None, low=-1e12, high=1e12, kind=np.float32)
-        saved.require("margins", margins.shape[1] <= classes, "it has too many classes")
-        shares = saved.floats("shares", *margins.shape, low=0, high=2, kind=np.float32)
-        return cls.of(hashes, margins, shares, saved.number("per_vote", 0, 1e12))
+        saved.require("margins", margins.shape[1] <= shape.classes, "it has too many classes")
+        spreads = saved.floats("spreads", *margins.shape, low=0, high=2, kind=np.float32)
+        return type(self)(hashes, margins, spreads, saved.number("per_vote", 0, 1e12))
 
 
-NO_MARGINS = Margins.of(np.empty(0, np.uint64), np.empty((0, 0), np.float32), np.empty((0, 0), np.float32), 0.0)
+class LinearWords(TokenView):
+    """Scores a word by its margin."""
+
+    name = "linear words"
+    channel = WORD
+
+    @property
+    def unfitted(self) -> Margins:
+        return Margins(np.empty(0, np.uint64), np.empty((0, 0), np.float32), np.empty((0, 0), np.float32), 0.0)
+
+    def fit(self, pool: TrainingSet) -> Trainer:
+        regression = _Regression(pool)
+        return regression.train if regression.hashes.size else super().fit(pool)
+
+    def add_profiles(self, tokens: CountedTokens, estimates: Estimates, weights: ViewWeights, profiles: Floats) -> None:
+        fitted = weights.parameters
+        assert isinstance(fitted, Margins)
+        if fitted.index.size:
+            words = fitted.index.find(tokens.hashes)
+            unmet = weights.values[tokens.fields]
+            _add_margins(tokens, words, fitted.margins, fitted.spreads, unmet, profiles)
+            add_votes(tokens, fitted.per_vote * unmet, profiles)
 
 
-class Regression:
-    """The pool's words, numbered once for all the folds."""
+@kernel
+def _add_margins(
+    tokens: CountedTokens, words: Int32s, margins: Table, spreads: Table, weights: Floats, profiles: Floats
+) -> None:
+    """Adds each token's margin as far as its spread is as it was, and leaves the rest of its weight in `weights`.
 
-    def __init__(self, rows: Rows, texts: Flags, order: Ints, classes: int, max_bytes: int) -> None:
-        """`texts` [fields] says whose words to use, and `order` in which order to visit the rows."""
-        starts, columns, hashes = rows.tokens
+    `words` and `weights` are [tokens]. `words` has each one's row in the tables, or EMPTY.
+    """
+    for token in range(words.size):
+        word = words[token]
+        if word == EMPTY:
+            continue
+        unmoved = 0.0
+        for label in range(spreads.shape[1]):
+            unmoved += min(tokens.counts[token, label] / tokens.totals[token], spreads[word, label])
+        for label in range(margins.shape[1]):
+            profiles[token, label] += weights[token] * unmoved * margins[word, label]
+        weights[token] *= 1 - unmoved
+
+
+class _Regression:
+    """The pool's commonest repeated words, numbered once for all the folds."""
+
+    def __init__(self, pool: TrainingSet) -> None:
+        self._pool = pool
+        starts, columns, hashes = pool.rows.tokens
         columns = columns[: starts[-1]]
-        is_word = (channel_of(columns) == WORD) & texts[field_of(columns)]
+        is_word = (channel_of(columns) == WORD) & pool.is_long_text[field_of(columns)]
         index = HashIndex()
-        words = index.number(hashes[: starts[-1]][is_word])[0]
+        words, _ = index.number(hashes[: starts[-1]][is_word])
         frequency = np.bincount(words, minlength=index.size)
-        room = max_bytes // (8 * classes + 16) if words.size * classes <= MAX_WORK else 0
+        room = pool.max_bytes // (8 * pool.classes + 16) if words.size * pool.classes <= MAX_WORK else 0
         repeated = np.flatnonzero(frequency > 1)
         kept = repeated[np.lexsort((index.hashes[repeated], -frequency[repeated]))[:room]]
-        numbers = np.full(index.size, NOWHERE, np.int32)
-        numbers[kept] = np.arange(kept.size)
+        self.hashes = index.hashes[kept]
         self._words = np.full(is_word.size, NOWHERE, np.int32)
-        self._words[is_word] = numbers[words]
-        self._rows = rows
-        self._order = order
-        self._hashes = index.hashes[kept]
-        self._classes = classes
+        self._words[is_word] = numbers_after(kept, index.size)[words]
 
     def train(self, importance: Floats, statistics: Statistics) -> Margins:
-        """On the rows of any importance. `statistics` are those that the margins will be used with."""
-        if self._hashes.size == 0:
-            return NO_MARGINS
-        margins = np.zeros((self._hashes.size + 1, self._classes), np.float32)
-        scratch = np.zeros(len(margins)), np.empty(self._classes, np.float32)
-        order = np.tile(self._order[importance[self._order] > 0], PASSES)
-        _descend(self._rows.tokens.starts, self._words, self._rows.labels, importance, order, margins, *scratch)
-        table, votes = self._count(statistics)
-        per_vote = np.vdot(votes, margins[:-1]) / (np.vdot(votes, votes) + 1e-9)
-        return Margins.of(self._hashes, margins[:-1], _normalised(table), max(float(per_vote), 0.0))
+        rows = self._pool.rows
+        order = np.tile(self._pool.order[importance[self._pool.order] > 0], PASSES)
+        with_intercept = np.zeros((self.hashes.size + 1, self._pool.classes), np.float32)
+        squares = np.zeros(len(with_intercept))
+        errors = np.empty(self._pool.classes, np.float32)
+        _descend(rows.tokens.starts, self._words, rows.labels, importance, order, with_intercept, squares, errors)
+        margins = with_intercept[:-1]
+        counts, votes = self._counts_and_votes(statistics)
+        per_vote = np.vdot(votes, margins) / (np.vdot(votes, votes) + 1e-9)
+        return Margins(self.hashes, margins, _normalised(counts), max(float(per_vote), 0.0))
 
-    def _count(self, statistics: Statistics) -> tuple[Floats, Floats]:
-        """Each word's counts and its vote, [words, classes]."""
+    def _counts_and_votes(self, statistics: Statistics) -> tuple[Floats, Floats]:
+        """Each is [words, classes]."""
         entries = statistics.counts.entries()
-        totals = statistics.counts.totals.tokens
-        words = HashIndex(self._hashes).find(entries.hashes)[entries.tokens]
-        known = words != NOWHERE
-        table = np.zeros((self._hashes.size, self._classes))
-        table[words[known], entries.labels[known]] = statistics.scale * entries.counts[known]
-        frequency = table.sum(axis=1, keepdims=True)
-        shares = _normalised(totals[WORD::CHANNEL_COUNT].sum(axis=0, keepdims=True))
-        return table, (table - frequency * shares) / (frequency + 2)
+        words = HashIndex(self.hashes).find(entries.hashes)[entries.tokens]
+        is_kept = words != NOWHERE
+        counts = np.zeros((self.hashes.size, self._pool.classes))
+        counts[words[is_kept], entries.labels[is_kept]] = statistics.decay * entries.counts[is_kept]
+        totals = counts.sum(axis=1, keepdims=True)
+        shares = _normalised(by_field(statistics.counts.totals.tokens)[:, WORD].sum(axis=0, keepdims=True))
+        return counts, (counts - totals * shares) / (totals + DOUBT)
 
 
 def _normalised(table: Floats | Table) -> Table:
@@ -135,7 +185,11 @@ def _descend(
     squares: Floats,
     errors: Table,
 ) -> None:
-    """AdaGrad on the log loss, a row at a time. The last row of `margins` is the intercept."""
+    """Runs AdaGrad on the log loss, a row at a time.
+
+    The last row of `margins` [words + 1, classes] is the intercept. `squares` [words + 1] sums each one's squared
+    gradients, and `errors` [classes] is scratch.
+    """
     intercept = margins.shape[0] - 1
     for row in order:
         present = words[starts[row] : starts[row + 1]]
@@ -149,21 +203,28 @@ def _descend(
                     errors[label] += margins[np.uint32(word), label]
         value = 1 / math.sqrt(max(count, 1))
         best = -np.inf
-        total = 0.0
-        square = 0.0
         for label in range(errors.size):
             errors[label] = value * errors[label] + margins[intercept, label]
             best = max(best, errors[label])
+        total = 0.0
         for label in range(errors.size):
             errors[label] = math.exp(errors[label] - best)
             total += errors[label]
+        square = 0.0
         for label in range(errors.size):
             errors[label] = importance[row] * (errors[label] / total - (label == labels[row]))
             square += errors[label] ** 2
-        for at in range(present.size + 1 if square > 1e-6 else 0):
-            word, size = (present[at], value) if at < present.size else (intercept, 1.0)
-            if word != NOWHERE:
-                squares[word] += square * size**2
-                step = np.float32(RATE * size / math.sqrt(squares[word] + DAMPING))
-                for label in range(errors.size):
-                    margins[np.uint32(word), label] -= step * errors[label]
+        if square > 1e-6:
+            for word in present:
+                if word != NOWHERE:
+                    _step(margins, squares, np.uint32(word), value, errors, square)
+            _step(margins, squares, np.uint32(intercept), 1.0, errors, square)
+
+
+@inlined
+def _step(margins: Table, squares: Floats, word: np.uint32, value: float, errors: Table, square: float) -> None:
+    """Moves the margins of a word that had this `value` against the `errors`, whose sum of squares is given."""
+    squares[word] += square * value**2
+    step = np.float32(RATE * value / math.sqrt(squares[word] + DAMPING))
+    for label in range(errors.size):
+        margins[word, label] -= step * errors[label]

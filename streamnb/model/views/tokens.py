@@ -1,156 +1,167 @@
-"""Adds up the profiles of each row's tokens."""
+"""Views that score each token by itself. However many there are, a request's tokens are walked once."""
 
-import math
+from abc import abstractmethod
+from collections.abc import Iterator, Mapping
 from typing import NamedTuple
 
 import numpy as np
 
-from streamnb.arrays.hashing import EMPTY, U64, find_slot
-from streamnb.arrays.jit import Floats, Int32s, Ints, inlined, kernel, wide
-from streamnb.model.rows import NOWHERE
-from streamnb.model.statistics.token_counts import Counts
-from streamnb.model.statistics.token_table import Pairs, Totals, Vocabulary, has_count
-from streamnb.model.views.profiles import BLENDED, FIRST, LANES, NEXT, Formula, Profiles, derive
-from streamnb.samples.channels import WORD, channel_of, field_of
+from streamnb.arrays.jit import Flags, Floats, Hashes, Int32s, kernel
+from streamnb.arrays.logarithm import fast_log
+from streamnb.arrays.ragged import for_each_cell, rows_of_cells
+from streamnb.model.numbering import NOWHERE
+from streamnb.model.views.estimates import Estimates, Query, Scores
+from streamnb.model.views.known_tokens import KnownTokens, find_known, gather_counts, sum_profiles
+from streamnb.model.views.view import Effects, View, ViewWeights, log_odds
+from streamnb.samples.channels import WORD, by_field, channel_of, column_count, field_of
 from streamnb.samples.evidence import Tokens
 
-
-class Scores(NamedTuple):
-    """What scoring a batch of rows yields."""
-
-    scores: Floats  # [rows, views, padded classes]
-    known: Int32s  # [rows] how many tokens and numbers told anything
-    words: Ints  # how many words there were, and how many of them were known
+_MAX_GATHERED = 2**16
+"""How many counts to gather at once, so that they stay in the processor's cache."""
 
 
-class Known(NamedTuple):
-    """The tokens of some rows that the model knows and that have a view."""
+class CountedTokens(NamedTuple):
+    """Some tokens of one channel, with their counts."""
 
-    starts: Ints  # [rows + 1]
-    tokens: Int32s  # their numbers in the vocabulary
-    cells: Int32s  # where each is in the rows' Tokens
-    factors: Floats  # how much each counts
+    hashes: Hashes  # [tokens]
+    fields: Int32s  # [tokens]
+    counts: Floats  # [tokens, classes]
+    totals: Floats  # [tokens] over the classes
+    shares: Floats  # [fields, classes] each class's smoothed share of a field's tokens
 
 
-def find_known(counts: Counts, tokens: Tokens, views: Int32s, formula: Formula, tally: Scores) -> Known:
-    """Also counts them in `tally`."""
-    room = tokens.starts[-1] - tokens.starts[0] + 1
-    known = Known(np.empty_like(tokens.starts), np.empty(room, np.int32), np.empty(room, np.int32), np.empty(room))
-    _find_known(
-        counts.vocabulary, counts.pairs, counts.has_removed, formula.kind == BLENDED, tokens, views, known, tally
-    )
-    return known
+class TokenView(View):
+    """A view that says what one token adds to each class. Terms that are the same for every class can be left out."""
+
+    channel: int
+    damps_words = True
+    """Whether a text's words together count as the root of their number."""
+
+    @abstractmethod
+    def add_profiles(self, tokens: CountedTokens, estimates: Estimates, weights: ViewWeights, profiles: Floats) -> None:
+        """Adds its weighted scores to `profiles` [tokens, classes]."""
+
+    def score(self, query: Query, weights: ViewWeights, scores: Scores) -> None:
+        FusedTokenViews(query.estimates, {self: weights}).score(query, scores)
+
+
+class FusedTokenViews:
+    """Scores by several token views at once. Those of one channel must agree on their slots."""
+
+    def __init__(self, estimates: Estimates, views: Mapping[TokenView, ViewWeights]) -> None:
+        self._statistics = estimates.statistics
+        self._cache = estimates.cache
+        self._identity = object()  # The cache holds this, and so keeps no statistics alive.
+        self._damps_words = any(view.damps_words for view in views)
+        self._by_channel: dict[int, dict[TokenView, ViewWeights]] = {}
+        for view, weights in views.items():
+            self._by_channel.setdefault(view.channel, {})[view] = weights
+        self._slots = np.full(column_count(self._statistics.shape.fields), NOWHERE, np.int32)
+        for channel, own in self._by_channel.items():
+            by_field(self._slots)[:, channel] = next(iter(own.values())).slots
+
+    def score(self, query: Query, scores: Scores) -> None:
+        known = find_known(self._statistics.counts, query.rows.tokens, self._slots, self._damps_words, scores)
+        self._add_known(query, known, scores)
+
+    def explain(self, query: Query, rivals: Int32s) -> Iterator[Effects]:
+        """What each token adds. A word is a cause of its own, unless it is its field's only word."""
+        tokens = query.rows.tokens
+        amounts = self._token_odds(query, rivals)
+        cells = amounts.nonzero()[0]
+        fields = field_of(tokens.columns[cells]).astype(np.int64)
+        causes = np.where(_is_in_text(tokens)[cells], tokens.hashes[cells].view(np.int64), fields)
+        yield Effects(rows_of_cells(tokens.starts)[cells], causes, amounts[cells], fields, cells)
+
+    def _token_odds(self, query: Query, rivals: Int32s) -> Floats:
+        """Scores each known token as a row of its own."""
+        tokens = query.rows.tokens
+        found = Scores(query.rows.size, slots=0, classes=0)
+        known = find_known(self._statistics.counts, tokens, self._slots, self._damps_words, found)
+        rivals = for_each_cell(rivals, known.starts)
+        odds = np.zeros(tokens.starts[-1])
+        step = query.estimates.rows_at_once()
+        for first in range(0, len(rivals), step):
+            stop = min(first + step, len(rivals))
+            scores = Scores(stop - first, 1, query.estimates.classes)
+            self._add_known(query, known._replace(starts=np.arange(first, stop + 1)), scores)
+            odds[known.cells[first:stop]] = log_odds(scores, rivals[first:stop])[:, 0]
+        return odds
+
+    def _add_known(self, query: Query, known: KnownTokens, scores: Scores) -> None:
+        """Sums the tokens' profiles, in more than one go if the cache cannot hold them all."""
+        cache = self._cache
+        cache.lend_to(self._identity, self._statistics.counts)
+        columns = query.rows.tokens.columns
+        rows = np.empty(known.tokens.size, np.int32)
+        start = int(known.starts[0])
+        end = int(known.starts[-1])
+        while start < end:
+            done, missing = cache.assign(known.tokens[start:end], rows[start:])
+            if missing.size:
+                self._derive(query.estimates, missing, cache.rows[cache.used - missing.size : cache.used])
+            sum_profiles(known, start, start + done, cache.rows, rows, columns, self._slots, scores.padded)
+            start += done
+            if start < end:
+                cache.clear()
+
+    def _derive(self, estimates: Estimates, tokens: Int32s, profiles: Floats) -> None:
+        """Writes the tokens' `profiles` [tokens, padded classes]."""
+        channels = channel_of(self._statistics.counts.vocabulary.columns[tokens])
+        step = max(_MAX_GATHERED // estimates.classes, 1)
+        for channel, views in self._by_channel.items():
+            own = (channels == channel).nonzero()[0]
+            for first in range(0, own.size, step):
+                chosen = own[first : first + step]
+                counted = _counted(estimates, channel, tokens[chosen])
+                sums = np.zeros(counted.counts.shape)
+                for view, weights in views.items():
+                    view.add_profiles(counted, estimates, weights, sums)
+                profiles[chosen, : estimates.classes] = sums
+
+
+def _counted(estimates: Estimates, channel: int, tokens: Int32s) -> CountedTokens:
+    table = estimates.statistics.counts
+    counts = np.zeros((tokens.size, estimates.classes))
+    totals = np.zeros(tokens.size)
+    gather_counts(table.vocabulary, table.pairs, estimates.statistics.decay, tokens, counts, totals)
+    fields = field_of(table.vocabulary.columns[tokens])
+    return CountedTokens(table.vocabulary.hashes[tokens], fields, counts, totals, estimates.derive(_shares, channel))
+
+
+def token_totals(estimates: Estimates, channel: int) -> Floats:
+    """[fields, classes] the present weight of a channel's tokens."""
+    return estimates.statistics.decay * by_field(estimates.statistics.counts.totals.tokens)[:, channel]
+
+
+def scored_classes(estimates: Estimates) -> int:
+    """Over how many classes a count is smoothed."""
+    return max(estimates.statistics.live_classes, 2)
+
+
+def _shares(estimates: Estimates, channel: int) -> Floats:
+    totals = token_totals(estimates, channel)
+    shares: Floats = (totals + 1) / (totals.sum(axis=1, keepdims=True) + scored_classes(estimates))
+    return shares
+
+
+def _is_in_text(tokens: Tokens) -> Flags:
+    """For each token, whether it is a word beside another word of its field."""
+    columns = tokens.columns[: tokens.starts[-1]]
+    joins = (np.diff(columns) == 0) & (np.diff(rows_of_cells(tokens.starts)) == 0)
+    has_neighbour = (np.append(joins, False) | np.append(False, joins))[: columns.size]
+    is_in_text: Flags = (channel_of(columns) == WORD) & has_neighbour
+    return is_in_text
 
 
 @kernel
-def _find_known(
-    words: Vocabulary,
-    pairs: Pairs,
-    has_removed: bool,
-    blended: bool,
-    tokens: Tokens,
-    views: Int32s,
-    out: Known,
-    tally: Scores,
-) -> None:
-    count = all_words = known_words = U64(0)
-    for row in range(tally.known.size):
-        out.starts[row] = count
-        stop = U64(tokens.starts[row + 1])
-        run = count
-        for cell in range(U64(tokens.starts[row]), stop):
-            column = tokens.columns[cell]
-            if column == NOWHERE or views[np.uint32(column)] == NOWHERE:
-                continue
-            token = words.slots[find_slot(words.slots, words.hashes, tokens.hashes[cell])]
-            if has_removed and token != EMPTY and not has_count(words, pairs, wide(token)):
-                token = EMPTY
-            out.tokens[count] = token
-            out.cells[count] = cell
-            out.factors[count] = 1.0
-            count += U64(token != EMPTY)
-            if channel_of(column) != WORD:
-                run = count
-                continue
-            all_words = all_words + U64(1)
-            known_words = known_words + U64(token != EMPTY)
-            if cell + U64(1) == stop or tokens.columns[cell + U64(1)] != column:
-                # A text's words repeat each other's evidence, so together they count as the root of their number.
-                if blended and count > run + U64(1):
-                    factor = 1 / math.sqrt(count - run)
-                    for word in range(run, count):
-                        out.factors[word] = factor
-                run = count
-        tally.known[row] += wide(count) - out.starts[row]
-    out.starts[tally.known.size] = count
-    tally.words[0] = all_words
-    tally.words[1] = known_words
-
-
-@kernel
-def add_profiles(
-    words: Vocabulary,
-    pairs: Pairs,
-    totals: Totals,
-    formula: Formula,
-    cache: Profiles,
-    known: Known,
-    views: Int32s,
-    scores: Floats,
-    rows: Int32s,
-) -> None:
-    """Adds each token to its column's view in `scores`. `rows` [known tokens] is scratch for their profiles."""
-    one_view = scores.shape[1] == 1
-    for row in range(scores.shape[0]):
-        start = U64(known.starts[row])
-        view = np.int32(0)
-        for at in range(start, U64(known.starts[row + 1])):
-            token = np.uint32(known.tokens[at])
-            profile = cache.serials[token] - cache.span[FIRST]
-            own_view = view if one_view else views[words.columns[token]]
-            if profile < 0 or own_view != view:
-                is_full = profile < 0 and cache.span[NEXT] - cache.span[FIRST] == cache.rows.shape[0]
-                if is_full or own_view != view:
-                    _accumulate(scores[row, view], cache.rows, rows, known.factors, start, U64(at))
-                    start = U64(at)
-                    view = own_view
-                if is_full:
-                    cache.span[FIRST] = cache.span[NEXT]
-                if profile < 0:
-                    profile = derive(words, pairs, totals, formula, cache, wide(token))
-            rows[at] = profile
-        _accumulate(scores[row, view], cache.rows, rows, known.factors, start, U64(known.starts[row + 1]))
-
-
-@inlined
-def _accumulate(scores: Floats, profiles: Floats, rows: Int32s, factors: Floats, start: U64, stop: U64) -> None:
-    for lane in range(0, scores.size, LANES):
-        first = U64(lane)
-        second = U64(lane + 1)
-        third = U64(lane + 2)
-        fourth = U64(lane + 3)
-        a = scores[first]
-        b = scores[second]
-        c = scores[third]
-        d = scores[fourth]
-        for at in range(start, stop):
-            row = np.uint32(rows[at])
-            factor = factors[at]
-            a = a + factor * profiles[row, first]
-            b = b + factor * profiles[row, second]
-            c = c + factor * profiles[row, third]
-            d = d + factor * profiles[row, fourth]
-        scores[first] = a
-        scores[second] = b
-        scores[third] = c
-        scores[fourth] = d
-
-
-def add_absences(tokens: Tokens, formula: Formula, tally: Scores) -> None:
-    """Under Bernoulli, each text also tells by the words that it lacks."""
-    columns = tokens.columns[tokens.starts[0] : tokens.starts[-1]]
-    rows = np.arange(tally.known.size).repeat(np.diff(tokens.starts))
-    opens_run = (np.diff(columns, prepend=NOWHERE) != 0) | (np.diff(rows, prepend=NOWHERE) != 0)
-    texts = opens_run & (channel_of(columns) == WORD) & (np.append(formula.values, 0)[columns] > 0)
-    np.add.at(tally.scores[:, 0], rows[texts], formula.absent[field_of(columns[texts])])
-    np.add.at(tally.known, rows[texts], 1)
+def add_likelihoods(tokens: CountedTokens, smoothing: float, weights: Floats, profiles: Floats) -> None:
+    """Adds ln(1 + count / (smoothing * share)): the log likelihood, given `smoothing` made-up occurrences."""
+    for token in range(tokens.fields.size):
+        field = tokens.fields[token]
+        for label in range(profiles.shape[1]):
+            count = tokens.counts[token, label]
+            if count > 0:
+                profiles[token, label] += weights[field] * fast_log(
+                    1 + count / (smoothing * tokens.shares[field, label])
+                )

@@ -7,6 +7,7 @@ from functools import partial
 import msgspec
 import numpy as np
 
+from streamnb import members
 from streamnb.arrays.jit import Flags, Ints
 from streamnb.samples.batch import Samples
 from streamnb.samples.packed import Problem
@@ -86,4 +87,4 @@ class Replying:
 
 
 def _bare_answer(partition: int, offset: int) -> bytes:
-    return msgspec.json.encode({"label": None, "reason": "invalid", "_ref": f"{partition}:{offset}"})
+    return msgspec.json.encode({members.LABEL: None, members.REASON: "invalid", members.REF: f"{partition}:{offset}"})

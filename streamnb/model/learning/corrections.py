@@ -1,0 +1,96 @@
+"""Takes replaced and retracted samples back out of the statistics, exactly.
+
+Subtracting a huge number from a sum of squares leaves only rounding. So once there are keys, the moments
+of the samples that can no longer be withdrawn are kept apart, and the whole is rebuilt from them when needed.
+"""
+
+import numpy as np
+
+from streamnb.arrays.growing import padded
+from streamnb.arrays.jit import Hashes, Ints
+from streamnb.model.learning.keys import KeyedSamples, Resolution
+from streamnb.model.learning.provenance import Identities, Stamps
+from streamnb.model.numbering import NOWHERE, Renumbering, Shape
+from streamnb.model.rows import Rows
+from streamnb.model.saved import Saved, State
+from streamnb.model.statistics import Statistics
+from streamnb.model.statistics.moments import Moments
+
+CANCELLATION = 1e-6
+"""A subtraction that leaves less than this share of a sum of squares has lost too many of its digits."""
+
+
+class Corrections:
+    """The keyed samples, and what it takes to withdraw one. It follows every change to its `statistics`."""
+
+    def __init__(self, statistics: Statistics, max_bytes: int) -> None:
+        self._statistics = statistics
+        self.keyed = KeyedSamples(max_bytes)
+        self._settled: Moments | None = None
+        self._peaks = np.zeros((0, 0))
+        """[classes, dims] the most that each sum of squares has been since it was last rebuilt."""
+
+    def resolve(self, rows: Rows, identities: Identities, stamps: Stamps) -> Resolution:
+        """Unlabels the rows that are not the latest of their key. To be called before they are added."""
+        self._start_settling()
+        resolution = self.keyed.resolve(rows, identities, stamps)
+        rows.labels[resolution.overtaken] = NOWHERE
+        return resolution
+
+    def settle_unkeyed(self, rows: Rows, keys: Hashes) -> None:
+        if self._settled:
+            self._settled.add(rows._replace(labels=np.where(keys, np.int32(NOWHERE), rows.labels)))
+
+    def withdraw(self, rows: Rows) -> None:
+        squares = self._statistics.moments.alone.squares
+        self._peaks = np.maximum(padded(self._peaks, squares.shape), squares)
+        self._statistics.remove(rows)
+        if self._settled and (squares < CANCELLATION * self._peaks).any():
+            self._statistics.moments = self._settled.copy()
+            self._statistics.moments.add(self.keyed.log.rows)
+            self._peaks = np.zeros((0, 0))
+
+    def shed(self) -> None:
+        """Forgets the oldest keys if there are too many. Their samples stay learned for good."""
+        if self._settled and (forgotten := self.keyed.shed()) is not None:
+            self._settled.add(forgotten)
+
+    def resize(self, shape: Shape) -> None:
+        if self._settled:
+            self._settled.resize(shape)
+
+    def reindex(self, kept_fields: Ints) -> None:
+        """To be called after the statistics are reindexed."""
+        if self._settled:
+            self._settled.reindex(kept_fields)
+        self._peaks = np.full_like(self._statistics.moments.alone.squares, self._peaks.max(initial=0))
+
+    def scale(self, factor: float) -> None:
+        self._peaks *= factor
+        if self._settled:
+            self._settled.scale(factor)
+
+    def merge_settled(self, other: "Corrections", renumbering: Renumbering) -> None:
+        """To be called before the statistics merge."""
+        if other.keyed.size or self._settled:
+            self._start_settling().merge(other._settled or other._statistics.moments, renumbering)
+
+    def state(self) -> State:
+        return {
+            "keyed": self.keyed.state(),
+            "settled": self._settled and self._settled.state(),
+            "peaks": self._peaks.copy(),
+        }
+
+    def load(self, saved: Saved, shape: Shape) -> None:
+        self.keyed.load(saved.part("keyed"), shape)
+        self._peaks = saved.amounts("peaks", None, None).copy()
+        fits = np.less_equal(self._peaks.shape, self._statistics.moments.alone.squares.shape).all()
+        saved.require("peaks", fits, "it is larger than the moments")
+        if saved.has("settled"):
+            self._settled = Moments.empty(self._statistics.settings)
+            self._settled.load(saved.part("settled"), shape)
+
+    def _start_settling(self) -> Moments:
+        self._settled = self._settled or self._statistics.moments.copy()
+        return self._settled

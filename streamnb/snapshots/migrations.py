@@ -1,0 +1,156 @@
+"""Turns the models of earlier snapshot formats into today's.
+
+A migration only moves values to their new keys, and shares the large arrays. The model checks them as it loads them.
+It spells out every name and number of the old format, so that no change elsewhere can alter what it does.
+"""
+
+from typing import Any
+
+from streamnb.errors import Damaged
+
+Part = dict[str, Any]
+
+
+def migrate(state: Part, version: int, name: str) -> Part:
+    """A model that was saved in format `version`, in today's. `name` is for messages."""
+    try:
+        return _from_format_1(state) if version == 1 else state
+    except (LookupError, TypeError, ValueError, AttributeError) as error:
+        raise Damaged(f"{name} is damaged (its model is malformed: {error!r:.80}): use another copy") from None
+
+
+_CHANNELS = ["word", "value", "coarse", "fine"]
+_FORMS = {0: "full", 1: "shared", 2: "diagonal"}
+_RANGE_FACTS = ("low", "high", "count", "rises", "fractions", "strays", "last_stray")
+_CLOCK = ("now", "timed_samples", "leaps", "leap_to")
+
+_VIEWS = {
+    "sharp words": (0, 0),
+    "soft words": (0, 1),
+    "words of other classes": (0, 2),
+    "word votes": (0, 3),
+    "linear words": (0, 4),
+    "values": (1, 0),
+    "coarse bins": (2, 0),
+    "fine bins": (3, 0),
+    "numbers alone": (4, 0),
+}
+"""Where each view's weight stood in a field's 5 by 5 table."""
+
+_EXPERTS = (
+    "lifetime model, lifetime prior",
+    "lifetime model, recent prior",
+    "lifetime model, latest prior",
+    "recent model, recent prior",
+    "recent model, latest prior",
+    "fresh model, recent prior",
+    "fresh model, latest prior",
+)
+
+
+def _from_format_1(state: Part) -> Part:
+    settings = state["settings"]
+    return {
+        "settings": settings,
+        "channels": _CHANNELS,
+        "learned": _learned(state["knowledge"], has_key_path=settings["samples"]["key"] != "_key"),
+        "tuning": _tuning(state["tuning"]) if settings["model"]["scoring"] == "auto" else None,
+    }
+
+
+def _learned(old: Part, has_key_path: bool) -> Part:
+    clock = old["clock"]
+    samples = old.get("samples")
+    return {
+        "count": old["learned"],
+        "classes": old["classes"],
+        # An evicted field left a hole. A name inside a reserved one is no field, so the model drops it.
+        "fields": [f"_weight.{place}" if name is None else name for place, name in enumerate(old["fields"])],
+        "statistics": _statistics(old["statistics"]),
+        "ranges": _named(_RANGE_FACTS, old["ranges"]["table"].T),
+        "half_life": clock and _named(_CLOCK, clock["hands"].tolist()) | {"origin": clock["origin"]},
+        # Format 1 did not always say, and then the settings are all that can tell.
+        "unsaved_keys": old.get("unsaved_keys", has_key_path and not samples),
+        "samples": samples and _samples(samples),
+    }
+
+
+def _statistics(old: Part) -> Part:
+    counts = old["counts"]
+    entries = counts["entries"]
+    return {
+        "decay": old["scale"],
+        "classes": {"weights": old["classes"]},
+        "counts": {
+            "tokens": {key: entries[key] for key in ("hashes", "columns", "spelling_ends", "text")},
+            "pairs": {key: entries[key] for key in ("tokens", "labels", "counts")},
+            "token_totals": {name: counts["tokens"][channel::4] for channel, name in enumerate(_CHANNELS)},
+            "sample_totals": counts["samples"],
+        },
+        "moments": _moments(old["moments"]),
+    }
+
+
+def _moments(old: Part) -> Part:
+    return old | {"form": _FORMS[old["form"]]}
+
+
+def _samples(old: Part) -> Part:
+    return {
+        "pool": _with_log(old["pool"]),
+        "recent": _with_log(old["window"]),
+        "corrections": {
+            "keyed": _with_log(old["keyed"]),
+            "settled": old["settled"] and _moments(old["settled"]),
+            "peaks": old["peaks"],
+        },
+    }
+
+
+def _with_log(old: Part) -> Part:
+    log = {
+        "tokens": _named(("starts", "columns", "hashes"), old["log"]["tokens"]),
+        "numbers": _named(("starts", "fields", "values"), old["log"]["numbers"]),
+        "notes": {"fingerprints" if name == "prints" else name: note for name, note in old["log"]["notes"].items()},
+    }
+    return old | {"log": log}
+
+
+def _tuning(old: Part) -> Part:
+    fit = old["fit"]
+    margins = {"spreads" if key == "shares" else key: value for key, value in fit["margins"].items()}
+    return {
+        "fit": {
+            "parameters": {"linear words": margins},
+            "whole": _blend(fit["whole"]),
+            "partial": _blend(fit["partial"]),
+            "rows": fit["rows"],
+        },
+        "mixture": old["mix"] and _mixture(old["mix"]),
+        "chances": _named(_EXPERTS, old["chances"].T),
+        "changes": old["changes"],
+        "fitted_size": old["size"],
+        "fitted_classes": old["classes"],
+        "inherited": old["inherited"],
+    }
+
+
+def _blend(old: Part) -> Part:
+    weights = {
+        name: {"general": float(old["newcomer"][row, place]), "by_field": old["fields"][:, row, place]}
+        for name, (row, place) in _VIEWS.items()
+    }
+    weights["numbers together"] = {"general": old["joint"]}
+    return {"weights": weights, "bias": old["bias"], "noise": old["noise"]}
+
+
+def _mixture(old: Part) -> Part:
+    experts = zip(old["weights"].tolist(), old["class_weights"], strict=True)
+    return {
+        "experts": _named(_EXPERTS, [{"weight": weight, "class_weights": prior} for weight, prior in experts]),
+        "models": {name: _statistics(old[name]) for name in ("recent", "fresh")},
+    }
+
+
+def _named(names: tuple[str, ...], values: Any) -> Part:
+    return dict(zip(names, values, strict=True))
