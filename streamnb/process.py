@@ -101,6 +101,8 @@ class Heap:
 
     def adapt(self) -> None:
         """Tells the allocator to keep or to return freed memory, by the room left. Call it between batches."""
+        if self.is_tight():
+            gc.collect()  # The collector goes by how many objects there are, and a few can hold large buffers.
         is_frugal = self.room() < _FRUGAL_BELOW + (_LEEWAY if self._is_frugal else 0)
         if is_frugal != self._is_frugal:
             self._is_frugal = is_frugal
@@ -127,5 +129,10 @@ def _statm() -> int:
 
 def _glibc(name: str, *arguments: int) -> None:
     """Calls a function of the C library, if there is one of that name."""
-    if sys.platform == "linux" and (function := getattr(ctypes.CDLL(None), name, None)):
+    if sys.platform == "linux" and (function := getattr(_c_library(), name, None)):
         function(*arguments)
+
+
+@cache
+def _c_library() -> ctypes.CDLL:
+    return ctypes.CDLL(None)

@@ -1,5 +1,6 @@
 """What `streamnb run` does when nothing goes wrong."""
 
+import gc
 import json
 import logging
 import socket
@@ -13,6 +14,7 @@ from prometheus_client.parser import text_string_to_metric_families
 from streamnb.errors import SettingsError, StreamnbError
 from streamnb.settings import settings_from
 from streamnb.worker.inputs import batches
+from streamnb.worker.inputs.batches import InputBatch
 from tests.worker.rig import HAM, SPAM, encoded, requests
 
 
@@ -199,3 +201,20 @@ def test_settings_that_cannot_work_are_refused(tables):
     ((section, table),) = tables.items()
     with pytest.raises(SettingsError, match=f"{section}.{next(iter(table))}"):
         settings_from(tables)
+
+
+def test_finished_batches_are_freed_without_the_collector(rig):
+    def batches():
+        return sum(type(found) is InputBatch for found in gc.get_objects())
+
+    rig.trained()
+    gc.collect()
+    gc.disable()
+    try:
+        for number in range(30):
+            rig.teach([SPAM, b"{"])
+            rig.ask(requests([number]))
+            rig.answers(number + 1)
+        assert batches() < 10
+    finally:
+        gc.enable()

@@ -5,6 +5,7 @@ from collections import deque
 from collections.abc import Callable, Iterator
 from concurrent.futures import Future
 from dataclasses import dataclass, field
+from functools import partial
 from typing import Literal, get_args
 
 import numpy as np
@@ -95,15 +96,17 @@ class InputBatch:
     def finish_with(self, delivery: Future[None]) -> None:
         """Makes the batch end as `delivery` does: done, failed or cancelled."""
 
-        def finish(_: object) -> None:
-            if delivery.cancelled():
-                self.done.cancel()
-            elif error := delivery.exception():
-                self.done.set_exception(error)
-            else:
-                self.done.set_result(None)
+        # A future keeps its callbacks, so one that held the batch would keep its records until a full collection.
+        delivery.add_done_callback(partial(_copy_outcome, self.done))
 
-        delivery.add_done_callback(finish)
+
+def _copy_outcome(target: Future[None], source: Future[None]) -> None:
+    if source.cancelled():
+        target.cancel()
+    elif error := source.exception():
+        target.set_exception(error)
+    else:
+        target.set_result(None)
 
 
 def batches_of(job: Job, fetched: Fetched, behind: bool, assignment: Assignment | None) -> Iterator[InputBatch]:
