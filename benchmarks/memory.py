@@ -41,11 +41,12 @@ def lines(flood, count):
 
 
 class Command:
-    def __init__(self, folder, *arguments):
+    def __init__(self, folder, *arguments, prelude=""):
+        """`prelude` is Python to run before the command."""
         self._report = folder / "status"
         self._log = folder / "log"
         with self._log.open("wb") as log:
-            command = [sys.executable, "-c", REPORTING, self._report, *arguments]
+            command = [sys.executable, "-c", prelude + REPORTING, self._report, *arguments]
             self.process = subprocess.Popen(command, stdout=subprocess.DEVNULL, stderr=log)
 
     def peak(self):
@@ -56,14 +57,14 @@ class Command:
         return int(status["VmHWM"].split()[0]) // 1024
 
 
-def worker_peak(file, folder, settings, batch_size):
+def worker_peak(file, folder, settings, batch_size, prelude):
     with Broker() as broker:
         for topic in TOPICS:
             broker.create_topic(topic, retention_bytes=-1, max_message_bytes=2**26)
         count = send(file, broker.address, batch_size)
         own = [f"kafka.bootstrap={broker.address}", f"snapshots.dir={folder / 'state'}", "metrics.listen="]
         often = ["snapshots.every=2s", "snapshots.publish_every=5s", "predictions.min_learned=0"]
-        worker = Command(folder, "run", *(f"--set={setting}" for setting in own + often + settings))
+        worker = Command(folder, "run", *(f"--set={setting}" for setting in own + often + settings), prelude=prelude)
         try:
             while worker.process.poll() is None and not has_saved(folder, count):
                 time.sleep(0.2)
@@ -99,7 +100,7 @@ def send(file, address, batch_size):
     return count
 
 
-def peaks(flood, count, settings=(), batch_size=2**20, commands=("run", "train", "predict", "evaluate")):
+def peaks(flood, count, settings=(), batch_size=2**20, commands=("run", "train", "predict", "evaluate"), prelude=""):
     with tempfile.TemporaryDirectory() as name:
         folder = Path(name)
         file = folder / "flood.jsonl"
@@ -110,10 +111,10 @@ def peaks(flood, count, settings=(), batch_size=2**20, commands=("run", "train",
         options = [f"--set={setting}" for setting in settings]
         for command in commands:
             if command == "run":
-                yield worker_peak(file, folder, list(settings), batch_size)
+                yield worker_peak(file, folder, list(settings), batch_size, prelude)
             else:
                 target = [] if command == "evaluate" else ["--model", model]
-                yield Command(folder, command, file, *target, *options).peak()
+                yield Command(folder, command, file, *target, *options, prelude=prelude).peak()
 
 
 def main():

@@ -46,3 +46,10 @@ def test_messages_suit_a_worker_that_knows_nothing_of_the_layout(opened):
 def test_messages_that_need_no_change_are_sent_as_written(opened):
     [block] = opened('{"label":  "a", "x": 1.50}\nnot json\n').messages()
     assert block.values.items() == [b'{"label":  "a", "x": 1.50}', b"not json"]
+
+
+def test_a_root_may_be_one_key_with_a_dot_in_it(opened):
+    file = opened(
+        '{"payload.after": {"team": "bug", "text": "it fails"}}', label="team", samples={"root": "payload.after"}
+    )
+    assert file.columns == ["team", "text"]
