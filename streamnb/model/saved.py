@@ -3,14 +3,14 @@
 Kernels check no bounds, and a checksum guards only against damage that came after it was computed.
 """
 
-from collections.abc import Container, Sequence
+from collections.abc import Container, Iterable, Sequence
 from typing import Any, Self
 
 import msgspec
 import numpy as np
 from numpy.typing import NDArray
 
-from streamnb.errors import Damaged
+from streamnb.errors import Damaged, SnapshotError
 from streamnb.model.numbering import translate
 from streamnb.samples.channels import CHANNEL_NAMES, column_of
 
@@ -38,7 +38,8 @@ class Saved:
         """The top of a saved model."""
         top = cls(state)
         top.channels = top.names("channels")
-        top.require("channels", top.channels and set(top.channels) <= set(CHANNEL_NAMES), "one is unknown")
+        top.require("channels", top.channels, "there is none")
+        _refuse_unknown("channel", top.channels, CHANNEL_NAMES)
         return top
 
     def fault(self, key: str, why: str) -> Damaged:
@@ -57,10 +58,9 @@ class Saved:
             raise self.fault(key, "it is missing")
         return Saved(found, f"{self._place}{key}.", self.channels)
 
-    def allow_only(self, known: Container[str]) -> None:
+    def allow_only(self, kind: str, known: Container[str]) -> None:
         """Refuses any other key, since passing over it would lose a part of the model."""
-        for key in self._values:
-            self.require(key, key in known, "it is unknown")
+        _refuse_unknown(kind, self._values, known)
 
     def names(self, key: str) -> list[str]:
         """A list of distinct names."""
@@ -127,3 +127,10 @@ class Saved:
         is_within = array.size == 0 or low <= array.min().item() <= array.max().item() <= high
         self.require(key, is_within, f"a value is not from {low:g} to {high:g}")
         return array
+
+
+def _refuse_unknown(kind: str, names: Iterable[str], known: Container[str]) -> None:
+    """An unknown name is no damage, or a worker would set a later release's snapshot aside and go on without it."""
+    for name in names:
+        if name not in known:
+            raise SnapshotError(f"the model has the {kind} {name!r:.80}, which this streamnb lacks: upgrade streamnb")

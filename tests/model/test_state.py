@@ -5,7 +5,7 @@ from copy import deepcopy
 import numpy as np
 import pytest
 
-from streamnb.errors import Damaged
+from streamnb.errors import Damaged, SnapshotError
 from streamnb.model import Model
 from streamnb.snapshots.format import Snapshot, encode
 from tests.batches import batch_for
@@ -68,7 +68,7 @@ def test_columns_are_read_by_the_names_of_their_channels(state):
 
 
 def test_an_unknown_channel_is_refused(state):
-    with pytest.raises(Damaged, match="channels: one is unknown"):
+    with pytest.raises(SnapshotError, match=r"channel 'finer'.*upgrade"):
         Model.restore(deepcopy(state) | {"channels": ["word", "value", "coarse", "finer"]})
 
 

@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 
 from streamnb import Classifier
-from streamnb.errors import Damaged
+from streamnb.errors import Damaged, SnapshotError
 from streamnb.model import views
 from streamnb.model.views.tokens import TokenView
 from streamnb.model.views.view import Parameters, View
@@ -96,8 +96,9 @@ def test_a_snapshot_with_an_unknown_view_is_refused(monkeypatch, tmp_path):
     with monkeypatch.context() as patch:
         register(patch, SeenWords())
         learned(tickets(300)).save(tmp_path / "model")
-    with pytest.raises(Damaged, match="seen words: it is unknown"):
+    with pytest.raises(SnapshotError, match=r"view 'seen words'.*upgrade") as caught:
         Classifier.load(tmp_path / "model")
+    assert not isinstance(caught.value, Damaged)
 
 
 def test_the_order_of_the_views_is_no_part_of_a_snapshot(monkeypatch, tmp_path):

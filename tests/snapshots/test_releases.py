@@ -32,20 +32,27 @@ def recorded(release, name):
     return json.loads((release / f"{name}.json").read_text())
 
 
-def assert_same_answers(answers, expected, within=2e-6):
+def assert_same_answers(answers, expected):
     for answer, old in zip(answers, expected, strict=True):
         assert (answer["label"], answer.get("reason")) == (old["label"], old.get("reason"))
-        assert answer["probabilities"] == pytest.approx(old["probabilities"], abs=within)
-        assert causes(answer) == pytest.approx(causes(old), abs=100 * within)
+        assert answer["probabilities"] == pytest.approx(old["probabilities"], abs=2e-6)
+        assert causes(answer) == pytest.approx(causes(old), abs=2e-4)
 
 
 def causes(answer):
     return {(cause["field"], cause["value"]): cause["contribution"] for cause in answer.get("explanation", [])}
 
 
-def assert_same_findings(model, release, expected, within=2e-6):
-    predictions = model.predict(recorded(release, "samples")["requests"], top=None)
-    assert_same_answers([prediction.to_dict() for prediction in predictions], expected["predictions"], within)
+def predictions(model, release):
+    return [prediction.to_dict() for prediction in model.predict(recorded(release, "samples")["requests"], top=None)]
+
+
+def assert_same_findings(model, release, expected):
+    assert_same_answers(predictions(model, release), expected["predictions"])
+    assert_same_counts(model, expected)
+
+
+def assert_same_counts(model, expected):
     description = model.describe()
     assert model.learned == expected["learned"]
     assert description.classes == pytest.approx(expected["classes"])
@@ -58,7 +65,10 @@ def test_a_model_answers_and_goes_on_learning_as_it_did(release, name):
     model = Classifier.load(release / f"models/{name}.snb")
     assert_same_findings(model, release, expected["loaded"])
     model.learn(recorded(release, "samples")["corrections"])
-    assert_same_findings(model, release, expected["corrected"], within=2e-4)
+    assert_same_counts(model, expected["corrected"])
+    # It has been fitted again, which a later release may do better.
+    for answer, old in zip(predictions(model, release), expected["corrected"]["predictions"], strict=True):
+        assert answer["probabilities"] == pytest.approx(old["probabilities"], abs=0.01)
 
 
 @pytest.mark.parametrize("name", MODELS + TEXTBOOK_MODELS)

@@ -50,7 +50,7 @@ class Blend(NamedTuple):
     def load(cls, saved: Saved, views: tuple[View, ...], shape: Shape) -> "Blend":
         """A view that is newer than the snapshot has the weight 0 until the next fit."""
         weights = saved.part("weights")
-        weights.allow_only({view.name for view in views})
+        weights.allow_only("view", {view.name for view in views})
         general = np.zeros(len(views))
         by_field = np.zeros((len(views), shape.fields))
         for index, view in enumerate(views):
@@ -124,7 +124,7 @@ class Fit(NamedTuple):
     @classmethod
     def load(cls, saved: Saved, views: tuple[View, ...], shape: Shape) -> "Fit":
         fitted = saved.part("parameters")
-        fitted.allow_only({view.name for view in views})
+        fitted.allow_only("view", {view.name for view in views})
         parameters = tuple(
             view.unfitted.loaded(fitted.part(view.name), shape) if fitted.has(view.name) else view.unfitted
             for view in views
