@@ -107,26 +107,33 @@ class FusedTokenViews:
 
     def _derive(self, estimates: Estimates, tokens: Int32s, profiles: Floats) -> None:
         """Writes the tokens' `profiles` [tokens, padded classes]."""
-        channels = channel_of(self._statistics.counts.vocabulary.columns[tokens])
         step = max(_MAX_GATHERED // estimates.classes, 1)
-        for channel, views in self._by_channel.items():
-            own = (channels == channel).nonzero()[0]
-            for first in range(0, own.size, step):
-                chosen = own[first : first + step]
-                counted = _counted(estimates, channel, tokens[chosen])
-                sums = np.zeros(counted.counts.shape)
-                for view, weights in views.items():
-                    view.add_profiles(counted, estimates, weights, sums)
-                profiles[chosen, : estimates.classes] = sums
+        for first in range(0, tokens.size, step):
+            own = tokens[first : first + step]
+            channels = channel_of(self._statistics.counts.vocabulary.columns[own])
+            order = channels.argsort(kind="stable")
+            sums = np.zeros((own.size, estimates.classes))
+            for channel, span, counted in _by_channel(estimates, own[order], np.bincount(channels).tolist()):
+                for view, weights in self._by_channel[channel].items():
+                    view.add_profiles(counted, estimates, weights, sums[span])
+            profiles[first + order, : estimates.classes] = sums
 
 
-def _counted(estimates: Estimates, channel: int, tokens: Int32s) -> CountedTokens:
+def _by_channel(estimates: Estimates, tokens: Int32s, sizes: list[int]) -> Iterator[tuple[int, slice, CountedTokens]]:
+    """Gathers the counts of tokens that are in order of channel. `sizes` says how many each channel has."""
     table = estimates.statistics.counts
     counts = np.zeros((tokens.size, estimates.classes))
     totals = np.zeros(tokens.size)
     gather_counts(table.vocabulary, table.pairs, estimates.statistics.decay, tokens, counts, totals)
+    hashes = table.vocabulary.hashes[tokens]
     fields = field_of(table.vocabulary.columns[tokens])
-    return CountedTokens(table.vocabulary.hashes[tokens], fields, counts, totals, estimates.derive(_shares, channel))
+    shares = estimates.derive(_shares)
+    start = 0
+    for channel, size in enumerate(sizes):
+        span = slice(start, start + size)
+        start += size
+        if size:
+            yield channel, span, CountedTokens(hashes[span], fields[span], counts[span], totals[span], shares[channel])
 
 
 def token_totals(estimates: Estimates, channel: int) -> Floats:
@@ -139,10 +146,11 @@ def scored_classes(estimates: Estimates) -> int:
     return max(estimates.statistics.live_classes, 2)
 
 
-def _shares(estimates: Estimates, channel: int) -> Floats:
-    totals = token_totals(estimates, channel)
-    shares: Floats = (totals + 1) / (totals.sum(axis=1, keepdims=True) + scored_classes(estimates))
-    return shares
+def _shares(estimates: Estimates) -> Floats:
+    """[channels, fields, classes] each class's smoothed share of a column's tokens."""
+    totals = estimates.statistics.decay * estimates.statistics.counts.totals.tokens
+    shares = (totals + 1) / (totals.sum(axis=1, keepdims=True) + scored_classes(estimates))
+    return np.ascontiguousarray(by_field(shares).swapaxes(0, 1))
 
 
 def _is_in_text(tokens: Tokens) -> Flags:
