@@ -103,10 +103,16 @@ def worker(bootstrap, name, samples_file, port):
         producer.poll(0)
 
 
-def train(file, model_file):
+def read_frame(file):
+    """A missing category is the empty one."""
     import pandas as pd
 
     frame = pd.read_json(file, lines=True, dtype={"label": str})
+    return frame.fillna(dict.fromkeys(frame.select_dtypes(exclude="number"), ""))
+
+
+def train(file, model_file):
+    frame = read_frame(file)
     model = Bayes(frame.head(20_000).to_dict("records"))
     model.learn(frame.get)
     Path(model_file).write_bytes(pickle.dumps(model))
@@ -115,7 +121,7 @@ def train(file, model_file):
 def predict(file, model_file):
     import pandas as pd
 
-    frame = pd.read_json(file, lines=True)
+    frame = read_frame(file)
     model = pickle.loads(Path(model_file).read_bytes())
     answers = pd.DataFrame(map(prediction, frame["id"], *model.predict(frame.get)))
     answers.to_json(sys.stdout, orient="records", lines=True)

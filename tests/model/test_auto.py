@@ -1,5 +1,6 @@
 """Auto scoring: what the blend gains, and the guards that keep it from going wrong."""
 
+import copy
 from concurrent.futures import Future
 from pathlib import Path
 
@@ -231,3 +232,12 @@ def test_the_fast_logarithm():
     log = njit(lambda value: fast_log(value))
     values = np.exp(np.random.default_rng(0).uniform(-600, 600, 2000))
     assert [log(value) for value in values] == pytest.approx(np.log(values), abs=1e-10)
+
+
+@pytest.mark.parametrize("memory", ["300KB", "256MB"])
+def test_whole_and_partial_requests_do_not_disturb_each_other(memory):
+    requests = [sample if number % 3 else {"text": sample["text"]} for number, sample in enumerate(TEST[:300])]
+    model = learned(TRAIN[:1000], max_memory=memory)
+    model.predict({})
+    apart = [table(copy.deepcopy(model), [request])[0] for request in requests[:30]]
+    assert table(model, requests)[:30] == pytest.approx(np.array(apart))

@@ -48,6 +48,8 @@ class Estimates(_Memo):
         super().__init__()
         self.statistics = statistics
         self.cache = cache
+        self.version = object()
+        """Stands for it in the cache, which must not keep the statistics alive."""
         self.declared = declared
         self.classes = statistics.shape.classes
         self._units = units

@@ -14,6 +14,9 @@ from streamnb.model.statistics.token_table import TOKENS
 LANES = 4
 """Scores are padded to a multiple of this many classes, which are summed at once."""
 
+_OWNERS = 2
+"""The whole blend and the partial one, which take turns."""
+
 
 def lanes(classes: int) -> int:
     return -(-classes // LANES) * LANES
@@ -24,42 +27,52 @@ class ProfileCache:
 
     def __init__(self, max_bytes: int) -> None:
         self._max_bytes = max_bytes
-        self._owner: object = None
+        self._version: object = None
+        self._owners: list[object] = []
         self.rows = np.zeros((0, 0))
         self.used = 0
-        self._serials = np.zeros(0, np.int64)
-        """[tokens] a token's row is its serial less `_first_serial`, if that is not negative."""
+        self._serials = [np.zeros(0, np.int64)] * _OWNERS
+        """For each owner, [tokens]. A token's row is its serial less `_first_serial`, if that is not negative."""
         self._first_serial = 1
 
     @property
     def nbytes(self) -> int:
         return self.rows.nbytes
 
-    def lend_to(self, owner: object, counts: TokenCounts) -> None:
-        """Empties it unless `owner` had it last. Whoever changes the counts or the weights is a new owner."""
-        if owner is self._owner:
-            return
-        self._owner = owner
+    def admit(self, owner: object, version: object, counts: TokenCounts) -> int:
+        """Returns an owner's place. Each set of weights is an owner, and each state of the counts a `version`.
+
+        A new version empties the cache, and so does one owner too many.
+        """
+        if version is not self._version or (owner not in self._owners and len(self._owners) == _OWNERS):
+            self._start_anew(version, counts)
+        if owner not in self._owners:
+            tokens = int(counts.used[TOKENS])
+            if tokens > self._serials[len(self._owners)].size:
+                self._serials[len(self._owners)] = np.zeros(tokens + tokens // 8, np.int64)
+            self._owners.append(owner)
+        return self._owners.index(owner)
+
+    def _start_anew(self, version: object, counts: TokenCounts) -> None:
+        self._version = version
+        self._owners = []
         self.clear()
         width = lanes(counts.shape.classes)
-        room = max(1, min(counts.vocabulary.hashes.size, self._max_bytes // (8 * width)))
+        room = max(1, min(_OWNERS * counts.vocabulary.hashes.size, self._max_bytes // (8 * width)))
         if self.rows.shape != (room, width):
             self.rows = np.zeros((room, width))
-        tokens = int(counts.used[TOKENS])
-        if tokens > self._serials.size:
-            self._serials = np.zeros(tokens + tokens // 8, np.int64)
 
     def clear(self) -> None:
         self._first_serial += self.used
         self.used = 0
 
-    def assign(self, tokens: Int32s, rows: Int32s) -> tuple[int, Int32s]:
-        """Fills `rows` with each token's row, as far as there is room.
+    def assign(self, place: int, tokens: Int32s, rows: Int32s) -> tuple[int, Int32s]:
+        """Fills `rows` with each token's row for the owner at `place`, as far as there is room.
 
         Returns how far that was, and the tokens that got the last rows in use, whose profiles are still to be written.
         """
         missing = np.empty(min(tokens.size, len(self.rows) - self.used), np.int32)
-        done, new = _assign(tokens, self._serials, self._first_serial, self.used, rows, missing)
+        done, new = _assign(tokens, self._serials[place], self._first_serial, self.used, rows, missing)
         self.used += new
         return done, missing[:new]
 

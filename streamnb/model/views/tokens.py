@@ -50,8 +50,7 @@ class FusedTokenViews:
 
     def __init__(self, estimates: Estimates, views: Mapping[TokenView, ViewWeights]) -> None:
         self._statistics = estimates.statistics
-        self._cache = estimates.cache
-        self._identity = object()  # The cache holds this, and so keeps no statistics alive.
+        self._identity = object()
         self._damps_words = any(view.damps_words for view in views)
         self._by_channel: dict[int, dict[TokenView, ViewWeights]] = {}
         for view, weights in views.items():
@@ -90,14 +89,14 @@ class FusedTokenViews:
 
     def _add_known(self, query: Query, known: KnownTokens, scores: Scores) -> None:
         """Sums the tokens' profiles, in more than one go if the cache cannot hold them all."""
-        cache = self._cache
-        cache.lend_to(self._identity, self._statistics.counts)
+        cache = query.estimates.cache
+        place = cache.admit(self._identity, query.estimates.version, self._statistics.counts)
         columns = query.rows.tokens.columns
         rows = np.empty(known.tokens.size, np.int32)
         start = int(known.starts[0])
         end = int(known.starts[-1])
         while start < end:
-            done, missing = cache.assign(known.tokens[start:end], rows[start:])
+            done, missing = cache.assign(place, known.tokens[start:end], rows[start:])
             if missing.size:
                 self._derive(query.estimates, missing, cache.rows[cache.used - missing.size : cache.used])
             sum_profiles(known, start, start + done, cache.rows, rows, columns, self._slots, scores.padded)
