@@ -1,7 +1,7 @@
 """The first start compiles the kernels in other processes.
 
-Compiling holds the GIL, so two processes take little more than half the time. It also leaves 90 MB behind that a
-process never gives back.
+Compiling holds the GIL, so two processes are quicker than one. It also leaves 100 MB behind that a process never
+gives back.
 """
 
 import subprocess
