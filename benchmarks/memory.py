@@ -89,9 +89,8 @@ def has_answered(broker):
 def send(file, address, batch_size):
     sizes = {"batch.size": batch_size, "message.max.bytes": 2 * batch_size}
     options = {"compression.type": "zstd", "linger.ms": 1000, "batch.num.messages": 10**6}
-    producer = confluent_kafka.Producer(
-        {"bootstrap.servers": address, "queue.buffering.max.messages": 0} | sizes | options
-    )
+    queue = {"queue.buffering.max.messages": 0, "queue.buffering.max.kbytes": 2**31 - 1}
+    producer = confluent_kafka.Producer({"bootstrap.servers": address} | queue | sizes | options)
     with file.open("rb") as values:
         for count, value in enumerate(values, 1):  # noqa: B007
             for topic in TOPICS:
@@ -124,13 +123,15 @@ def main():
     parser.add_argument("--max-memory", default="256MB")
     parser.add_argument("--batch-size", type=int, default=2**20, help="of the sender, before compression")
     parser.add_argument("--commands", nargs="+", default=["run", "train", "predict", "evaluate"])
+    parser.add_argument("--times", type=int, default=1, help="makes each flood so much longer, to fill a larger model")
     args = parser.parse_args()
     settings = [f"model.max_memory={args.max_memory}"]
     limit = (load_settings(overrides=settings).model.max_bytes + ALLOWANCE) // 2**20
     worst = 0
     print("| flood |", " | ".join(f"`{name}`" for name in args.commands), "|\n|---|" + "---|" * len(args.commands))
     for name in args.floods or floods:
-        found = list(peaks(floods[name], FLOODS[floods[name]], settings, args.batch_size, args.commands))
+        count = args.times * FLOODS[floods[name]]
+        found = list(peaks(floods[name], count, settings, args.batch_size, args.commands))
         print("|", " | ".join([name.replace("_", " "), *map(str, found)]), "|", flush=True)
         worst = max(worst, *found)
     print(f"\nThe highest is {worst} MB, and the limit {limit} MB.")
