@@ -4,7 +4,7 @@ from typing import NamedTuple, Self
 
 import numpy as np
 
-from streamnb.arrays.growing import grown
+from streamnb.arrays.growing import grown, release
 from streamnb.arrays.hashing import U64
 from streamnb.arrays.jit import Hashes, Int32s, Ints, kernel
 from streamnb.model.numbering import NOWHERE
@@ -43,6 +43,13 @@ class Cells(NamedTuple):
             places = grown(target.places[:used], needed, most_cells)
             target = Cells(target.starts, places, grown(target.bits[:used], places.size))
         return target
+
+    def release_after(self, size: int) -> None:
+        """Gives back the memory of all but its first `size` rows."""
+        used = self.starts[size]
+        release(self.places[used:])
+        release(self.bits[used:])
+        release(self.starts[size + 1 :])
 
     def renumber(self, size: int, new_places: Int32s) -> None:
         """Translates the places of its first `size` rows. The values of those that go NOWHERE are erased."""

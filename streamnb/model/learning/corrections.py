@@ -50,10 +50,10 @@ class Corrections:
             self._statistics.moments.add(self.keyed.log.rows)
             self._peaks = np.zeros((0, 0))
 
-    def shed(self) -> None:
-        """Forgets the oldest keys if there are too many. Their samples stay learned for good."""
-        if self._settled and (forgotten := self.keyed.shed()) is not None:
-            self._settled.add(forgotten)
+    def shed(self, max_bytes: int) -> None:
+        """Forgets the oldest keys if they take more than `max_bytes`. Their samples stay learned for good."""
+        if self._settled:
+            self.keyed.shed(max_bytes, self._settled.add)
 
     def resize(self, shape: Shape) -> None:
         if self._settled:

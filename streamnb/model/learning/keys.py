@@ -1,5 +1,6 @@
 """Remembers the latest sample of each key, so that a later one can replace or retract it."""
 
+from collections.abc import Callable
 from typing import NamedTuple
 
 import numpy as np
@@ -19,6 +20,8 @@ NEW, REPLACED, STALE, RETRACTED, UNKNOWN = range(len(OUTCOMES))
 INDEX_BYTES = 28
 KEPT_SHARE = 0.875
 EARLIEST = np.iinfo(np.int64).min
+
+_SETTLED_AT_ONCE = 16 * 2**20
 
 
 class Withdrawn(NamedTuple):
@@ -47,7 +50,6 @@ class KeyedSamples:
     """The latest sample of each key. A retraction stays as a row with no label, in case an older sample follows it."""
 
     def __init__(self, max_bytes: int) -> None:
-        self._max_bytes = max_bytes
         self.log = RowLog(
             max_bytes, keys=np.uint64, times=np.int64, places=np.int64, fingerprints=np.uint64, epochs=np.float64
         )
@@ -92,17 +94,28 @@ class KeyedSamples:
         overtaken = keyed[losers[losers >= first] - first]
         return Resolution(dict(zip(OUTCOMES, outcomes.tolist(), strict=True)), overtaken, withdrawn)
 
-    def shed(self) -> Rows | None:
-        """Forgets the oldest keys if it is past its share of memory, and returns their samples."""
-        if self.nbytes <= self._max_bytes:
-            return None
+    def shed(self, max_bytes: int, settle: Callable[[Rows], None]) -> None:
+        """Forgets the oldest keys if it is past `max_bytes`, and hands their samples to `settle`."""
+        if self.nbytes > max_bytes:
+            self._keep(self._settle_oldest(KEPT_SHARE * max_bytes, settle))
+
+    def _settle_oldest(self, room: float, settle: Callable[[Rows], None]) -> Ints:
+        """Settles the samples that do not fit in `room`, a few megabytes at a time. Returns the rows of the others."""
+        rows = self._give_up_index()
+        rows = rows[np.lexsort((self.log["places"][rows], self.log["times"][rows]))][::-1]
+        bytes_up_to = np.cumsum(self.log.sizes()[rows] + INDEX_BYTES)
+        cuts = np.arange(room, self.log.nbytes + INDEX_BYTES * rows.size, _SETTLED_AT_ONCE)
+        kept, *forgotten = np.split(rows, np.searchsorted(bytes_up_to, cuts))
+        for chosen in forgotten:
+            settle(self.log.rows.take(chosen))
+        return np.sort(kept)
+
+    def _give_up_index(self) -> Ints:
+        """Returns each key's row, and frees the index, whose memory is about what it takes to sort them."""
         rows = self._latest_rows()
-        newest_first = rows[np.lexsort((self.log["places"][rows], self.log["times"][rows]))][::-1]
-        bytes_up_to = np.cumsum(self.log.sizes()[newest_first] + INDEX_BYTES)
-        count = np.searchsorted(bytes_up_to, KEPT_SHARE * self._max_bytes)
-        forgotten = self.log.rows.take(newest_first[count:])
-        self._keep(np.sort(newest_first[:count]))
-        return forgotten
+        self._index = HashIndex()
+        self._latest = np.empty(0, np.int64)
+        return rows
 
     def merge(self, other: "KeyedSamples", renumbering: Renumbering) -> list[Withdrawn]:
         """Takes in the other's keys. Returns the samples, of either, that lose to a later one of the same key."""

@@ -5,7 +5,7 @@ from typing import Any, Self
 import numpy as np
 from numpy.typing import NDArray
 
-from streamnb.arrays.growing import grown
+from streamnb.arrays.growing import grown, release
 from streamnb.arrays.jit import Int32s, Ints, kernel
 from streamnb.model.cells import CELL_BYTES, Cells
 from streamnb.model.learning.ranges import LARGEST
@@ -71,12 +71,16 @@ class RowLog:
         return log
 
     def keep(self, chosen: Ints) -> None:
-        """Closes up over the other rows, in place. `chosen` is in ascending order."""
+        """Closes up over the other rows, in place, and gives back their memory. `chosen` is in ascending order."""
         rows = self.rows
         tokens = rows.tokens._replace(starts=rows.tokens.starts.copy())
         numbers = rows.numbers._replace(starts=rows.numbers.starts.copy())
         self.size = 0
         self.append(rows._replace(tokens=tokens, numbers=numbers), chosen, **self._notes)
+        self._tokens.release_after(self.size)
+        self._numbers.release_after(self.size)
+        for note in self._notes.values():
+            release(note[self.size :])
 
     def renumber_fields(self, fields: Int32s) -> None:
         """Makes each field `f` the field `fields[f]`, in place. The values of a field that goes NOWHERE are erased."""

@@ -183,7 +183,7 @@ class LearnedState:
 
     def _fit_in_memory(self) -> int:
         """Sheds keys and tokens that are past their share of memory. Returns how many tokens."""
-        self.corrections.shed()
+        self.corrections.shed(self.budget.keys)
         if self.statistics.counts.nbytes <= self.budget.tokens:
             return 0
         return evict(self.statistics.counts, self.budget.tokens, self.statistics.decay)

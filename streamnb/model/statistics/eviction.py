@@ -6,7 +6,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from streamnb.arrays.hashing import EMPTY
-from streamnb.arrays.jit import Flags, Floats, Ints, inlined, kernel
+from streamnb.arrays.jit import Flags, Floats, Int32s, Ints, inlined, kernel, wide
 from streamnb.model.statistics.token_counts import TokenCounts
 from streamnb.model.statistics.token_table import (
     PAIR_BYTES,
@@ -36,12 +36,30 @@ def evidence_of_pairs(counts: TokenCounts) -> Floats:
 def evict(counts: TokenCounts, max_bytes: int, decay: float) -> int:
     """Drops the least telling tokens, the oldest first among equals, and returns how many."""
     before = counts.token_count
-    worth = np.empty(counts.used[TOKENS], np.float32)
-    _weigh(counts.vocabulary, counts.pairs, _class_shares(counts), decay, np.empty(0), worth)
-    is_kept = np.zeros(worth.size, np.bool_)
-    _keep_best(counts.vocabulary, counts.pairs, worth.argsort(kind="stable"), KEPT_SHARE * max_bytes, is_kept)
+    ranking = _ranking(counts, decay)
+    is_kept = np.zeros(ranking.size, np.bool_)
+    _keep_best(counts.vocabulary, counts.pairs, ranking, KEPT_SHARE * max_bytes, is_kept)
     counts.keep_tokens(is_kept)
     return before - counts.token_count
+
+
+def _ranking(counts: TokenCounts, decay: float) -> Ints:
+    """The tokens from the least worth to the most. They are sorted in the hash table, which must then be rebuilt."""
+    worth = np.empty(counts.used[TOKENS], np.float32)
+    _weigh(counts.vocabulary, counts.pairs, _class_shares(counts), decay, np.empty(0), worth)
+    ranking = counts.vocabulary.slots[: 2 * worth.size].view(np.int64)
+    _write_ranks(worth.view(np.int32), ranking)
+    ranking.sort()
+    ranking &= 2**32 - 1
+    return ranking
+
+
+@kernel
+def _write_ranks(worth: Int32s, ranks: Ints) -> None:
+    """Fills `ranks` [tokens] so that they sort by `worth`, the bits of floats. Each has its token in its low half."""
+    for token in range(worth.size):
+        size = wide(worth[token]) & (2**31 - 1)
+        ranks[token] = (size if worth[token] >= 0 else -size) * 2**32 + token
 
 
 def _class_shares(counts: TokenCounts) -> Floats:

@@ -6,7 +6,7 @@ from typing import Self
 
 import numpy as np
 
-from streamnb.arrays.growing import grown, padded
+from streamnb.arrays.growing import LARGE, grown, padded, release
 from streamnb.arrays.hashing import EMPTY, HashIndex, empty_slots, slots_for
 from streamnb.arrays.jit import Flags, Ints
 from streamnb.model.numbering import NOWHERE, Renumbering, Shape, numbers_after, translate
@@ -30,6 +30,9 @@ from streamnb.model.statistics.token_table import (
     remove_rows,
 )
 from streamnb.samples.channels import CHANNEL_NAMES, by_field, column_count, columns_of
+
+_MOST_ROOM = 2.25
+"""Room for more than this many times the entries is not about to be filled again, even after an eviction."""
 
 
 class TokenCounts:
@@ -131,6 +134,7 @@ class TokenCounts:
         self.totals.distinct.fill(0)
         compact(*self._table, np.ones(self.used[TOKENS], np.bool_) if is_kept is None else is_kept)
         self.has_removed = False
+        self._release_spare()
 
     def drop_withdrawn(self) -> None:
         """Drops the tokens whose samples were all withdrawn, and so their spellings. No total changes."""
@@ -221,15 +225,29 @@ class TokenCounts:
             self._grow("pairs", int(self.used[PAIRS]), pairs)
         self.vocabulary = self.vocabulary._replace(text=grown(self.vocabulary.text, self.used[TEXT] + text))
 
+    def _release_spare(self) -> None:
+        """Gives back unused room. Tokens, pairs and text share one budget, so none may stay at its own largest."""
+        for name, used in (("vocabulary", int(self.used[TOKENS])), ("pairs", int(self.used[PAIRS]))):
+            if getattr(self, name).hashes.size > _MOST_ROOM * used + LARGE:
+                self._grow(name, used, 0)
+            for array in _lists_of(getattr(self, name)):
+                release(getattr(getattr(self, name), array)[used:])
+        release(self.vocabulary.text[self.used[TEXT] :])
+
     def _grow(self, name: str, used: int, more: int) -> None:
-        """Enlarges the vocabulary or the pairs one array at a time, so that there is never a second copy of all."""
+        """Moves the vocabulary or the pairs to arrays with room for `more`, one array at a time."""
         room = max(used + more, used * 3 // 2)
-        for array in getattr(self, name)._fields:
-            if array not in ("slots", "text"):
-                table = getattr(self, name)
-                setattr(self, name, table._replace(**{array: grown(getattr(table, array)[:used], room)[:room]}))
+        for array in _lists_of(getattr(self, name)):
+            table = getattr(self, name)
+            setattr(self, name, table._replace(**{array: grown(getattr(table, array)[:used], room)[:room]}))
         table = getattr(self, name)
+        release(table.slots)
         setattr(self, name, table._replace(slots=slots_for(table.hashes[:used], room)))
+
+
+def _lists_of(table: Vocabulary | Pairs) -> list[str]:
+    """The names of the arrays that have one item for each token or pair."""
+    return [name for name in table._fields if name not in ("slots", "text")]
 
 
 def _checked_entries(tokens: Saved, pairs: Saved, shape: Shape) -> Entries:
