@@ -7,7 +7,7 @@ little, so a profile is derived only when a request uses it, and kept until the 
 import numpy as np
 
 from streamnb.arrays.hashing import U64
-from streamnb.arrays.jit import Int32s, Ints, kernel
+from streamnb.arrays.jit import Int32s, kernel, wide
 from streamnb.model.statistics.token_counts import TokenCounts
 from streamnb.model.statistics.token_table import TOKENS
 
@@ -16,6 +16,9 @@ LANES = 4
 
 _OWNERS = 2
 """The whole blend and the partial one, which take turns."""
+
+_LAST_SERIAL = 2**30
+"""Serials start again from here, which leaves room in 32 bits for those of a full cache."""
 
 
 def lanes(classes: int) -> int:
@@ -31,7 +34,7 @@ class ProfileCache:
         self._owners: list[object] = []
         self.rows = np.zeros((0, 0))
         self.used = 0
-        self._serials = [np.zeros(0, np.int64)] * _OWNERS
+        self._serials = [np.zeros(0, np.int32)] * _OWNERS
         """For each owner, [tokens]. A token's row is its serial less `_first_serial`, if that is not negative."""
         self._first_serial = 1
 
@@ -49,7 +52,7 @@ class ProfileCache:
         if owner not in self._owners:
             tokens = int(counts.used[TOKENS])
             if tokens > self._serials[len(self._owners)].size:
-                self._serials[len(self._owners)] = np.zeros(tokens + tokens // 8, np.int64)
+                self._serials[len(self._owners)] = np.zeros(tokens + tokens // 8, np.int32)
             self._owners.append(owner)
         return self._owners.index(owner)
 
@@ -65,6 +68,10 @@ class ProfileCache:
     def clear(self) -> None:
         self._first_serial += self.used
         self.used = 0
+        if self._first_serial > _LAST_SERIAL:
+            self._first_serial = 1
+            for serials in self._serials:
+                serials.fill(0)
 
     def assign(self, place: int, tokens: Int32s, rows: Int32s) -> tuple[int, Int32s]:
         """Fills `rows` with each token's row for the owner at `place`, as far as there is room.
@@ -79,13 +86,13 @@ class ProfileCache:
 
 @kernel
 def _assign(
-    tokens: Int32s, serials: Ints, first_serial: int, used: int, rows: Int32s, missing: Int32s
+    tokens: Int32s, serials: Int32s, first_serial: int, used: int, rows: Int32s, missing: Int32s
 ) -> tuple[int, int]:
     """Returns how many tokens have a row, and how many of those are in `missing`. It stops when that is full."""
     new = 0
     for at in range(tokens.size):
         token = np.uint32(tokens[U64(at)])
-        row = serials[token] - first_serial
+        row = wide(serials[token]) - first_serial
         if row < 0:
             if new == missing.size:
                 return at, new
