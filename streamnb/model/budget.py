@@ -2,6 +2,9 @@
 
 from typing import NamedTuple, Self
 
+COVERED_BYTES = 256 * 2**20
+"""What a process may take beside `max_memory` has room for the working copies of a model of this size."""
+
 
 class Budget(NamedTuple):
     """The bytes that each part may take. A smaller share would make a full snapshot lose something on loading."""
@@ -27,3 +30,13 @@ class Budget(NamedTuple):
             view_parameters=int(0.02 * max_bytes),
             recent=int(0.02 * max_bytes),
         )
+
+    def room_for_keys(self, others: int, copies: int) -> int:
+        """The keys' share, less what a larger model than COVERED_BYTES needs for its working `copies`.
+
+        Those go first into what the `others`, the learned parts beside the keys, leave unused. Only then do old keys
+        make way, since their samples stay learned. The keys never have less room than in the smaller model.
+        """
+        covered = min(COVERED_BYTES / sum(self), 1)
+        left = sum(self) - self.cache - self.view_parameters - others - (1 - covered) * copies
+        return int(min(max(left, covered * self.keys), self.keys))

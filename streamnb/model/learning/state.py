@@ -5,7 +5,7 @@ from dataclasses import dataclass, field
 import numpy as np
 
 from streamnb.arrays.jit import Flags, Floats, Hashes, Int32s, Ints
-from streamnb.model.budget import Budget
+from streamnb.model.budget import COVERED_BYTES, Budget
 from streamnb.model.learning.classes import Classes
 from streamnb.model.learning.corrections import Corrections
 from streamnb.model.learning.fields import Fields, field_weights
@@ -24,6 +24,17 @@ from streamnb.model.statistics.eviction import evict
 from streamnb.samples.batch import Positions, Samples
 from streamnb.samples.packed import Problem
 from streamnb.settings import ModelSettings
+
+_DENSE_COPIES = 7
+"""A fit copies the dense statistics and keeps a restore point. Fits, answers and snapshots derive arrays from them."""
+
+_SAMPLE_COPIES = 2
+"""Fits, reviews and snapshots copy the pool or the recent samples."""
+
+_COUNT_COPIES = 2
+"""A fit copies the counts of the pool's tokens, keeps a restore point, and gathers them for the margins."""
+
+_COVERED_KEYS = Budget.of(COVERED_BYTES).keys
 
 
 @dataclass
@@ -59,6 +70,8 @@ class LearnedState:
         self.corrections = Corrections(self.statistics, self.budget.keys)
         self.unsaved_keys = False
         """Whether it learned keyed samples, and was then saved without them."""
+        self.fitted_count_bytes = 0
+        """What the last fit's copy of the token counts took, which is the best guess at the next one's."""
 
     @property
     def shape(self) -> Shape:
@@ -92,6 +105,7 @@ class LearnedState:
         else:
             self._add(rows, identities)
         self.learned += result.learned
+        self._make_room_for_copies()
         result.evicted += self._fit_in_memory()
         return result
 
@@ -180,6 +194,18 @@ class LearnedState:
             self.corrections.withdraw(rows)
             if self.is_auto:
                 self.pool.offer(rows, identities.fingerprints, identities.epochs, sign=-1.0)
+
+    def _make_room_for_copies(self) -> None:
+        """Sheds keys if a large model is so full that the working copies of fits and answers would not fit in it."""
+        keys = self.corrections.keyed.nbytes
+        if keys > _COVERED_KEYS:
+            self.corrections.shed(self.budget.room_for_keys(self.nbytes - keys, self._copied_bytes()))
+
+    def _copied_bytes(self) -> int:
+        """About the most that fits, reviews, answers and snapshots take beside the model."""
+        dense = self.statistics.dense_bytes
+        samples = self.pool.log.nbytes + self.recent.log.nbytes
+        return _DENSE_COPIES * dense + _SAMPLE_COPIES * samples + _COUNT_COPIES * self.fitted_count_bytes
 
     def _fit_in_memory(self) -> int:
         """Sheds keys and tokens that are past their share of memory. Returns how many tokens."""
