@@ -173,6 +173,7 @@ class Tuner:
             self._fitted_size = min(learned.learned, max(float(self._fitted_classes.sum()), POOL_ROWS))
         draw = learned.pool.draw(hash_names(learned.fields.names))
         statistics = learned.statistics.restricted_to(draw.rows)
+        learned.fitted_count_bytes = statistics.counts.nbytes
         field_hashes = hash_names([name.strip().casefold() for name in learned.fields.names])
         return partial(fit, statistics, self.fit.views, draw, field_hashes, learned.budget.view_parameters)
 
