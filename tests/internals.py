@@ -6,6 +6,8 @@ from types import FunctionType, ModuleType
 
 import numpy as np
 
+from streamnb import process
+
 
 def pose_as(broker, cluster_id, topic, topic_id):
     """Gives the embedded broker and one of its topics the ids of ones that are gone."""
@@ -39,6 +41,10 @@ def learned_state(classifier):
 def fit_of(model):
     """The fit that a Model answers with."""
     return model._tuner.fit
+
+
+def resident_bytes():
+    return process._resident_bytes()
 
 
 def array_bytes(root):
