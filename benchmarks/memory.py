@@ -25,6 +25,7 @@ from streamnb.snapshots.folder import StateFolder
 from streamnb.testing import Broker
 
 TOPICS = ("labeled-samples", "unlabeled-samples")
+SNAPSHOTS = "streamnb-snapshots"
 REPORTING = """
 import atexit, pathlib, sys
 report = pathlib.Path(sys.argv.pop(1))
@@ -67,15 +68,22 @@ def worker_peak(file, folder, settings, batch_size, prelude):
         worker = Command(folder, "run", *(f"--set={setting}" for setting in own + often + settings), prelude=prelude)
         try:
             while worker.process.poll() is None and not has_saved(folder, count):
-                time.sleep(0.2)
+                pause(broker)
             send(file, broker.address, batch_size)  # A worker answers only once it has caught up with the labels.
             while worker.process.poll() is None and not (has_saved(folder, 2 * count) and has_answered(broker)):
-                time.sleep(0.2)
+                pause(broker)
         finally:
             worker.process.send_signal(signal.SIGTERM)
         if worker.process.wait():
             raise RuntimeError((folder / "log").read_text()[-3000:])
         return worker.peak()
+
+
+def pause(broker):
+    """Waits a little, and drops the chunks of published snapshots, which the broker would hold by the gigabyte."""
+    time.sleep(0.2)
+    if SNAPSHOTS in broker.topics():
+        broker.trim(SNAPSHOTS, broker.end_offsets(SNAPSHOTS)[1], partition=1)
 
 
 def has_saved(folder, count):
