@@ -4,7 +4,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from streamnb.arrays.jit import Flags, Floats, Int32s, Ints
+from streamnb.arrays.hashing import U64
+from streamnb.arrays.jit import Flags, Floats, Int32s, Ints, kernel
 from streamnb.model.cells import Cells
 from streamnb.model.numbering import NOWHERE, Renumbering, translate
 from streamnb.samples.channels import columns_of
@@ -46,12 +47,18 @@ class Rows(NamedTuple):
         )
 
     def take(self, chosen: Ints) -> "Rows":
-        """A copy of the chosen rows, without their spellings."""
+        """A copy of the chosen rows, which shares the text of their spellings."""
+        tokens = Cells.empty().extended(0, Cells.of(self.tokens), chosen).as_tokens()
+        spellings = self.spellings
+        if spellings.starts.size:
+            spellings = spellings._replace(starts=np.empty(tokens.starts[-1], np.int32))
+            _take_cells(self.tokens.starts, self.spellings.starts, chosen, spellings.starts)
         return Rows(
-            Cells.empty().extended(0, Cells.of(self.tokens), chosen).as_tokens(),
+            tokens,
             Cells.empty().extended(0, Cells.of(self.numbers), chosen).as_numbers(),
             self.labels[chosen],
             self.weights[chosen],
+            spellings,
         )
 
     def renumbered(self, renumbering: Renumbering) -> "Rows":
@@ -69,3 +76,13 @@ class Rows(NamedTuple):
         """How many tokens and numbers each row has."""
         counts: Ints = np.diff(self.tokens.starts) + np.diff(self.numbers.starts)
         return counts
+
+
+@kernel
+def _take_cells(starts: Ints, cells: Int32s, chosen: Ints, out: Int32s) -> None:
+    """Copies the cells of the chosen rows, one row after another."""
+    count = U64(0)
+    for row in chosen:
+        for cell in range(U64(starts[row]), U64(starts[row + 1])):
+            out[count] = cells[cell]
+            count += U64(1)

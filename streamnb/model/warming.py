@@ -69,7 +69,7 @@ def _samples(*, labeled: bool) -> Samples:
     """A batch with every kind of evidence, keys and explanations."""
     settings = Settings()
     samples = (
-        {"id": row, "_key": row, "label": row % 2, "_explain": 1, "text": "a b c", "x": row, "y": row % 3 or None}
+        {"id": row, "_key": row, "label": row % 2, "_explain": 1, "text": f"a b c{row}", "x": row, "y": row % 3 or None}
         for row in range(_ROWS)
     )
     packed = Decoder(settings.samples).decode(Slices.of(list(map(msgspec.json.encode, samples))))

@@ -24,9 +24,7 @@ def explain(scorer: Scorer, rows: Rows, rivals: Int32s, limits: Ints, fields: li
             query = Query(scorer.estimates, rows.take(chosen))
             effects, names = _all_effects(scorer.partial if partial else scorer.whole, query, rivals[chosen], fields)
             effects = _strongest(effects, limits[chosen])
-            shifts = rows.tokens.starts[chosen] - query.rows.tokens.starts[:-1]
-            tokens = np.where(effects.tokens == NOWHERE, NOWHERE, effects.tokens + shifts[effects.rows])
-            explanations = _describe(effects, query.rows, names, rows.spellings.of_each(tokens))
+            explanations = _describe(effects, query.rows, names, query.rows.spellings.of_each(effects.tokens))
             found |= zip(chosen.tolist(), explanations, strict=True)
     return found
 

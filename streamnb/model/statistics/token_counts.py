@@ -152,7 +152,7 @@ class TokenCounts:
         done = 0
         while (done := copy_tokens(*copy._table, self.vocabulary, self.pairs, index.hashes, done)) < index.size:
             left = index.size - done
-            copy._reserve(tokens=left, pairs=left + self.shape.classes, text=0)
+            copy._reserve(tokens=left, pairs=left + self.shape.classes, text=8 * left + MAX_SPELLING)
         copy.totals = deepcopy(self.totals)
         return copy
 

@@ -302,17 +302,25 @@ def copy_tokens(
     wanted: Hashes,
     first: int,
 ) -> int:
-    """Copies the counts of the wanted tokens from `first` on. Returns the first that has no room."""
+    """Copies the counts and spellings of the wanted tokens from `first` on. Returns the first that has no room."""
     for at in range(first, wanted.size):
-        if used[TOKENS] == words.hashes.size or used[PAIRS] + totals.tokens.shape[1] > pairs.hashes.size:
+        if (
+            used[TOKENS] == words.hashes.size
+            or used[PAIRS] + totals.tokens.shape[1] > pairs.hashes.size
+            or used[TEXT] + MAX_SPELLING > words.text.size
+        ):
             return at
-        token = source_words.slots[find_slot(source_words.slots, source_words.hashes, wanted[at])]
-        source = EMPTY if token == EMPTY else source_words.first_pairs[token]
+        token = wide(source_words.slots[find_slot(source_words.slots, source_words.hashes, wanted[at])])
+        if token == EMPTY:
+            continue
+        ends = source_words.spelling_ends
+        spelling = source_words.text[spelling_start(ends, token) : ends[token]]
+        source = source_words.first_pairs[token]
         while source != EMPTY:
             if source_pairs.counts[source] > 0:
                 column = wide(source_words.columns[token])
                 label = wide(source_pairs.labels[source])
-                pair = _open_pair(words, pairs, totals, used, wanted[at], column, label, words.text[:0])
+                pair = _open_pair(words, pairs, totals, used, wanted[at], column, label, spelling)
                 pairs.counts[pair] = source_pairs.counts[source]
             source = source_pairs.next_pairs[source]
     return wanted.size

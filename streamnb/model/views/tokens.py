@@ -12,12 +12,17 @@ from streamnb.arrays.ragged import for_each_cell, rows_of_cells
 from streamnb.model.numbering import NOWHERE
 from streamnb.model.views.estimates import Estimates, Query, Scores
 from streamnb.model.views.known_tokens import KnownTokens, find_known, gather_counts, sum_profiles
+from streamnb.model.views.spelled import SpelledWords, spell_cells
+from streamnb.model.views.unknown_words import UnknownWords, find_unknown
 from streamnb.model.views.view import Effects, View, ViewWeights, log_odds
 from streamnb.samples.channels import WORD, by_field, channel_of, column_count, field_of
 from streamnb.samples.evidence import Tokens
 
 _MAX_GATHERED = 2**16
 """How many counts to gather at once, so that they stay in the processor's cache."""
+
+_MAX_SPELLED = 2**12
+"""How many unknown words to read at once, so that their parts take bounded memory."""
 
 
 class CountedTokens(NamedTuple):
@@ -41,6 +46,13 @@ class TokenView(View):
     def add_profiles(self, tokens: CountedTokens, estimates: Estimates, weights: ViewWeights, profiles: Floats) -> None:
         """Adds its weighted scores to `profiles` [tokens, classes]."""
 
+    def reads_spellings(self, weights: ViewWeights) -> bool:
+        """Whether `add_unknown` has anything to say."""
+        return False
+
+    def add_unknown(self, words: UnknownWords, spelled: SpelledWords, weights: ViewWeights, scores: Scores) -> None:
+        """Adds its weighted scores of words that have no count, and marks the rows that they gave evidence."""
+
     def score(self, query: Query, weights: ViewWeights, scores: Scores) -> None:
         FusedTokenViews(query.estimates, {self: weights}).score(query, scores)
 
@@ -55,6 +67,7 @@ class FusedTokenViews:
         self._by_channel: dict[int, dict[TokenView, ViewWeights]] = {}
         for view, weights in views.items():
             self._by_channel.setdefault(view.channel, {})[view] = weights
+        self._spelling_readers = {view: weights for view, weights in views.items() if view.reads_spellings(weights)}
         self._slots = np.full(column_count(self._statistics.shape.fields), NOWHERE, np.int32)
         for channel, own in self._by_channel.items():
             by_field(self._slots)[:, channel] = next(iter(own.values())).slots
@@ -62,6 +75,8 @@ class FusedTokenViews:
     def score(self, query: Query, scores: Scores) -> None:
         known = find_known(self._statistics.counts, query.rows.tokens, self._slots, self._damps_words, scores)
         self._add_known(query, known, scores)
+        for unknown in self._unknown_words(query, known, scores, _MAX_SPELLED):
+            self._add_unknown(query, unknown, scores)
 
     def explain(self, query: Query, rivals: Int32s) -> Iterator[Effects]:
         """What each token adds. A word is a cause of its own, unless it is its field's only word."""
@@ -73,19 +88,36 @@ class FusedTokenViews:
         yield Effects(rows_of_cells(tokens.starts)[cells], causes, amounts[cells], fields, cells)
 
     def _token_odds(self, query: Query, rivals: Int32s) -> Floats:
-        """Scores each known token as a row of its own."""
+        """Scores each token as a row of its own."""
         tokens = query.rows.tokens
         found = Scores(query.rows.size, slots=0, classes=0)
         known = find_known(self._statistics.counts, tokens, self._slots, self._damps_words, found)
-        rivals = for_each_cell(rivals, known.starts)
+        known_rivals = for_each_cell(rivals, known.starts)
         odds = np.zeros(tokens.starts[-1])
         step = query.estimates.rows_at_once()
-        for first in range(0, len(rivals), step):
-            stop = min(first + step, len(rivals))
+        for first in range(0, len(known_rivals), step):
+            stop = min(first + step, len(known_rivals))
             scores = Scores(stop - first, 1, query.estimates.classes)
             self._add_known(query, known._replace(starts=np.arange(first, stop + 1)), scores)
-            odds[known.cells[first:stop]] = log_odds(scores, rivals[first:stop])[:, 0]
+            odds[known.cells[first:stop]] = log_odds(scores, known_rivals[first:stop])[:, 0]
+        for unknown in self._unknown_words(query, known, found, min(step, _MAX_SPELLED)):
+            scores = Scores(unknown.rows.size, 1, query.estimates.classes)
+            self._add_unknown(query, unknown._replace(rows=np.arange(unknown.rows.size, dtype=np.int32)), scores)
+            odds[unknown.cells] = log_odds(scores, rivals[unknown.rows])[:, 0]
         return odds
+
+    def _unknown_words(self, query: Query, known: KnownTokens, found: Scores, step: int) -> Iterator[UnknownWords]:
+        """The words that are not `known`, `step` at a time, if any view reads them. `found` has their number."""
+        count = found.words - found.known_words
+        if count and self._spelling_readers:
+            unknown = find_unknown(query.rows.tokens, known, self._slots, count)
+            for first in range(0, count, step):
+                yield unknown.between(first, first + step)
+
+    def _add_unknown(self, query: Query, unknown: UnknownWords, scores: Scores) -> None:
+        spelled = spell_cells(self._statistics.counts.vocabulary, query.rows, unknown.cells)
+        for view, weights in self._spelling_readers.items():
+            view.add_unknown(unknown, spelled, weights, scores)
 
     def _add_known(self, query: Query, known: KnownTokens, scores: Scores) -> None:
         """Sums the tokens' profiles, in more than one go if the cache cannot hold them all."""
