@@ -188,10 +188,21 @@ def test_parts_are_saved_and_merged_without_samples(tmp_path):
     assert accuracy(loaded.merge(Classifier.load(tmp_path / "second")), TEST) > 0.95
 
 
+def test_merged_margins_keep_to_their_share_of_memory(tmp_path):
+    stems = many_stems(40)
+    for seed, own in enumerate((stems[:25], stems[15:])):
+        learned(inflected(1000, seed, own, ending=2), max_memory="4MB").save(tmp_path / str(seed))
+    merged = Classifier.load(tmp_path / "0").merge(Classifier.load(tmp_path / "1"))
+    room = learned_state(merged).budget.view_parameters
+    assert 0.9 * room < margins_of(merged).nbytes <= room
+    assert accuracy(merged, inflected(200, seed=2, stems=stems)) > 0.8
+
+
 def test_margins_without_parts_load(model):
     margins_of(model)
     state = deepcopy(model_of(model).state(keep_samples=False))
-    del state["tuning"]["fit"]["parameters"]["linear words"]["parts"]
+    margins = state["tuning"]["fit"]["parameters"]["linear words"]
+    del margins["parts"], margins["room"]
     restored = Model.restore(state)
     answers = restored.predict(batch_for(restored, [{"text": "passwords"}, {"text": "qzxv"}], labeled=False))
     assert (answers.shares[0] == answers.shares[1]).all()

@@ -26,7 +26,7 @@ def word_bytes(classes: int) -> int:
 
 
 class MarginTable(NamedTuple):
-    """The margins of some words, or of some parts of words."""
+    """The margins of some words, or of some parts of words. The commoner ones tend to come first."""
 
     keys: HashIndex
     margins: Table  # [keys, classes at the fit]
@@ -54,18 +54,19 @@ class Margins(Parameters):
     """The margins of the commonest words, with those of their parts summed in; and those of the parts.
 
     `spreads` [words, classes] has each word's shares in the classes at the fit. `per_vote` is what a vote is worth
-    when it stands in for a margin.
+    when it stands in for a margin. `room` is the bytes that the fit was allowed, or 0 if that is not known.
     """
 
-    def __init__(self, words: MarginTable, parts: MarginTable, spreads: Table, per_vote: float) -> None:
+    def __init__(self, words: MarginTable, parts: MarginTable, spreads: Table, per_vote: float, room: int) -> None:
         self.words = words
         self.parts = parts
         self.spreads = spreads
         self.per_vote = per_vote
+        self.room = room
 
     @classmethod
     def empty(cls) -> Self:
-        return cls(MarginTable.empty(), MarginTable.empty(), np.empty((0, 0), np.float32), 0.0)
+        return cls(MarginTable.empty(), MarginTable.empty(), np.empty((0, 0), np.float32), 0.0, 0)
 
     @property
     def nbytes(self) -> int:
@@ -74,40 +75,56 @@ class Margins(Parameters):
     def merged(self, other: Self, renumbering: Renumbering, shape: Shape, share: float) -> Self:
         words = _Union(self.words.keys, other.words.keys, renumbering.classes, shape.classes, share)
         parts = _Union(self.parts.keys, other.parts.keys, renumbering.classes, shape.classes, share)
+        room = max(self.room, other.room)
+        needed = words.keys.size * word_bytes(shape.classes) + parts.keys.size * part_bytes(shape.classes)
+        if 0 < room < needed:
+            words.keep_first(room / needed)
+            parts.keep_first(room / needed)
         return type(self)(
             MarginTable(words.keys, words.average(self.words.margins, other.words.margins)),
             MarginTable(parts.keys, parts.average(self.parts.margins, other.parts.margins)),
             _normalised(words.average(self.spreads, other.spreads)),
             self.per_vote + share * (other.per_vote - self.per_vote),
+            room,
         )
 
     def state(self) -> State:
-        return self.words.state() | {"parts": self.parts.state(), "spreads": self.spreads, "per_vote": self.per_vote}
+        rest = {"parts": self.parts.state(), "spreads": self.spreads, "per_vote": self.per_vote, "room": self.room}
+        return self.words.state() | rest
 
     def loaded(self, saved: Saved, shape: Shape) -> Self:
-        """Earlier releases saved no parts."""
+        """Earlier releases saved no parts and no room."""
         words = MarginTable.load(saved, shape)
         parts = MarginTable.load(saved.part("parts"), shape) if saved.has("parts") else MarginTable.empty()
         spreads = saved.floats("spreads", *words.margins.shape, low=0, high=2, kind=np.float32)
-        return type(self)(words, parts, spreads, saved.number("per_vote", 0, MAX_MARGIN))
+        room = saved.count("room") if saved.has("room") else 0
+        return type(self)(words, parts, spreads, saved.number("per_vote", 0, MAX_MARGIN), room)
 
 
 class _Union:
-    """The keys of two models, of which the other has `share` of the samples."""
+    """The keys of two models, taken from each in turn. The other has `share` of the samples."""
 
     def __init__(self, mine: HashIndex, theirs: HashIndex, their_classes: Int32s, classes: int, share: float) -> None:
-        self.keys = HashIndex(mine.hashes.copy())
-        self._their_rows, _ = self.keys.number(theirs.hashes)
+        places = np.append(np.linspace(0, 1, mine.size), np.linspace(0, 1, theirs.size))
+        self.keys = HashIndex()
+        self.keys.number(np.append(mine.hashes, theirs.hashes)[places.argsort(kind="stable")])
+        self._mine = mine
+        self._theirs = theirs
         self._their_classes = their_classes
         self._classes = classes
         self._share = share
 
+    def keep_first(self, share: float) -> None:
+        self.keys = HashIndex(self.keys.hashes[: int(share * self.keys.size)].copy())
+
     def average(self, mine: Table, theirs: Table) -> Table:
         """Of two tables [keys, classes], each in its own model's numbering."""
-        table = np.zeros((self.keys.size, self._classes), np.float32)
-        table[: len(mine), : mine.shape[1]] = (1 - self._share) * mine
-        table[np.ix_(self._their_rows, self._their_classes[: theirs.shape[1]])] += self._share * theirs
-        return table
+        # A spare last row takes the keys that were not kept.
+        table = np.zeros((self.keys.size + 1, self._classes), np.float32)
+        table[self.keys.find(self._mine.hashes), : mine.shape[1]] = (1 - self._share) * mine
+        their_cells = np.ix_(self.keys.find(self._theirs.hashes), self._their_classes[: theirs.shape[1]])
+        table[their_cells] += self._share * theirs
+        return table[:-1]
 
 
 def _normalised(table: Table) -> Table:

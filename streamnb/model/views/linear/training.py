@@ -34,8 +34,9 @@ class MarginTrainer:
         self._features: TextFeatures | None = None
 
     def __call__(self, importance: Floats, statistics: Statistics) -> Margins:
+        room = self._room(statistics)
         if self._features is None:
-            self._features = text_features(self._pool, statistics.counts.vocabulary, self._room(statistics))
+            self._features = text_features(self._pool, statistics.counts.vocabulary, room)
         features = self._features
         margins = solve(features.matrix, self._targets(features.rows, importance), self._pool.classes)
         _scale_and_centre(GAIN * features.scales, margins)
@@ -43,7 +44,8 @@ class MarginTrainer:
         of_parts = margins[features.words.size : -1]  # The intercept is left to the blend's prior and bias.
         _add_parts(features.word_parts, of_parts, of_words)
         spreads, per_vote = _spreads_and_worth_of_votes(statistics, features.words.hashes, of_words)
-        return Margins(MarginTable(features.words, of_words), MarginTable(features.parts, of_parts), spreads, per_vote)
+        words = MarginTable(features.words, of_words)
+        return Margins(words, MarginTable(features.parts, of_parts), spreads, per_vote, room)
 
     def _targets(self, rows: Ints, importance: Floats) -> Targets:
         """A class's own rows are few against all the others', so they are given more weight."""
