@@ -89,11 +89,13 @@ def test_an_explanation_has_all_that_an_unknown_word_adds(model):
     assert answer.explanation[0]["contribution"] == pytest.approx(odds[1] - odds[0], rel=0.05)
 
 
-def test_a_familiar_word_is_evidence_by_itself(model):
-    assert model.predict({"text": "passwords"})[0].label == "password"
+@pytest.mark.parametrize(("word", "label"), [("passwords", "password"), ("refunds", "refund")])
+def test_a_familiar_word_is_evidence_by_itself(model, word, label):
+    answer = model.predict({"text": word})[0]
+    assert (answer.label, answer.reason) == (label, None)
 
 
-@pytest.mark.parametrize("text", ["qzxv wkjh", "refu", "qzxvwkjhrefundqzxvwkjh", "1234567", "refund" * 5000])
+@pytest.mark.parametrize("text", ["qzxv wkjh", "refu", "refunqz", "qzxvwkjhrefundqzxvwkjh", "1234567", "refund" * 5000])
 def test_gibberish_is_no_evidence(model, text):
     answer, empty = model.predict([{"text": text}, {}], top=None)
     assert (answer.reason, answer.probabilities) == ("no_evidence", empty.probabilities)

@@ -20,8 +20,8 @@ from streamnb.model.views.view import Trainer, TrainingSet, ViewWeights
 from streamnb.model.views.words import DOUBT, add_votes
 from streamnb.samples.channels import WORD
 
-LEAST_FAMILIAR_PARTS = 3
-"""In a text with no known word, a word is read only if this many of its parts have margins, and at least half."""
+LEAST_FAMILIAR_PARTS = 4
+"""In a text with no known word, a word is read only if this many of its parts have margins, and two in three."""
 
 
 class LinearWords(TokenView):
@@ -133,7 +133,7 @@ def _is_familiar(parts: Int32s) -> bool:
     found = 0
     for part in parts:
         found += part != EMPTY
-    return found >= LEAST_FAMILIAR_PARTS and 2 * found >= parts.size
+    return found >= LEAST_FAMILIAR_PARTS and 3 * found >= 2 * parts.size
 
 
 @inlined
