@@ -16,7 +16,7 @@ from streamnb.arrays import jit
 
 _HALVES = (
     "from streamnb import transport; from streamnb.model import warming; "
-    "transport.compile_kernels(); warming.compile_reading()",
+    "transport.compile_kernels(); warming.compile_learning()",
     "from streamnb.model import warming; warming.compile_statistics()",
 )
 

@@ -19,6 +19,7 @@ Floats = NDArray[np.float64]
 Hashes = NDArray[np.uint64]
 Ints = NDArray[np.int64]
 Int32s = NDArray[np.int32]
+Singles = NDArray[np.float32]
 
 wide = cast(Callable[[Any], int], np.int64)
 """Casts to 64 bits. In a kernel, `int` would keep a narrower type, and compile its callees once more for it."""

@@ -8,17 +8,17 @@ import numpy as np
 from llvmlite import ir
 from numba.core import cgutils
 from numba.extending import intrinsic, models, register_model
-from numpy.typing import NDArray
+
+from streamnb.arrays.jit import Singles
 
 WIDTH = 8
 
-Table = NDArray[np.float32]
 Vector = NewType("Vector", object)
 
 _MACHINE_VECTOR = ir.VectorType(ir.FloatType(), WIDTH)
 
 
-def vector_table(rows: int) -> Table:
+def vector_table(rows: int) -> Singles:
     """Makes zeros [rows, WIDTH], of which no row straddles two cache lines."""
     room = np.zeros((rows + 1) * WIDTH, np.float32)
     first = -room.ctypes.data // room.itemsize % WIDTH
@@ -67,11 +67,11 @@ def _add_scaled(_: Any, base: Any, factor: Any, vector: Any) -> Any:
     return _VECTOR(_VECTOR, numba.float32, _VECTOR), emit
 
 
-load_vector: Callable[[Table, int], Vector] = intrinsic(_load)
+load_vector: Callable[[Singles, int], Vector] = intrinsic(_load)
 """A row of a contiguous table [rows, WIDTH]."""
 
-store_vector: Callable[[Table, int, Vector], None] = intrinsic(_store)
+store_vector: Callable[[Singles, int, Vector], None] = intrinsic(_store)
 """Writes a row of a contiguous table [rows, WIDTH]."""
 
-add_scaled: Callable[[Vector, float, Vector], Vector] = intrinsic(_add_scaled)
+add_scaled: Callable[[Vector, float | np.float32, Vector], Vector] = intrinsic(_add_scaled)
 """`add_scaled(base, factor, vector)` is `base + factor * vector`."""

@@ -11,7 +11,8 @@ from streamnb.model.numbering import NOWHERE
 from streamnb.model.statistics import Statistics
 from streamnb.model.statistics.eviction import evidence_of_pairs
 from streamnb.model.statistics.token_table import Entries
-from streamnb.model.views.densities import SHRUNK, densities_of, units_of
+from streamnb.model.statistics.units import units_of
+from streamnb.model.views.densities import SHRUNK, densities_of
 from streamnb.samples.channels import VALUE, WORD, by_field, field_of
 
 SHORT_VALUES = 3

@@ -24,25 +24,22 @@ from streamnb.samples.evidence import Numbers, Tokens
 from streamnb.samples.reader import SampleReader
 from streamnb.settings import ModelSettings, Settings
 
-_ROWS = 40
+_ROWS = 120
 
 
 def compile_kernels() -> None:
     """Takes a scratch model through all that a worker does. Every setting uses the same kernels."""
-    model = Model(Settings(model=ModelSettings(max_memory="1MB", half_life="1d")))
-    for _ in range(2):
-        model.learn(_samples(labeled=True))
-    model = model.copy()
-    _compile_evictions()
+    model = _taught()
     model.tune()
     requests = _samples(labeled=False)
     encode_answers(requests, model.predict(requests))
 
 
-def compile_reading() -> None:
-    """Compiles the part that needs no statistics."""
+def compile_learning() -> None:
+    """Compiles the part that needs no fit. It begins with reading, so that `compile_statistics` gets ahead of it."""
     samples = _samples(labeled=True)
     encode_answers(samples, Model(Settings()).predict(samples))
+    _taught().predict(_samples(labeled=False))
 
 
 def compile_statistics() -> None:
@@ -56,8 +53,16 @@ def compile_statistics() -> None:
     statistics.resize(Shape(classes=2, fields=3))
     statistics.add(rows)
     draw = Draw(rows, hashes[:_ROWS] << np.uint64(32), rows.weights)
-    fitted = fit(statistics, AUTO_VIEWS, draw, hashes[:3], 2**20)
+    fitted = fit(statistics, AUTO_VIEWS, draw, hashes[:3], np.zeros(3, np.bool_), 2**20)
     Scorer(Estimates(statistics, ProfileCache(2**20)), fitted).score(rows)
+
+
+def _taught() -> Model:
+    model = Model(Settings(model=ModelSettings(max_memory="16MB", half_life="1d")))
+    for _ in range(2):
+        model.learn(_samples(labeled=True))
+    _compile_evictions()
+    return model.copy()
 
 
 def _compile_evictions() -> None:
@@ -68,9 +73,13 @@ def _compile_evictions() -> None:
 def _samples(*, labeled: bool) -> Samples:
     """A batch with every kind of evidence, keys and explanations."""
     settings = Settings()
-    samples = (
-        {"id": row, "_key": row, "label": row % 2, "_explain": 1, "text": f"a b c{row}", "x": row, "y": row % 3 or None}
-        for row in range(_ROWS)
-    )
+    samples = [_sample(row, labeled) for row in range(_ROWS)]
     packed = Decoder(settings.samples).decode(Slices.of(list(map(msgspec.json.encode, samples))))
     return next(SampleReader(settings).read(packed, labeled=labeled))
+
+
+def _sample(row: int, labeled: bool) -> dict[str, object]:
+    """Only trees can tell its label, and a request's `x` is beyond all that was learned."""
+    reserved = {"id": row, "_key": row, "label": row % 2, "_explain": 1}
+    together = {"p": row % 4 < 2, "q": (row + 1) % 4 < 2}
+    return reserved | together | {"text": f"a b c{row}", "x": row % 7 + (0 if labeled else 9), "y": row % 3 or None}

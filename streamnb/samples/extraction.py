@@ -239,18 +239,21 @@ def _add_token(out: Evidence, count: int, column: int, token: U64, spelling: int
 
 
 @inlined
+def bin_hash(channel: int, number: float) -> U64:
+    """A COARSE or FINE bin is a float's sign, exponent and first 2 or 6 bits: it has no edges to choose."""
+    bits = float_bits(number + 0.0)  # Makes -0.0 the same as 0.0.
+    return mix(SALTS[channel] + (bits >> U64(50 if channel == COARSE else 46)))
+
+
+@inlined
 def _add_histograms(out: Evidence, count: int, field: _Field, number: float) -> int:
     """Adds a number's coarse and fine bins, and its value if it may be a code. Returns the new count.
 
-    A bin is a float's sign, exponent and first 2 or 6 bits: it has no edges to choose.
     The value is always written and only sometimes counted, which saves a branch.
     """
-    bits = float_bits(number + 0.0)  # Makes -0.0 the same as 0.0.
-    coarse = mix(SALTS[COARSE] + (bits >> U64(50)))
-    fine = mix(SALTS[FINE] + (bits >> U64(46)))
-    _add_token(out, count, column_of(field.id, COARSE), field.seed + coarse, NO_SPELLING)
-    _add_token(out, count + 1, column_of(field.id, FINE), field.seed + fine, NO_SPELLING)
-    _add_token(out, count + 2, column_of(field.id, VALUE), field.seed + mix(bits), NO_SPELLING)
+    _add_token(out, count, column_of(field.id, COARSE), field.seed + bin_hash(COARSE, number), NO_SPELLING)
+    _add_token(out, count + 1, column_of(field.id, FINE), field.seed + bin_hash(FINE, number), NO_SPELLING)
+    _add_token(out, count + 2, column_of(field.id, VALUE), field.seed + mix(float_bits(number)), NO_SPELLING)
     return count + 2 + bool((number >= CODES_FROM) & (number < CODES_BELOW) & (number == np.floor(number)))
 
 

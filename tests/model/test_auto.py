@@ -241,3 +241,30 @@ def test_whole_and_partial_requests_do_not_disturb_each_other(memory):
     model.predict({})
     apart = [table(copy.deepcopy(model), [request])[0] for request in requests[:30]]
     assert table(model, requests)[:30] == pytest.approx(np.array(apart))
+
+
+@pytest.mark.parametrize(
+    ("draw", "limit", "beyond"),
+    [
+        (lambda dice: dice.normal(70, 5, 6000), 80, [110, 500, 1e300]),
+        (lambda dice: dice.lognormal(4, 1.3, 6000).round(2), 1000, [1e6]),
+        (lambda dice: dice.integers(6000, size=6000), 5000, [6100]),
+        (lambda dice: dice.integers(10**7, size=6000), 9 * 10**6, [2 * 10**7]),
+    ],
+)
+def test_a_number_beyond_all_that_were_learned_is_read_as_the_nearest(draw, limit, beyond):
+    values = draw(np.random.default_rng(0)).tolist()
+    model = learned([{"label": "high" if x > limit else "fine", "x": x} for x in values], explain=1)
+    for x in beyond:
+        (answer,) = model.predict({"x": x})
+        assert answer.probabilities["high"] > 0.8
+        assert answer.explanation[0]["value"] == x
+    assert shares(model, {"x": min(values) - 10 * limit})["fine"] > 0.9
+
+
+@pytest.mark.parametrize("seed", range(4))
+def test_rows_that_repeat_get_their_share(seed):
+    counts = {("web", "fraud"): 400, ("web", "ok"): 3600, ("shop", "fraud"): 16, ("shop", "ok"): 25_000}
+    samples = [{"channel": channel, "label": label} for (channel, label), count in counts.items() for _ in range(count)]
+    np.random.default_rng(seed).shuffle(samples)
+    assert shares(learned(samples), {"channel": "web"})["fraud"] == pytest.approx(0.1, abs=0.02)

@@ -91,7 +91,7 @@ def test_a_fit_outlives_the_eviction_of_fields():
 
     model.learn(batch_for(model, [{"label": 0, "early": "gone soon"}, *tickets(2000)], labeled=True))
     model.tune()
-    teach(tickets(300, seed=1))
+    teach(tickets(500, seed=1))
     for first in range(0, 600, 100):
         teach([sample | {f"new{first + n}": "x"} for n, sample in enumerate(tickets(100, seed=2 + first))])
     assert "early" not in model.field_names

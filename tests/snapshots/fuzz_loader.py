@@ -18,11 +18,13 @@ from tests.batches import batch_for
 from tests.model.support import tickets
 
 SAMPLES = [sample | {"_key": number % 30, "_explain": 2} for number, sample in enumerate(tickets(40))]
+TOGETHER = [{"label": (n % 2 + (n % 7 > 3)) % 2, "plan": f"p{n % 2}", "x": n % 7} for n in range(200)]
+"""These get trees."""
 
 
-def snapshot_pieces(**settings):
+def snapshot_pieces(samples=SAMPLES, **settings):
     model = Model(settings_from({"model": settings}))
-    model.learn(batch_for(model, SAMPLES, labeled=True))
+    model.learn(batch_for(model, samples, labeled=True))
     model.tune()
     return list(map(bytes, encode(Snapshot(model.state(keep_samples=True)))))[:-1]
 
@@ -41,7 +43,11 @@ def fuzz(rounds):
     warnings.simplefilter("ignore", RuntimeWarning)
     dice = random.Random(0)
     opened = 0
-    kinds = [snapshot_pieces(half_life=50), snapshot_pieces(scoring="textbook", covariance="full", text="bernoulli")]
+    kinds = [
+        snapshot_pieces(half_life=50),
+        snapshot_pieces(TOGETHER),
+        snapshot_pieces(scoring="textbook", covariance="full", text="bernoulli"),
+    ]
     for _ in range(rounds):
         pieces = [bytearray(piece) for piece in dice.choice(kinds) if piece]
         piece = pieces[0] if dice.random() < 0.3 else dice.choice(pieces)

@@ -11,10 +11,16 @@ from streamnb.model.rows import Rows
 from streamnb.model.scoring.scorer import BlendedViews, Scorer
 from streamnb.model.views.estimates import Query
 from streamnb.model.views.view import Effects
+from streamnb.samples.evidence import Numbers
 
 
-def explain(scorer: Scorer, rows: Rows, rivals: Int32s, limits: Ints, fields: list[str]) -> dict[int, Explanation]:
-    """`rivals` [rows, 2] holds each answer and its runner-up, and `limits` how many causes to give."""
+def explain(
+    scorer: Scorer, rows: Rows, sent: Numbers, rivals: Int32s, limits: Ints, fields: list[str]
+) -> dict[int, Explanation]:
+    """`rivals` [rows, 2] holds each answer and its runner-up, and `limits` how many causes to give.
+
+    `sent` has the rows' numbers as the requests gave them, to be shown.
+    """
     is_partial = np.zeros(rows.size, np.bool_)
     is_partial[scorer.partial_rows(rows)] = True
     found: dict[int, Explanation] = {}
@@ -24,7 +30,8 @@ def explain(scorer: Scorer, rows: Rows, rivals: Int32s, limits: Ints, fields: li
             query = Query(scorer.estimates, rows.take(chosen))
             effects, names = _all_effects(scorer.partial if partial else scorer.whole, query, rivals[chosen], fields)
             effects = _strongest(effects, limits[chosen])
-            explanations = _describe(effects, query.rows, names, query.rows.spellings.of_each(effects.tokens))
+            as_sent = rows._replace(numbers=sent).take(chosen)
+            explanations = _describe(effects, as_sent, names, as_sent.spellings.of_each(effects.tokens))
             found |= zip(chosen.tolist(), explanations, strict=True)
     return found
 

@@ -8,6 +8,7 @@ import numpy as np
 from streamnb.arrays.jit import Flags, Floats, Int32s, Ints
 from streamnb.model.answers.decisions import INVALID, UNTRAINED, Answers, Policy, decide
 from streamnb.model.answers.explanations import explain
+from streamnb.model.answers.extremes import within_ranges
 from streamnb.model.learning.state import LearnedState
 from streamnb.model.numbering import NOWHERE
 from streamnb.model.rows import Rows
@@ -53,7 +54,8 @@ class Predictor:
         return answers
 
     def _answer(self, samples: Samples, answers: Answers) -> None:
-        rows = self._usable_rows(samples)
+        sent = self._learned.fields.rows_of(samples, samples.labels)
+        rows = self._within_ranges(sent)
         limits = self._explanation_limits(samples)
         rivals = np.empty((rows.size, 2), np.int32)
         for span, query in self._estimates.queries(rows):
@@ -64,16 +66,15 @@ class Predictor:
             if limits is not None:
                 rivals[span] = _rivals(probabilities, answers.labels[span])
         if limits is not None:
-            answers.explanations = explain(self._scorers[LIFETIME], rows, rivals, limits, self._learned.fields.names)
+            answers.explanations = explain(
+                self._scorers[LIFETIME], rows, sent.numbers, rivals, limits, self._learned.fields.names
+            )
 
-    def _usable_rows(self, samples: Samples) -> Rows:
-        """The samples in the model's numbering, without their strays and counters."""
-        is_guarded = self._learned.is_auto and samples.evidence.numbers.starts[-1] > 0
-        may_hide_tokens = is_guarded and self._has_counters
-        rows = self._learned.fields.rows_of(samples, samples.labels, share_columns=not may_hide_tokens)
-        if is_guarded:
-            self._learned.ranges.hide_unusable(rows, self._is_counter)
-        return rows
+    def _within_ranges(self, rows: Rows) -> Rows:
+        learned = self._learned
+        if not learned.is_auto or not rows.has_numbers:
+            return rows
+        return within_ranges(rows, learned.ranges, learned.statistics.counts, lambda: self._is_counter)
 
     def _probabilities(self, rows: Rows) -> tuple[Floats, Scores]:
         """The mixed probabilities [rows, classes], and the scores of the lifetime model."""
@@ -112,12 +113,7 @@ class Predictor:
 
     @cached_property
     def _is_counter(self) -> Flags:
-        spreads = self._learned.statistics.moments.by_field(self._estimates.units.spreads)
-        return self._learned.ranges.counters(spreads)
-
-    @cached_property
-    def _has_counters(self) -> bool:
-        return bool(self._is_counter.any())
+        return self._learned.counters()
 
     def _declared_categories(self) -> Ints | None:
         declared = {name: kind for name, kind in self._settings.samples.fields.items() if isinstance(kind, list)}

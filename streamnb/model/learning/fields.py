@@ -56,12 +56,12 @@ class Fields:
             self._last_found = FieldNumbers(fields, columns_of(fields), numbers == list(range(len(names))))
         return self._last_found
 
-    def rows_of(self, samples: Samples, labels: Int32s, *, share_columns: bool) -> Rows:
-        """The samples in this numbering. With `share_columns`, the caller promises not to change the columns."""
+    def rows_of(self, samples: Samples, labels: Int32s) -> Rows:
+        """The samples in this numbering. Only the numbers' fields are sure to be a copy."""
         tokens = samples.evidence.tokens
         numbers = samples.evidence.numbers
         found = self.find(samples.plan.fields)
-        if not (share_columns and found.are_unchanged):
+        if not found.are_unchanged:
             tokens = Tokens(tokens.starts, translate(tokens.columns[: tokens.starts[-1]], found.columns), tokens.hashes)
         numbers = Numbers(numbers.starts, translate(numbers.fields[: numbers.starts[-1]], found.fields), numbers.values)
         return Rows(tokens, numbers, labels, samples.weights, samples.evidence.spellings)

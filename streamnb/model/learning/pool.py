@@ -20,7 +20,7 @@ from streamnb.model.statistics.statistic import RESIDUE
 from streamnb.samples.channels import WORD, channel_of, field_of
 from streamnb.samples.evidence import Numbers, Tokens
 
-POOL_ROWS = 8000
+POOL_ROWS = 16_000
 """The classes share the rows evenly, and what a small class leaves goes to the others."""
 
 LEAST_PER_CLASS = 16

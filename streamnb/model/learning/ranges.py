@@ -14,8 +14,7 @@ from streamnb.arrays.ragged import for_each_cell
 from streamnb.model.numbering import NOWHERE
 from streamnb.model.rows import Rows
 from streamnb.model.saved import Saved, State
-from streamnb.samples.channels import field_of
-from streamnb.samples.evidence import Numbers, Tokens
+from streamnb.samples.evidence import Numbers
 
 FACTS = ("low", "high", "count", "rises", "fractions", "strays", "last_stray")
 """What is known of each field: its range; how many values it had, how many set a new high and how many were not
@@ -39,6 +38,12 @@ FIRST_VALUES = 5
 
 LASTING = 20
 """Strays are a change of scale, and are let in, once this many have come close together."""
+
+SPARSEST = 4
+"""Whole numbers that do not rise are row numbers only if their range is under this many times their count."""
+
+EARLIEST_TIME = 1e9
+"""In seconds since 1970."""
 
 _MAX_PREVIEWED = 2**17
 
@@ -70,30 +75,43 @@ class Ranges:
         if not is_unseen[fields[: starts[min(rows.size, SETTLED)]]].any():
             return
         cells = np.flatnonzero(is_unseen[fields] & for_each_cell(rows.is_labeled, starts))[:_MAX_PREVIEWED]
-        cells = cells[np.lexsort((values[cells], fields[cells]))]
+        cells = cells[fields[cells].argsort(kind="stable")]
         found, firsts, counts = np.unique(fields[cells], return_index=True, return_counts=True)
-        has_enough = counts >= LASTING
-        found = found[has_enough]
-        firsts = firsts[has_enough]
-        counts = counts[has_enough]
-        ordered = values[cells].clip(-LARGEST, LARGEST)
-        self._table[found, LOW] = ordered[firsts + counts // 20]
-        self._table[found, HIGH] = ordered[firsts + counts - 1 - counts // 20]
-        self._table[found, COUNT] = FIRST_VALUES
+        for field, first, count in zip(found, firsts, counts, strict=True):
+            if count >= LASTING:
+                own = values[cells[first : first + count]].clip(-LARGEST, LARGEST)
+                facts = self._table[field]
+                facts[[LOW, HIGH]] = np.sort(own)[[count // 20, -1 - count // 20]]
+                facts[RISES] = np.count_nonzero(np.diff(np.maximum.accumulate(own.clip(max=facts[HIGH]))))
+                facts[COUNT] = FIRST_VALUES
 
-    def counters(self, spreads: Floats) -> Flags:
-        """Finds the fields that are evenly spread, and that keep rising or are whole numbers that need not repeat."""
+    def counters(self, spreads: Floats, repeats: Floats) -> Flags:
+        """Finds the fields that are evenly spread, and that keep rising or look like serial numbers or times.
+
+        `repeats` [fields] is the share of each one's values that are known to have come before.
+        """
         facts = self._table.T
         width = facts[HIGH] - facts[LOW]
         is_even = (facts[COUNT] >= SETTLED) & (3 * spreads < width) & (width < 4.5 * spreads)
         keeps_rising = facts[RISES] > facts[COUNT] / 5
-        may_be_unique = (facts[FRACTIONS] == 0) & (width > 0.9 * facts[COUNT])
-        is_counter: Flags = is_even & (keeps_rising | may_be_unique)
+        may_be_unique = (facts[FRACTIONS] == 0) & (width > 0.9 * facts[COUNT]) & (repeats < 0.05)
+        is_serial = may_be_unique & ((width < SPARSEST * facts[COUNT]) | (facts[LOW] >= EARLIEST_TIME))
+        is_counter: Flags = is_even & (keeps_rising | is_serial)
         return is_counter
 
-    def hide_unusable(self, rows: Rows, is_counter: Flags) -> None:
-        """Sets the field of a request's strays to NOWHERE, and a counter's outside its range whole."""
-        _hide(self._table, is_counter, rows.numbers, rows.tokens)
+    def are_whole_or_times(self) -> Flags:
+        """[fields] A counter that is neither may be a sensor whose samples were sorted."""
+        are: Flags = (self._table[:, FRACTIONS] == 0) | (self._table[:, LOW] >= EARLIEST_TIME)
+        return are
+
+    @property
+    def counts(self) -> Floats:
+        return self._table[:, COUNT]
+
+    @property
+    def facts(self) -> Floats:
+        """[fields, FACTS], to be read."""
+        return self._table
 
     def merge(self, other: "Ranges", fields: Int32s) -> None:
         is_seen = (fields != NOWHERE) & (other._table[:, COUNT] > 0)
@@ -114,7 +132,7 @@ class Ranges:
 
 
 @kernel
-def _is_stray(facts: Floats, value: float) -> bool:
+def is_stray(facts: Floats, value: float) -> bool:
     """Whether a value lies too far out. A field that has been constant is judged by the size of that constant."""
     width = facts[HIGH] - facts[LOW]
     reach = REACH if facts[COUNT] >= SETTLED and width else EARLY_REACH
@@ -131,7 +149,7 @@ def _screen(table: Floats, numbers: Numbers, labels: Int32s, guard: bool) -> Non
             facts = table[np.uint32(numbers.fields[cell])]
             value = numbers.values[cell]
             if not facts[LOW] <= value <= facts[HIGH] or facts[COUNT] == 0:
-                if abs(value) >= LARGEST or (guard and _is_stray(facts, value) and not _count_stray(facts)):
+                if abs(value) >= LARGEST or (guard and is_stray(facts, value) and not _count_stray(facts)):
                     numbers.fields[cell] = NOWHERE
                     continue
                 facts[RISES] += value > facts[HIGH]
@@ -150,22 +168,3 @@ def _count_stray(facts: Floats) -> bool:
         return False
     facts[STRAYS] = 0
     return True
-
-
-@kernel
-def _hide(table: Floats, is_counter: Flags, numbers: Numbers, tokens: Tokens) -> None:
-    for row in range(numbers.starts.size - 1):
-        for cell in range(U64(numbers.starts[row]), U64(numbers.starts[row + 1])):
-            field = numbers.fields[cell]
-            value = numbers.values[cell]
-            if field == NOWHERE:
-                continue
-            facts = table[np.uint32(field)]
-            if facts[LOW] <= value <= facts[HIGH] or facts[COUNT] < SETTLED:
-                continue
-            if is_counter[field] or _is_stray(facts, value):
-                numbers.fields[cell] = NOWHERE
-            if is_counter[field]:
-                for token in range(tokens.starts[row], tokens.starts[row + 1]):
-                    if field_of(tokens.columns[token]) == field:
-                        tokens.columns[token] = NOWHERE

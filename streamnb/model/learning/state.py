@@ -13,7 +13,7 @@ from streamnb.model.learning.half_life import HalfLife
 from streamnb.model.learning.keys import Withdrawn
 from streamnb.model.learning.pool import Pool, fingerprints_of
 from streamnb.model.learning.provenance import Identities, origins_of, stamps_of, times_of
-from streamnb.model.learning.ranges import Ranges
+from streamnb.model.learning.ranges import SETTLED, Ranges
 from streamnb.model.learning.recent import RecentSamples
 from streamnb.model.learning.row_log import RowLog
 from streamnb.model.numbering import NOWHERE, Renumbering, Shape, numbers_after, translate
@@ -21,7 +21,9 @@ from streamnb.model.rows import Rows
 from streamnb.model.saved import Saved, State
 from streamnb.model.statistics import Statistics
 from streamnb.model.statistics.eviction import evict
+from streamnb.model.statistics.units import units_of
 from streamnb.samples.batch import Positions, Samples
+from streamnb.samples.channels import VALUE, by_field
 from streamnb.samples.packed import Problem
 from streamnb.settings import ModelSettings
 
@@ -87,11 +89,21 @@ class LearnedState:
         weights = zip(self.classes.names, self.statistics.class_weights().tolist(), strict=True)
         return {name: weight for name, weight in sorted(weights, key=lambda item: (-item[1], item[0])) if weight}
 
+    def counters(self) -> Flags:
+        """[fields] whether each is a row number or a clock."""
+        statistics = self.statistics
+        totals = statistics.counts.totals
+        spreads = statistics.moments.by_field(units_of(statistics.moments).spreads)
+        # Only the whole numbers that may be codes are counted one by one.
+        coded_share = by_field(totals.tokens)[:, VALUE].sum(axis=1) / np.maximum(totals.samples.sum(axis=1), 1e-300)
+        codes = coded_share * self.ranges.counts
+        return self.ranges.counters(spreads, (codes - by_field(totals.distinct)[:, VALUE]) / np.maximum(codes, SETTLED))
+
     def learn(self, samples: Samples, positions: Positions | None) -> LearnResult:
         result = LearnResult(problems=dict(samples.problems))
         labels, keys = self._admit_classes(samples, result)
         self._admit_fields(samples, labels, result)
-        rows = self.fields.rows_of(samples, labels, share_columns=True)
+        rows = self.fields.rows_of(samples, labels)
         result.learned = int(np.count_nonzero(rows.is_labeled))
         self.ranges.screen(rows, guard=self.is_auto)
         rows, epochs = self._age(rows, samples, positions)

@@ -14,7 +14,7 @@ from streamnb.model.rows import Rows
 from streamnb.model.scoring.weights import Blend, Fit
 from streamnb.model.views.estimates import Estimates, Query, Scores
 from streamnb.model.views.tokens import FusedTokenViews, TokenView
-from streamnb.model.views.view import Effects, View
+from streamnb.model.views.view import Corrector, Effects, View, ViewWeights
 from streamnb.samples.channels import field_of
 from streamnb.samples.evidence import Tokens
 
@@ -35,16 +35,29 @@ class Likelihoods(NamedTuple):
         )
 
 
+def counted_prior(estimates: Estimates) -> Floats:
+    """[classes] the log of the prior that fits assume, give or take a constant."""
+    return np.log1p(estimates.statistics.class_weights())
+
+
 class BlendedViews:
     """All the views under one blend's weights."""
 
     def __init__(self, estimates: Estimates, fit: Fit, blend: Blend) -> None:
         self._blend = blend
-        usable = {view: weights for view, weights in fit.view_weights(blend).items() if view.is_usable(estimates)}
-        self._tokens = FusedTokenViews(
-            estimates, {view: weights for view, weights in usable.items() if isinstance(view, TokenView)}
-        )
-        self._others = {view: weights for view, weights in usable.items() if not isinstance(view, TokenView)}
+        tokens: dict[TokenView, ViewWeights] = {}
+        self._others: dict[View, ViewWeights] = {}
+        self._correctors: dict[Corrector, ViewWeights] = {}
+        for view, weights in fit.view_weights(blend).items():
+            if not view.is_usable(estimates):
+                continue
+            if isinstance(view, TokenView):
+                tokens[view] = weights
+            elif not isinstance(view, Corrector):
+                self._others[view] = weights
+            elif weights.parameters.nbytes:
+                self._correctors[view] = weights
+        self._tokens = FusedTokenViews(estimates, tokens)
 
     def score(self, query: Query) -> Likelihoods:
         scores = Scores.of(query)
@@ -54,19 +67,30 @@ class BlendedViews:
         noise = np.empty(query.rows.size)
         noise.fill(self._blend.noise)
         _add_bias(scores.padded, scores.has_evidence, self._blend.bias)
+        for corrector, weights in self._correctors.items():
+            prior = query.estimates.derive(counted_prior)
+            _give_way(scores.padded, corrector.judges(query, weights.parameters), self._blend.yielded, prior)
+            corrector.score(query, weights, scores)
         return Likelihoods(scores, noise)
 
     def explain(self, query: Query, rivals: Int32s) -> Iterator[tuple[View | None, Effects]]:
-        """All effects, each with its view if that has no channel, and so no field to name."""
-        for effects in self._tokens.explain(query, rivals):
-            yield None, effects
+        """All effects, each with its view if that has no field to name."""
+        found: list[tuple[View | None, Effects]] = [(None, effects) for effects in self._tokens.explain(query, rivals)]
         for view, weights in self._others.items():
-            for effects in view.explain(query, weights, rivals):
-                yield view if view.channel is None else None, effects
+            named = view if view.channel is None else None
+            found += [(named, effects) for effects in view.explain(query, weights, rivals)]
+        for corrector, weights in self._correctors.items():
+            kept = 1 - self._blend.yielded * corrector.judges(query, weights.parameters)
+            found = [(view, effects._replace(amounts=kept[effects.rows] * effects.amounts)) for view, effects in found]
+            found += [(None, effects) for effects in corrector.explain(query, weights, rivals)]
+        return iter(found)
 
 
 class Scorer:
-    """Scores each row with the blend that suits it: the whole one, or the partial one if it lacks a usual field."""
+    """Scores each row with the blend that suits it: the whole one, or the partial one if it lacks a usual field.
+
+    A counter is usually hidden, so a row that has one is also partial.
+    """
 
     def __init__(self, estimates: Estimates, fit: Fit) -> None:
         self.estimates = estimates
@@ -92,39 +116,40 @@ class Scorer:
         return likelihoods
 
     def partial_rows(self, rows: Rows) -> Ints:
-        """The rows that lack a usual field."""
         found = np.empty(rows.size, np.int64)
-        count = 0 if self._is_usual is None else _find_partial(rows.tokens, self._is_usual, found)
+        count = 0 if self._expected is None else _find_partial(rows.tokens, *self._expected, found)
         return found[:count]
 
     @cached_property
-    def _is_usual(self) -> Flags | None:
-        """[fields], or None if the two blends are the same."""
+    def _expected(self) -> tuple[Flags, Flags] | None:
+        """[fields] those that the whole blend needs, and those that it leaves out. None if the blends are the same."""
         statistics = self.estimates.statistics
         weights = statistics.field_weights()
-        if self._fit.rows == 0 or np.count_nonzero(weights) < 2:
+        is_left_out = np.count_nonzero(self._fit.whole.by_field, axis=0) == 0
+        if self._fit.rows == 0 or (np.count_nonzero(weights) < 2 and not is_left_out.any()):
             return None
-        is_usual: Flags = weights >= USUAL * statistics.total_weight()
-        return is_usual
+        return (weights >= USUAL * statistics.total_weight()) & ~is_left_out, is_left_out
 
 
 @kernel
-def _find_partial(tokens: Tokens, is_usual: Flags, found: Ints) -> int:
-    """Lists in `found` the rows that have fewer than all usual fields, and returns how many there are."""
+def _find_partial(tokens: Tokens, is_usual: Flags, is_left_out: Flags, found: Ints) -> int:
+    """Lists in `found` the rows that lack a usual field or have one that is left out, and returns their number."""
     expected = 0
     for flag in is_usual:
         expected += flag
     count = 0
     for row in range(found.size):
         present = 0
+        is_odd = False
         previous = NOWHERE
         for cell in range(U64(tokens.starts[row]), U64(tokens.starts[row + 1])):
             field = field_of(tokens.columns[cell])
             is_next = (field != previous) & (field != NOWHERE)
             present += is_next & is_usual[np.uint32(max(field, 0))]
+            is_odd |= is_next & is_left_out[np.uint32(max(field, 0))]
             previous = field
         found[count] = row
-        count += present < expected
+        count += is_odd | (present < expected)
     return count
 
 
@@ -135,6 +160,15 @@ def _add_bias(scores: Floats, has_evidence: Flags, bias: Floats) -> None:
         if has_evidence[row]:
             for label in range(bias.size):
                 scores[row, 0, label] += bias[label]
+
+
+@kernel
+def _give_way(scores: Floats, is_judged: Flags, share: float, prior: Floats) -> None:
+    """Takes a share off the judged rows' scores, and off the prior that they will get."""
+    for row in range(is_judged.size):
+        if is_judged[row]:
+            for label in range(prior.size):
+                scores[row, 0, label] -= share * (scores[row, 0, label] + prior[label])
 
 
 @kernel

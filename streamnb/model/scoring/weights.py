@@ -8,7 +8,7 @@ from streamnb.arrays.growing import padded
 from streamnb.arrays.jit import Floats, Ints
 from streamnb.model.numbering import NOWHERE, Renumbering, Shape
 from streamnb.model.saved import Saved, State
-from streamnb.model.views.view import Makeup, Parameters, View, ViewWeights
+from streamnb.model.views.view import Corrector, Makeup, Parameters, View, ViewWeights
 
 MAX_WEIGHT = 1e12
 
@@ -21,6 +21,8 @@ class Blend(NamedTuple):
     bias: Floats  # [classes]
     noise: float = 0.0
     """The share of labels that no evidence explains, and so of each answer that is left to the prior."""
+    yielded: float = 0.0
+    """The share of their say that the other views give up in a row that a corrector judges."""
 
     def resized(self, shape: Shape) -> "Blend":
         by_field = padded(self.by_field, (self.general.size, shape.fields), self.general[:, None])
@@ -38,13 +40,14 @@ class Blend(NamedTuple):
         bias = (1 - share) * self.bias
         bias[renumbering.classes] += share * other.bias
         general = self.general + share * (other.general - self.general)
-        return Blend(general, by_field, bias, self.noise + share * (other.noise - self.noise))
+        noise = self.noise + share * (other.noise - self.noise)
+        return Blend(general, by_field, bias, noise, self.yielded + share * (other.yielded - self.yielded))
 
     def state(self, views: tuple[View, ...]) -> State:
         weights: State = {}
         for view, general, by_field in zip(views, self.general.tolist(), self.by_field, strict=True):
             weights[view.name] = {"general": general, "by_field": None if view.channel is None else by_field}
-        return {"weights": weights, "bias": self.bias, "noise": self.noise}
+        return {"weights": weights, "bias": self.bias, "noise": self.noise, "yielded": self.yielded}
 
     @classmethod
     def load(cls, saved: Saved, views: tuple[View, ...], shape: Shape) -> "Blend":
@@ -60,7 +63,8 @@ class Blend(NamedTuple):
                 if view.channel is not None:
                     by_field[index] = own.floats("by_field", shape.fields, low=-MAX_WEIGHT, high=MAX_WEIGHT)
         bias = saved.floats("bias", shape.classes, low=-MAX_WEIGHT, high=MAX_WEIGHT)
-        return cls(general, by_field, bias, saved.number("noise", 0, 1))
+        yielded = saved.number("yielded", -MAX_WEIGHT, 1) if saved.has("yielded") else 0.0
+        return cls(general, by_field, bias, saved.number("noise", 0, 1), yielded)
 
 
 class Fit(NamedTuple):
@@ -91,6 +95,13 @@ class Fit(NamedTuple):
             values = blend.general[index : index + 1] if view.channel is None else blend.by_field[index]
             weights[view] = ViewWeights(values, slots[: values.size], parameters)
         return weights
+
+    def uncorrected(self) -> "Fit":
+        """For other statistics than those that it was fitted on, whose errors the correctors do not know."""
+        pairs = zip(self.views, self.parameters, strict=True)
+        return self._replace(
+            parameters=tuple(view.unfitted if isinstance(view, Corrector) else own for view, own in pairs)
+        )
 
     def resized(self, shape: Shape) -> "Fit":
         return self._replace(whole=self.whole.resized(shape), partial=self.partial.resized(shape))

@@ -6,7 +6,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from streamnb.arrays.hashing import EMPTY
-from streamnb.arrays.jit import Flags, Floats, Int32s, Ints, inlined, kernel, wide
+from streamnb.arrays.jit import Flags, Floats, Int32s, Ints, kernel, wide
 from streamnb.model.statistics.token_counts import TokenCounts
 from streamnb.model.statistics.token_table import (
     PAIR_BYTES,
@@ -16,6 +16,7 @@ from streamnb.model.statistics.token_table import (
     Pairs,
     Vocabulary,
     spelling_start,
+    total_count,
 )
 
 KEPT_SHARE = 0.7
@@ -74,7 +75,7 @@ def _weigh(
 ) -> None:
     """Fills `worth` [tokens], and `evidence` [pairs] unless that is empty. `shares` is [columns, classes]."""
     for token in range(worth.size):
-        frequency = _frequency(words, pairs, token)
+        frequency = total_count(words, pairs, token)
         total = 0.0
         pair = words.first_pairs[token]
         while pair != EMPTY:
@@ -87,16 +88,6 @@ def _weigh(
             pair = pairs.next_pairs[pair]
         # Frequency counts a little: a common word that was evicted would come back looking telling.
         worth[token] = decay * total + math.log1p(decay * frequency)
-
-
-@inlined
-def _frequency(words: Vocabulary, pairs: Pairs, token: int) -> float:
-    total = 0.0
-    pair = words.first_pairs[token]
-    while pair != EMPTY:
-        total += pairs.counts[pair]
-        pair = pairs.next_pairs[pair]
-    return total
 
 
 @kernel

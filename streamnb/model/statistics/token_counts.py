@@ -31,6 +31,9 @@ from streamnb.model.statistics.token_table import (
 )
 from streamnb.samples.channels import CHANNEL_NAMES, by_field, column_count, columns_of
 
+_AHEAD = 2048
+"""Room is made for so many of a batch's tokens at once, so that a new table does not grow row by row."""
+
 _MOST_ROOM = 2.25
 """Room for more than this many times the entries is not about to be filled again, even after an eviction."""
 
@@ -100,6 +103,7 @@ class TokenCounts:
         row = 0
         while (row := add_rows(*self._table, rows.tokens, rows.spellings, rows.labels, rows.weights, row)) < rows.size:
             cells = int(rows.tokens.starts[row + 1] - rows.tokens.starts[row])
+            cells = max(cells, min(int(rows.tokens.starts[-1] - rows.tokens.starts[row]), _AHEAD))
             self._reserve(tokens=cells, pairs=cells, text=cells * MAX_SPELLING)
 
     def remove(self, rows: Rows) -> None:

@@ -86,6 +86,16 @@ def has_count(words: Vocabulary, pairs: Pairs, token: int) -> bool:
     return bool(pair != EMPTY)
 
 
+@inlined
+def total_count(words: Vocabulary, pairs: Pairs, token: int) -> float:
+    total = 0.0
+    pair = words.first_pairs[token]
+    while pair != EMPTY:
+        total += pairs.counts[pair]
+        pair = pairs.next_pairs[pair]
+    return total
+
+
 @kernel
 def _open_pair(
     words: Vocabulary,

@@ -16,9 +16,9 @@ from streamnb.model.rows import Rows
 from streamnb.model.scoring.priors import log_prior
 from streamnb.model.scoring.weights import Fit
 from streamnb.model.statistics import Statistics
-from streamnb.model.tuning.fit import SCRATCH_CACHE_BYTES
+from streamnb.model.statistics.units import units_of
+from streamnb.model.tuning.folds import SCRATCH_CACHE_BYTES
 from streamnb.model.tuning.mixture import BLOCK, EXPERTS, FRESH, LIFETIME, RECENT, DriftMixture, scorer_for
-from streamnb.model.views.densities import units_of
 from streamnb.model.views.estimates import Estimates
 from streamnb.model.views.profiles import ProfileCache
 

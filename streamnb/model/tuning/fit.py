@@ -1,26 +1,23 @@
 """Fits the blend: each fold of the pool is scored by the statistics less that fold."""
 
 from collections.abc import Iterator
-from typing import NamedTuple
 
 import numpy as np
 
-from streamnb.arrays.jit import Floats, Hashes, Ints
+from streamnb.arrays.jit import Flags, Floats, Hashes
 from streamnb.model.learning.pool import Draw
 from streamnb.model.numbering import NOWHERE
 from streamnb.model.rows import Rows
 from streamnb.model.scoring.weights import Blend, Fit
 from streamnb.model.statistics import Statistics
-from streamnb.model.tuning.folds import deal, importance, shuffled, with_fields_hidden
+from streamnb.model.tuning.correcting import corrected
+from streamnb.model.tuning.examples import CANDIDATES, Examples
+from streamnb.model.tuning.folds import Fold, Folds, with_fields_hidden, without_fields
 from streamnb.model.tuning.layout import WeightLayout
-from streamnb.model.tuning.newton import Examples, allow_for_noise, minimise
-from streamnb.model.views.densities import units_of
-from streamnb.model.views.estimates import Estimates, Query, Scores
-from streamnb.model.views.profiles import ProfileCache
+from streamnb.model.tuning.newton import allow_for_noise, minimise
+from streamnb.model.tuning.training import Training
+from streamnb.model.views.estimates import Scores
 from streamnb.model.views.view import Parameters, TrainingSet, View, ViewWeights
-
-CANDIDATES = 32
-"""With more classes than this, a row is fitted against its likeliest."""
 
 LEAST_ROWS = 12
 """With fewer, the starting weights stand."""
@@ -28,53 +25,44 @@ LEAST_ROWS = 12
 SIGNED_FROM = 200
 """With fewer rows, a negative weight would often let a right label lower its own class."""
 
+ROWS_PER_SIGNED = 5
+"""So it would with fewer rows than this for each weight."""
+
 MAX_ROWS = 2500
 """How many of the pool's rows are scored."""
 
 MAX_CELLS = 5_000_000
 """How many scores are held: one for each slot of each candidate of each row."""
 
-SCRATCH_CACHE_BYTES = 2**23
 
+def fit(
+    statistics: Statistics, views: tuple[View, ...], draw: Draw, field_hashes: Hashes, is_counter: Flags, max_bytes: int
+) -> Fit:
+    """`statistics` is a copy, and needs to know only the pool's tokens. `max_bytes` is for the views' parameters.
 
-class _Fold(NamedTuple):
-    """Some of the pool's rows, and a model that has not learned them."""
-
-    rows: Ints
-    estimates: Estimates
-    parameters: tuple[Parameters, ...]
-
-
-def fit(statistics: Statistics, views: tuple[View, ...], draw: Draw, field_hashes: Hashes, max_bytes: int) -> Fit:
-    """`statistics` is a copy, and needs to know only the pool's tokens. `max_bytes` is for the views' parameters."""
+    The whole blend and the corrector are fitted without the fields that are counters, and give them no weight.
+    """
     layout = WeightLayout.of(statistics, views)
     classes = statistics.classes.weights.copy()
-    folds = deal(draw, classes)
+    folds = Folds(statistics, draw)
     affordable = MAX_CELLS // max(min(classes.size, CANDIDATES) * layout.start.size, classes.size)
-    weights = importance(draw, folds, classes, min(affordable, MAX_ROWS))
+    weights = folds.importance(min(affordable, MAX_ROWS), among=folds.first(MAX_ROWS))
     if np.count_nonzero(weights) < LEAST_ROWS:
         return layout.unfitted(classes.size)
 
-    pool = TrainingSet(draw.rows, shuffled(draw), layout.is_long_text, classes.size, max_bytes)
-    trainers = [view.fit(pool) for view in views]
-    all_weights = importance(draw, folds, classes, draw.rows.size)
-    whole = _HeldOut(layout, draw.rows, weights)
-    partial = None
-    if np.count_nonzero(statistics.field_weights()) > 1:
-        partial = _HeldOut(layout, with_fields_hidden(draw, field_hashes), weights)
-    units = units_of(statistics.moments)
-    cache = ProfileCache(SCRATCH_CACHE_BYTES)
-    for number in np.unique(folds[weights > 0]):
-        is_held = folds == number
-        with statistics.without(draw.rows.take(is_held.nonzero()[0])):
-            parameters = tuple(train(all_weights * ~is_held, statistics) for train in trainers)
-            fold = _Fold(np.flatnonzero(is_held & (weights > 0)), Estimates(statistics, cache, units), parameters)
-            whole.score(fold)
-            if partial:
-                partial.score(fold)
-    blend = whole.solve(classes)
-    parameters = tuple(train(all_weights, statistics) for train in trainers)
-    return Fit(views, parameters, blend, partial.solve(classes) if partial else blend, draw.rows.size)
+    rows = without_fields(draw.rows, is_counter)
+    pool = TrainingSet(rows, folds.shuffled(), layout.is_long_text, classes.size, max_bytes)
+    training = Training(views, pool, folds)
+    has_partial = np.count_nonzero(statistics.field_weights()) > 1 or is_counter.any()
+    versions = [rows, with_fields_hidden(draw, field_hashes)] if has_partial else [rows]
+    held_out = [_HeldOut(layout, version, weights) for version in versions]
+    for fold in folds.each(weights > 0):
+        for scores in held_out:
+            scores.score(fold, training.without(fold))
+    blends = [scores.solve(classes) for scores in held_out]
+    whole = blends[0]._replace(by_field=blends[0].by_field * ~is_counter)
+    blended = Fit(views, training.on_all(statistics), whole, blends[-1], draw.rows.size)
+    return corrected(blended, statistics, training, versions[-1])
 
 
 class _HeldOut:
@@ -86,63 +74,38 @@ class _HeldOut:
         self._weights = weights
         self._parts: list[Examples] = []
 
-    def score(self, fold: _Fold) -> None:
-        statistics = fold.estimates.statistics
+    def score(self, fold: Fold, parameters: tuple[Parameters, ...]) -> None:
+        chosen = np.flatnonzero(fold.is_held & (self._weights > 0))
         # A class with no row here would only ever be a wrong answer, and its bias would sink.
         has_rows = np.bincount(self._rows.labels, self._weights, fold.estimates.classes) > 0
-        prior = np.where(has_rows, np.log1p(statistics.class_weights()), -np.inf)
+        prior = np.where(has_rows, np.log1p(fold.estimates.statistics.class_weights()), -np.inf)
         slots = self._layout.start.size
-        for span, query in fold.estimates.queries(self._rows.take(fold.rows), max(slots // 2, 1)):
+        for span, query in fold.estimates.queries(self._rows.take(chosen), max(slots // 2, 1)):
             scores = Scores.of(query, slots)
-            for view, weights in self._unit_weights(fold):
+            for view, weights in self._unit_weights(fold, parameters):
                 view.score(query, weights, scores)
-            self._parts.append(self._examples(scores, prior, query, self._weights[fold.rows[span]]))
+            features = scores.values.swapaxes(1, 2)
+            own_weights = self._weights[chosen[span]]
+            self._parts.append(Examples.of(features, prior, self._layout.start, query.rows.labels, own_weights))
 
     def solve(self, class_weights: Floats) -> Blend:
-        examples = _joined(self._parts)
+        examples = Examples.joined(self._parts)
         rows = examples.weights.size
         slots = self._layout.start.size
         start = np.append(self._layout.start, np.zeros(class_weights.size))
         floor = np.full(start.size, -np.inf)
-        if rows < SIGNED_FROM:
+        if rows < max(SIGNED_FROM, ROWS_PER_SIGNED * slots):
             floor[:slots] = 0
         point = minimise(examples, start, 3 + 300 / rows, floor)
         noise = 0.0
         if rows >= SIGNED_FROM:
-            point, noise = allow_for_noise(examples, point, class_weights / class_weights.sum())
+            guesses = class_weights[examples.classes[:, 0]] / class_weights.sum()
+            point, noise, _ = allow_for_noise(examples, point, guesses)
         return self._layout.blend(point[:slots], point[slots:].copy(), noise)
 
-    def _unit_weights(self, fold: _Fold) -> Iterator[tuple[View, ViewWeights]]:
+    def _unit_weights(self, fold: Fold, parameters: tuple[Parameters, ...]) -> Iterator[tuple[View, ViewWeights]]:
         """Each view that has anything to say, with the weight 1 in each of its slots."""
-        for index, (view, parameters) in enumerate(zip(self._layout.views, fold.parameters, strict=True)):
+        for index, (view, own) in enumerate(zip(self._layout.views, parameters, strict=True)):
             slots = self._layout.slots_of(index)
             if (slots != NOWHERE).any() and view.is_usable(fold.estimates):
-                yield view, ViewWeights(np.ones(slots.size), slots, parameters)
-
-    def _examples(self, scores: Scores, prior: Floats, query: Query, weights: Floats) -> Examples:
-        """Keeps the right class of each row, and then its likeliest others."""
-        features = scores.values.swapaxes(1, 2)
-        everyone = np.arange(query.rows.size)
-        guesses = prior + features @ self._layout.start
-        guesses[everyone, query.rows.labels] = np.inf
-        classes = np.argsort(-guesses, axis=1)[:, :CANDIDATES].astype(np.int32)
-        kept = features[everyone[:, None], classes]
-        offsets = prior[classes]
-        if prior.size > CANDIDATES:
-            # The last candidate stands for all that were left out too.
-            tail = np.sort(guesses, axis=1)[:, : prior.size - CANDIDATES + 1]
-            with np.errstate(invalid="ignore"):
-                offsets[:, -1] += np.nan_to_num(np.log(np.exp(tail - tail[:, -1:]).sum(axis=1)))
-        return Examples((kept - kept[:, :1]).astype(np.float32), offsets, classes, weights)
-
-
-def _joined(parts: list[Examples]) -> Examples:
-    """Concatenates the parts, and empties the list as it goes, so that they are never held twice."""
-    size = sum(part.weights.size for part in parts)
-    whole = [np.empty((size, *column.shape[1:]), column.dtype) for column in map(np.asarray, parts[0])]
-    while parts:
-        part = parts.pop()
-        size -= part.weights.size
-        for column, values in zip(whole, part, strict=True):
-            column[size : size + part.weights.size] = values
-    return Examples(*whole)
+                yield view, ViewWeights(np.ones(slots.size), slots, own)

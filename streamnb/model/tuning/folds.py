@@ -1,4 +1,7 @@
-"""Deals the pool's rows into folds, and weighs them for a fit."""
+"""Deals the pool's rows into folds, weighs them for a fit, and holds each fold out of the statistics in turn."""
+
+from collections.abc import Callable, Iterator
+from typing import NamedTuple
 
 import numpy as np
 
@@ -8,46 +11,93 @@ from streamnb.arrays.ragged import for_each_cell
 from streamnb.model.learning.pool import Draw, places_in_class
 from streamnb.model.numbering import NOWHERE
 from streamnb.model.rows import Rows
+from streamnb.model.statistics import Statistics
+from streamnb.model.statistics.units import TINY, units_of
+from streamnb.model.views.estimates import Estimates
+from streamnb.model.views.profiles import ProfileCache
 from streamnb.samples.channels import field_of
 
 FOLDS = 5
-_TINY = np.finfo(float).tiny
+SCRATCH_CACHE_BYTES = 2**23
 
 
-def deal(draw: Draw, class_weights: Floats) -> Ints:
+class Fold(NamedTuple):
+    """Some of the pool's rows, and statistics that have not learned them."""
+
+    number: int
+    is_held: Flags  # [rows of the pool]
+    estimates: Estimates
+
+
+class Folds:
+    """The pool, dealt."""
+
+    def __init__(self, statistics: Statistics, draw: Draw) -> None:
+        self._statistics = statistics
+        self._draw = draw
+        self._units = units_of(statistics.moments)
+        self._cache = ProfileCache(SCRATCH_CACHE_BYTES)
+        self._class_weights = statistics.classes.weights.copy()
+        turns, self._ranks = _turns_and_ranks(draw)
+        self._numbers = _deal(draw, turns, self._class_weights)
+
+    def shuffled(self) -> Ints:
+        """An order that looks random, and depends on nothing but what the rows hold."""
+        return np.lexsort((self._draw.stand_for, self._draw.rows.labels, self._ranks))
+
+    def first(self, rows: int) -> Flags:
+        """Which rows are in as few folds as hold so many."""
+        is_dealt = self._numbers != NOWHERE
+        last = np.searchsorted(np.bincount(self._numbers[is_dealt]).cumsum(), rows)
+        is_chosen: Flags = is_dealt & (self._numbers <= last)
+        return is_chosen
+
+    def each(self, is_wanted: Flags) -> Iterator[Fold]:
+        """The folds that have any of these rows. The statistics lack each one until the next is asked for."""
+        for number in np.unique(self._numbers[is_wanted]).tolist():
+            is_held = self._numbers == number
+            with self._statistics.without(self._draw.rows.take(is_held.nonzero()[0])):
+                yield Fold(number, is_held, Estimates(self._statistics, self._cache, self._units))
+
+    def importance(self, limit: int, among: Flags | None = None) -> Floats:
+        """Each row's weight in a loss over at most `limit` rows, taken evenly from the classes.
+
+        The weights restore the classes' true shares, and their mean over the rows in use is 1.
+        """
+        labels = self._draw.rows.labels
+        is_used = self._numbers != NOWHERE if among is None else among
+        weights = np.where(is_used, self._draw.stand_for, 0)
+        if np.unique(labels[weights > 0]).size < 2:
+            return np.zeros(labels.size)
+        places = places_in_class(np.where(is_used, labels, NOWHERE), self._ranks)
+        weights[np.lexsort((self._ranks, places, ~is_used))[limit:]] = 0
+        weights = weights / np.maximum(np.bincount(labels, weights)[labels], TINY) * self._class_weights[labels]
+        scaled: Floats = weights / max(weights.sum(), TINY) * np.count_nonzero(weights)
+        return scaled
+
+
+def _turns_and_ranks(draw: Draw) -> tuple[Ints, Floats]:
+    """How many equal rows of its class come before each row; and a place from 0 to 1 that looks random.
+
+    Equal rows are spread evenly over those places, so the rows below any place have them in their true share.
+    """
+    contents = np.unique(draw.contents, return_inverse=True)[1]
+    _, equals, counts = np.unique((contents << 32) + draw.rows.labels, return_inverse=True, return_counts=True)
+    turns = places_in_class(equals, draw.rows.weights)
+    return turns, (turns + draw.contents * GOLDEN / 2.0**64) / counts[equals]
+
+
+def _deal(draw: Draw, turns: Ints, class_weights: Floats) -> Ints:
     """Each row's fold, or NOWHERE for a row whose class would be left empty without that fold.
 
     A fold follows from the row's content, so copies with different labels go together and do not argue
     against each other. Rows of one class that are equal by chance are dealt in turn.
     """
     labels = draw.rows.labels
-    equals = np.unique(draw.contents, return_inverse=True)[1]
-    turns = places_in_class(equals * class_weights.size + labels, draw.rows.weights)
     folds = ((draw.contents >> U64(32)).astype(np.int64) + turns) % FOLDS
     held = np.zeros((FOLDS, class_weights.size))
     np.add.at(held, (folds, labels), draw.rows.weights)
     return np.where(held[folds, labels] < (1 - 1e-6) * class_weights[labels], folds, NOWHERE)
-
-
-def shuffled(draw: Draw) -> Ints:
-    """An order that looks random, and depends on nothing but what the rows hold."""
-    return np.lexsort((draw.stand_for, draw.rows.labels, draw.contents * GOLDEN))
-
-
-def importance(draw: Draw, folds: Ints, class_weights: Floats, limit: int) -> Floats:
-    """Each row's weight in a loss over at most `limit` rows, taken evenly from the classes.
-
-    The weights restore the classes' true shares, and their mean over the rows in use is 1.
-    """
-    labels = draw.rows.labels
-    weights = np.where(folds == NOWHERE, 0, draw.stand_for)
-    if np.unique(labels[weights > 0]).size < 2:
-        return np.zeros(labels.size)
-    order = draw.contents * GOLDEN
-    weights[np.lexsort((order, places_in_class(labels, order)))[limit:]] = 0
-    weights = weights / np.maximum(np.bincount(labels, weights)[labels], _TINY) * class_weights[labels]
-    scaled: Floats = weights / max(weights.sum(), _TINY) * np.count_nonzero(weights)
-    return scaled
 
 
 def with_fields_hidden(draw: Draw, field_hashes: Hashes) -> Rows:
@@ -60,10 +110,19 @@ def with_fields_hidden(draw: Draw, field_hashes: Hashes) -> Rows:
         hidden: Flags = dice / 2.0**64 < 0.1 + 0.7 * (seeds / 2.0**64)
         return hidden
 
-    tokens = draw.rows.tokens
-    numbers = draw.rows.numbers
+    return _hidden(draw.rows, is_hidden)
+
+
+def without_fields(rows: Rows, is_left_out: Flags) -> Rows:
+    return _hidden(rows, lambda _, fields: is_left_out[fields]) if is_left_out.any() else rows
+
+
+def _hidden(rows: Rows, is_hidden: Callable[[Ints, Int32s], Flags]) -> Rows:
+    """`is_hidden` is given where the rows start and each cell's field, for the tokens and then for the numbers."""
+    tokens = rows.tokens
+    numbers = rows.numbers
     columns = tokens.columns[: tokens.starts[-1]].copy()
     columns[is_hidden(tokens.starts, field_of(columns))] = NOWHERE
     fields = numbers.fields[: numbers.starts[-1]].copy()
     fields[is_hidden(numbers.starts, fields)] = NOWHERE
-    return draw.rows._replace(tokens=tokens._replace(columns=columns), numbers=numbers._replace(fields=fields))
+    return rows._replace(tokens=tokens._replace(columns=columns), numbers=numbers._replace(fields=fields))

@@ -8,7 +8,7 @@ from streamnb.arrays.jit import Flags, Floats, Int32s, Ints
 from streamnb.model.numbering import NOWHERE
 from streamnb.model.scoring.weights import Blend, Fit, starting_weights
 from streamnb.model.statistics import Statistics
-from streamnb.model.views.view import NUMBERS, Makeup, View
+from streamnb.model.views.view import NUMBERS, Corrector, Makeup, View
 from streamnb.samples.channels import CHANNEL_COUNT, WORD, by_field
 
 MAX_OWN_WEIGHTS = 128
@@ -81,6 +81,8 @@ def _number_slots(views: tuple[View, ...], is_present: Flags, has_own: Flags) ->
     fields = len(has_own)
     owners = np.full((len(views), fields + 1), NOWHERE)
     for index, view in enumerate(views):
+        if isinstance(view, Corrector):
+            continue
         if view.channel is None:
             owners[index, -1] = fields + 1
         else:

@@ -46,7 +46,7 @@ def scorer_for(span: int, estimates: Estimates, fit: Fit) -> Scorer:
     """Scores by a span's model. Weights that were fitted on the whole past trust a few hundred samples too far."""
     if span == FRESH:
         fit = WeightLayout.of(estimates.statistics, fit.views).unfitted(estimates.classes)
-    return Scorer(estimates, fit)
+    return Scorer(estimates, fit if span == LIFETIME else fit.uncorrected())
 
 
 class DriftMixture:

@@ -1,16 +1,19 @@
 """Minimises a penalised log loss over a few weights and one bias for each class."""
 
-from collections.abc import Iterator
+import math
 from typing import NamedTuple
 
 import numpy as np
-from numpy.typing import NDArray
 
-from streamnb.arrays.jit import Flags, Floats, Int32s, kernel
+from streamnb.arrays.jit import Flags, Floats, Singles, inlined, kernel, vector_kernel
+from streamnb.arrays.logarithm import fast_log
+from streamnb.model.tuning.examples import Examples
 
 MAX_STEPS = 50
 TOLERANCE = 1e-7
-_CELLS_AT_ONCE = 2**18
+
+_NEGLIGIBLE = 1e-5
+"""Less likely candidates are left out of the Hessian, which only steers. With many classes, that is most."""
 
 SHARPNESS = 1.12 ** np.arange(10)
 NOISE = np.append(0, np.geomspace(0.004, 0.4, 24))
@@ -20,23 +23,11 @@ CLEARLY = 5.0
 """Noise is allowed for only if that makes the labels e^this times likelier."""
 
 
-class Examples(NamedTuple):
-    """What the loss is summed over. Each row has some candidate classes, of which the first is the right one."""
-
-    features: NDArray[np.float32]  # [rows, candidates, slots]
-    offsets: Floats  # [rows, candidates]
-    classes: Int32s  # [rows, candidates]
-    weights: Floats  # [rows]
-
-    def spans(self) -> Iterator[slice]:
-        """The rows, few enough at a time for their features to be copied."""
-        step = max(_CELLS_AT_ONCE // self.features[0].size, 1)
-        return (slice(first, first + step) for first in range(0, len(self.features), step))
-
-
 def softmax(scores: Floats) -> Floats:
-    odds = np.exp(scores - scores.max(axis=-1, keepdims=True))
-    shares: Floats = odds / odds.sum(axis=-1, keepdims=True)
+    """Of each row of `scores` [rows, candidates]."""
+    odds = np.ascontiguousarray(scores.T)  # numpy is slow along short rows.
+    odds = np.exp(odds - odds.max(axis=0))
+    shares: Floats = np.ascontiguousarray((odds / odds.sum(axis=0)).T)
     return shares
 
 
@@ -80,19 +71,37 @@ def _newton_step(examples: Examples, shares: Floats, moved: Floats, penalty: flo
     return step
 
 
-def allow_for_noise(examples: Examples, point: Floats, prior: Floats) -> tuple[Floats, float]:
-    """A sharper `point`, and the share of labels that seem to be drawn from the prior whatever the sample.
+class Solution(NamedTuple):
+    point: Floats
+    noise: float
+    """The share of labels that seem to be drawn from the prior, whatever the sample."""
+    log_likelihood: float
 
-    Without that share, a few wrong labels on clear samples would make every answer timid.
+
+def allow_for_noise(examples: Examples, point: Floats, guesses: Floats) -> Solution:
+    """Finds the noise, and a sharper `point` to go with it. `guesses` [rows] is the prior of each row's label.
+
+    Without noise, a few wrong labels on clear samples would make every answer timid.
     """
     evidence = _scores(examples._replace(offsets=np.zeros_like(examples.offsets)), point)
-    guesses = prior[examples.classes[:, 0]]
-    chances = np.array([softmax(examples.offsets + sharpness * evidence)[:, 0] for sharpness in SHARPNESS])
-    mixed = (1 - NOISE[:, None, None]) * chances + NOISE[:, None, None] * guesses
-    likelihoods = np.log(np.maximum(mixed, 1e-300)) @ examples.weights
-    likelihoods[0, 0] += CLEARLY
+    chances = np.array([softmax(examples.offsets + sharpness * evidence)[:, 0] for sharpness in SHARPNESS]) + 1e-300
+    likelihoods = np.zeros((NOISE.size, SHARPNESS.size))
+    _mixed_likelihoods(chances, guesses, examples.weights, likelihoods)
     noise, sharpness = np.unravel_index(likelihoods.argmax(), likelihoods.shape)
-    return (SHARPNESS[sharpness] * point, float(NOISE[noise])) if noise else (point, 0.0)
+    if noise == 0 or likelihoods.max() < likelihoods[0, 0] + CLEARLY:
+        return Solution(point, 0.0, likelihoods[0, 0])
+    return Solution(SHARPNESS[sharpness] * point, float(NOISE[noise]), likelihoods.max())
+
+
+@vector_kernel
+def _mixed_likelihoods(chances: Floats, guesses: Floats, weights: Floats, likelihoods: Floats) -> None:
+    """Fills `likelihoods` [NOISE, SHARPNESS] from each label's `chances` [SHARPNESS, rows]."""
+    for place, noise in enumerate(NOISE):
+        for line in range(chances.shape[0]):
+            total = 0.0
+            for row in range(weights.size):
+                total += weights[row] * fast_log((1 - noise) * chances[line, row] + noise * guesses[row])
+            likelihoods[place, line] = total
 
 
 def _scores(examples: Examples, point: Floats) -> Floats:
@@ -104,33 +113,54 @@ def _scores(examples: Examples, point: Floats) -> Floats:
 
 def _derivatives(examples: Examples, shares: Floats, size: int) -> tuple[Floats, Floats]:
     """The gradient, which is the expected features less the right class's, and the Hessian, their covariance."""
-    count = examples.features.shape[2]
+    slots = examples.features.shape[2]
     gradient = np.zeros(size)
     hessian = np.zeros((size, size))
     for span in examples.spans():
-        features = examples.features[span]
-        classes = examples.classes[span]
-        weights = examples.weights[span]
-        centered = features - shares[span, None, :] @ features
-        weighted = (centered * (weights[:, None] * shares[span])[:, :, None]).reshape(-1, count)
-        gradient[:count] -= weights @ centered[:, 0]
-        hessian[:count, :count] += weighted.T @ centered.reshape(-1, count)
-        hessian[:count, count:] += [np.bincount(classes.ravel(), line, size - count) for line in weighted.T]
-    hessian[count:, :count] = hessian[:count, count:].T
-
-    class_mass = np.bincount(examples.classes.ravel(), (examples.weights[:, None] * shares).ravel(), size - count)
-    _subtract_products(examples.classes, shares, examples.weights, hessian, count)
-    hessian[range(count, size), range(count, size)] += class_mass
-    gradient[count:] = class_mass - np.bincount(examples.classes[:, 0], examples.weights, size - count)
+        part = Examples._make(np.asarray(column)[span] for column in examples)
+        deviations = np.empty((part.classes.size + 1, slots))
+        count = _accumulate(part, shares[span], gradient, hessian, deviations)
+        hessian[:slots, :slots] += deviations[:count].T @ deviations[:count]
+    hessian[:slots, slots:] = hessian[slots:, :slots].T
     return gradient, hessian
 
 
 @kernel
-def _subtract_products(classes: Int32s, shares: Floats, weights: Floats, hessian: Floats, first: int) -> None:
-    """Subtracts the product of each two candidates' shares at the place of their biases, which start at `first`."""
-    for row in range(weights.size):
-        for one in range(classes.shape[1]):
-            line = hessian[first + classes[row, one]]
-            mass = weights[row] * shares[row, one]
-            for other in range(classes.shape[1]):
-                line[first + classes[row, other]] -= mass * shares[row, other]
+def _accumulate(examples: Examples, shares: Floats, gradient: Floats, hessian: Floats, deviations: Floats) -> int:
+    """Adds to the gradient, and to the Hessian's lines for the biases.
+
+    The rest is the square of `deviations`, which gets a line for each candidate that matters. Returns how many.
+    """
+    slots = examples.features.shape[2]
+    mean = deviations[-1]
+    count = 0
+    for row in range(examples.weights.size):
+        features = examples.features[row]
+        classes = examples.classes[row]
+        weight = examples.weights[row]
+        _weighted_mean(features, shares[row], mean)
+        for slot in range(slots):
+            gradient[slot] += weight * (mean[slot] - features[0, slot])
+        gradient[slots + classes[0]] -= weight
+        for candidate in range(classes.size):
+            mass = weight * shares[row, candidate]
+            gradient[slots + classes[candidate]] += mass
+            if shares[row, candidate] > _NEGLIGIBLE:
+                line = hessian[slots + classes[candidate]]
+                root = math.sqrt(mass)
+                for slot in range(slots):
+                    deviations[count, slot] = root * (features[candidate, slot] - mean[slot])
+                    line[slot] += root * deviations[count, slot]
+                for other in range(classes.size):
+                    if shares[row, other] > _NEGLIGIBLE:
+                        line[slots + classes[other]] += mass * ((other == candidate) - shares[row, other])
+                count += 1
+    return count
+
+
+@inlined
+def _weighted_mean(features: Singles, shares: Floats, mean: Floats) -> None:
+    mean[:] = 0
+    for candidate in range(shares.size):
+        for slot in range(mean.size):
+            mean[slot] += shares[candidate] * features[candidate, slot]

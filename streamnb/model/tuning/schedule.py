@@ -24,11 +24,14 @@ from streamnb.model.views import views_for
 YOUNG = 100
 """A model of fewer samples is refitted after every change."""
 
-GROWTH = 0.1
+GROWTH = 0.2
 """Changes, as a share of the samples at the last fit, that call for a refit."""
 
-LATE_GROWTH = 0.25
-"""The same once the pool is full."""
+LATE_GROWTH = 0.4
+"""The same once the pool is full, and so gains no more rows."""
+
+NEWCOMERS = 10
+"""A class that has doubled calls for a refit once it has gained so many samples, or the model a hundredth."""
 
 OUTGROWN = 3
 """Changes, as a multiple of the samples at the last fit, that make it too stale to answer with meanwhile."""
@@ -84,10 +87,8 @@ class Tuner:
     def follow(self, result: LearnResult) -> None:
         """Keeps up with a change to the learned state: its samples, and its new or evicted fields and classes."""
         self._changes += result.learned + result.keys.get("retracted", 0) + len(result.kept_fields)
-        for kept in result.kept_fields:
-            self.fit = self.fit.reindexed(kept)
-            if self.mixture:
-                self.mixture.reindex(kept)
+        self._reindex_fit(result.kept_fields)
+        self._reindex_mixture(result.kept_fields)
         if self._job:
             self._job.kept_fields.extend(result.kept_fields)
         if result.kept_fields or self._shape != self._learned.shape:
@@ -150,11 +151,10 @@ class Tuner:
             return False
         if size < YOUNG or self._changes >= size * (GROWTH if size < POOL_ROWS else LATE_GROWTH):
             return True
-        return self._changes >= size / 100 and self._a_class_has_doubled()
-
-    def _a_class_has_doubled(self) -> bool:
         weights = self._learned.statistics.class_weights()
-        return bool((weights > 2 * padded(self._fitted_classes, weights.shape)).any())
+        before = padded(self._fitted_classes, weights.shape)
+        least_gain = 0 if self._changes >= size / 100 else NEWCOMERS
+        return bool(((weights > 2 * before) & (weights >= before + least_gain)).any())
 
     def _review_is_due(self) -> bool:
         recent = self._learned.recent
@@ -175,7 +175,8 @@ class Tuner:
         statistics = learned.statistics.restricted_to(draw.rows)
         learned.fitted_count_bytes = statistics.counts.nbytes
         field_hashes = hash_names([name.strip().casefold() for name in learned.fields.names])
-        return partial(fit, statistics, self.fit.views, draw, field_hashes, learned.budget.view_parameters)
+        is_left_out = learned.counters() & learned.ranges.are_whole_or_times()
+        return partial(fit, statistics, self.fit.views, draw, field_hashes, is_left_out, learned.budget.view_parameters)
 
     def _begin_review(self) -> Work:
         learned = self._learned
@@ -201,14 +202,20 @@ class Tuner:
     def _adopt(self, result: Fit | Review, kept_fields: list[Ints]) -> None:
         if isinstance(result, Fit):
             self.fit = result
-            for kept in kept_fields:
-                self.fit = self.fit.reindexed(kept)
+            self._reindex_fit(kept_fields)
         else:
             self._chances, self.mixture = result
-            if self.mixture:
-                for kept in kept_fields:
-                    self.mixture.reindex(kept)
+            self._reindex_mixture(kept_fields)
         self._reshape()
+
+    def _reindex_fit(self, kept_fields: list[Ints]) -> None:
+        for kept in kept_fields:
+            self.fit = self.fit.reindexed(kept)
+
+    def _reindex_mixture(self, kept_fields: list[Ints]) -> None:
+        if self.mixture:
+            for kept in kept_fields:
+                self.mixture.reindex(kept)
 
 
 def _share(part: Any, rest: Any) -> Any:

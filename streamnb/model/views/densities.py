@@ -12,7 +12,7 @@ import numpy as np
 from streamnb.arrays.jit import Floats, Int32s
 from streamnb.model.numbering import numbers_after
 from streamnb.model.statistics import Statistics
-from streamnb.model.statistics.moments import Moments
+from streamnb.model.statistics.units import TINY, Units
 from streamnb.model.statistics.welford import DIAGONAL, PER_CLASS, Sums
 
 BORROWED = 2
@@ -21,14 +21,6 @@ BORROWED = 2
 SHRUNK_FLOOR = 1e-4
 TEXTBOOK_FLOOR = 1e-9
 SINGULAR_SHRINKAGE = 1e-3
-_TINY = np.finfo(float).tiny
-
-
-class Units(NamedTuple):
-    """Each number's mean and spread over all classes."""
-
-    centers: Floats  # [dims]
-    spreads: Floats  # [dims] 0 for a constant
 
 
 class Densities(NamedTuple):
@@ -52,15 +44,6 @@ class Estimator(NamedTuple):
     covariances: Callable[[Floats, Floats], Floats]  # from the sample sizes and the scatter
     sample_sizes: Callable[[Floats], Floats]  # from the counts
     least_dims: int  # for there to be covariances
-
-
-def units_of(moments: Moments) -> Units:
-    counts, means, squares = moments.alone
-    shares = counts / np.maximum(counts.sum(axis=0), _TINY)
-    centers = (shares * means).sum(axis=0)
-    variances = squares / np.maximum(counts, _TINY) + (means - centers) ** 2
-    spreads = np.sqrt((shares * variances).sum(axis=0))
-    return Units(centers, np.where(spreads > 1e-13 * np.abs(centers), spreads, 0))
 
 
 def densities_of(statistics: Statistics, units: Units, estimator: Estimator) -> Densities:
@@ -103,9 +86,9 @@ def _covariances(statistics: Statistics, alone: Sums, kept: Int32s, estimator: E
     diagonal = np.arange(kept.size)
     roots = np.sqrt(pairs.squares)
     bounds = roots * roots.swapaxes(1, 2)
-    correlations = pairs.products.clip(-bounds, bounds) / np.maximum(bounds, _TINY)
+    correlations = pairs.products.clip(-bounds, bounds) / np.maximum(bounds, TINY)
     correlations[:, diagonal, diagonal] = 1
-    lacking = 1 - pair_counts / np.maximum(_outer_roots(counts), _TINY)
+    lacking = 1 - pair_counts / np.maximum(_outer_roots(counts), TINY)
     lacking[:, diagonal, diagonal] = 0
     if (lacking[_outer_roots(counts) > 0] > 1e-9).any():
         # A pair that was seldom seen together is trusted less, and pairs may contradict each other.
@@ -157,7 +140,7 @@ def _shrunk_covariances(sizes: Floats, scatter: Floats) -> Floats:
 
 def _textbook_variances(alone: Sums) -> Floats:
     """The variances of maximum likelihood. A class that never had the field gets that of all classes, which is 1."""
-    variances = alone.squares / np.maximum(alone.counts, _TINY)
+    variances = alone.squares / np.maximum(alone.counts, TINY)
     return np.where(alone.counts > 0, np.maximum(variances, TEXTBOOK_FLOOR), 1)
 
 

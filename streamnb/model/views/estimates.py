@@ -8,7 +8,7 @@ import numpy as np
 from streamnb.arrays.jit import Flags, Floats, Ints
 from streamnb.model.rows import Rows
 from streamnb.model.statistics import Statistics
-from streamnb.model.views.densities import Units, units_of
+from streamnb.model.statistics.units import Units, units_of
 from streamnb.model.views.profiles import ProfileCache, lanes
 
 Arguments = ParamSpec("Arguments")

@@ -144,13 +144,15 @@ class FusedTokenViews:
             channels = channel_of(self._statistics.counts.vocabulary.columns[own])
             order = channels.argsort(kind="stable")
             sums = np.zeros((own.size, estimates.classes))
-            for channel, span, counted in _by_channel(estimates, own[order], np.bincount(channels).tolist()):
+            for channel, span, counted in _counted_by_channel(estimates, own[order], np.bincount(channels).tolist()):
                 for view, weights in self._by_channel[channel].items():
                     view.add_profiles(counted, estimates, weights, sums[span])
             profiles[first + order, : estimates.classes] = sums
 
 
-def _by_channel(estimates: Estimates, tokens: Int32s, sizes: list[int]) -> Iterator[tuple[int, slice, CountedTokens]]:
+def _counted_by_channel(
+    estimates: Estimates, tokens: Int32s, sizes: list[int]
+) -> Iterator[tuple[int, slice, CountedTokens]]:
     """Gathers the counts of tokens that are in order of channel. `sizes` says how many each channel has."""
     table = estimates.statistics.counts
     counts = np.zeros((tokens.size, estimates.classes))

@@ -6,7 +6,7 @@ from typing import NamedTuple, Self
 
 import numpy as np
 
-from streamnb.arrays.jit import Flags, Floats, Int32s, Ints
+from streamnb.arrays.jit import Flags, Floats, Int32s, Ints, Singles
 from streamnb.model.numbering import NOWHERE, Renumbering, Shape, numbers_after
 from streamnb.model.rows import Rows
 from streamnb.model.saved import Saved, State
@@ -37,14 +37,14 @@ class Parameters:
         """For the model after an eviction. Fields may have come since the fit, and classes too."""
         return self
 
-    def merged(self, other: Self, renumbering: Renumbering, shape: Shape, share: float) -> Self:
+    def merged(self, other: Self, renumbering: Renumbering, shape: Shape, share: float) -> "Parameters":
         """For a merged model of this `shape`, in which the other has `share` of the samples."""
         return self
 
     def state(self) -> State:
         return {}
 
-    def loaded(self, saved: Saved, shape: Shape) -> Self:
+    def loaded(self, saved: Saved, shape: Shape) -> "Parameters":
         """The parameters that `state` saved."""
         return self
 
@@ -57,6 +57,8 @@ class TrainingSet(NamedTuple):
     is_long_text: Flags  # [fields]
     classes: int
     max_bytes: int  # for the parameters
+    baseline: Callable[[], Singles] | None = None
+    """For a Corrector: [classes, rows] the scores that it is to add to, each row's as if that had not been learned."""
 
 
 Trainer = Callable[[Floats, Statistics], Parameters]
@@ -106,9 +108,12 @@ class View(ABC):
     def score(self, query: Query, weights: ViewWeights, scores: Scores) -> None:
         """Adds its weighted log likelihoods, and marks the rows that gave it evidence."""
 
-    def fit(self, pool: TrainingSet) -> Trainer:
-        """Prepares what the folds of a fit share. The trainer is called for each fold, and then for all rows."""
-        return lambda importance, statistics: self.unfitted
+    def fit(self, pool: TrainingSet) -> Trainer | None:
+        """Prepares what the folds of a fit share, if there is anything to train.
+
+        The trainer is called for some folds, and then for all rows.
+        """
+        return None
 
     def explain(self, query: Query, weights: ViewWeights, rivals: Int32s) -> Iterator[Effects]:
         """What each field adds to the first of a row's `rivals` [rows, 2] over the second."""
@@ -126,6 +131,17 @@ class View(ABC):
             rows, slots = amounts.nonzero()
             no_tokens = np.full(rows.size, NOWHERE)
             yield Effects(span.start + rows, fields[slots], amounts[rows, slots], fields[slots], no_tokens)
+
+
+class Corrector(View):
+    """A view that is fitted after the others, on what their blend gets wrong, and is left out if it gains nothing.
+
+    In the rows that it judges, it takes over a share of the other views' say.
+    """
+
+    @abstractmethod
+    def judges(self, query: Query, parameters: Parameters) -> Flags:
+        """[rows] whether it adds anything to each."""
 
 
 def log_odds(scores: Scores, rivals: Int32s) -> Floats:

@@ -5,9 +5,9 @@ from typing import NamedTuple
 import numpy as np
 
 from streamnb.arrays.hashing import U64, HashIndex
-from streamnb.arrays.jit import Flags, Floats, Hashes, Int32s, Ints, inlined, kernel
+from streamnb.arrays.jit import Flags, Floats, Hashes, Int32s, Ints, Singles, inlined, kernel
 from streamnb.arrays.ragged import for_each_cell, rows_of_cells, take_rows
-from streamnb.arrays.vectors import WIDTH, Table
+from streamnb.arrays.vectors import WIDTH
 from streamnb.model.numbering import NOWHERE, numbers_after
 from streamnb.model.statistics.token_table import Vocabulary
 from streamnb.model.views.linear.margins import part_bytes, word_bytes
@@ -60,7 +60,7 @@ class TextFeatures(NamedTuple):
     words: HashIndex
     parts: HashIndex
     word_parts: Lists  # those of each of `words`, by their place in `parts`
-    scales: Table  # [features] a feature's value in a text of one word
+    scales: Singles  # [features] a feature's value in a text of one word
     matrix: SparseRows
     rows: Ints  # the pool's row for each of the matrix's
 
@@ -151,7 +151,7 @@ def _with_own_feature(word_parts: Lists, kept_words: Ints) -> Lists:
     return Lists(word_parts.starts + np.searchsorted(kept_words, np.arange(word_parts.starts.size)), items)
 
 
-def _scales(counts: Floats, texts: _Texts) -> Table:
+def _scales(counts: Floats, texts: _Texts) -> Singles:
     """A rare feature counts for more, and the mean text has about the length 1, as the intercept has."""
     rows = texts.starts.size - 1
     scales = (1 + np.log((1 + rows) / (1 + np.minimum(counts, rows)))) ** RARITY_POWER
@@ -159,7 +159,7 @@ def _scales(counts: Floats, texts: _Texts) -> Table:
     return np.append(scales / np.sqrt(mean_square), 1).astype(np.float32)
 
 
-def _matrix(texts: _Texts, word_features: Lists, scales: Table, max_cells: int) -> SparseRows:
+def _matrix(texts: _Texts, word_features: Lists, scales: Singles, max_cells: int) -> SparseRows:
     """As many of the first rows as have `max_cells`."""
     cells_before = np.append(0, np.diff(word_features.starts)[texts.words].cumsum())[texts.starts]
     cells_before += np.arange(cells_before.size)  # The intercepts.
@@ -173,7 +173,7 @@ def _matrix(texts: _Texts, word_features: Lists, scales: Table, max_cells: int) 
 
 
 @kernel
-def _fill(texts: _Texts, word_features: Lists, scales: Table, last_cells: Ints, out: SparseRows) -> None:
+def _fill(texts: _Texts, word_features: Lists, scales: Singles, last_cells: Ints, out: SparseRows) -> None:
     """`last_cells` [features] says where each was last written, so that the words of a row share their parts' cells."""
     for row in range(out.squares.size):
         start = out.starts[row]
@@ -197,7 +197,7 @@ def _fill(texts: _Texts, word_features: Lists, scales: Table, last_cells: Ints, 
 
 
 @inlined
-def _sum_of_squares(values: Table) -> float:
+def _sum_of_squares(values: Singles) -> float:
     total = 0.0
     for value in values:
         total += value * value

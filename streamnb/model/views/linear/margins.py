@@ -5,8 +5,7 @@ from typing import NamedTuple, Self
 import numpy as np
 
 from streamnb.arrays.hashing import HashIndex
-from streamnb.arrays.jit import Int32s
-from streamnb.arrays.vectors import Table
+from streamnb.arrays.jit import Int32s, Singles
 from streamnb.model.numbering import Renumbering, Shape
 from streamnb.model.saved import Saved, State
 from streamnb.model.views.view import Parameters
@@ -29,7 +28,7 @@ class MarginTable(NamedTuple):
     """The margins of some words, or of some parts of words. The commoner ones tend to come first."""
 
     keys: HashIndex
-    margins: Table  # [keys, classes at the fit]
+    margins: Singles  # [keys, classes at the fit]
 
     @classmethod
     def empty(cls) -> Self:
@@ -57,7 +56,7 @@ class Margins(Parameters):
     when it stands in for a margin. `room` is the bytes that the fit was allowed, or 0 if that is not known.
     """
 
-    def __init__(self, words: MarginTable, parts: MarginTable, spreads: Table, per_vote: float, room: int) -> None:
+    def __init__(self, words: MarginTable, parts: MarginTable, spreads: Singles, per_vote: float, room: int) -> None:
         self.words = words
         self.parts = parts
         self.spreads = spreads
@@ -117,7 +116,7 @@ class _Union:
     def keep_first(self, share: float) -> None:
         self.keys = HashIndex(self.keys.hashes[: int(share * self.keys.size)].copy())
 
-    def average(self, mine: Table, theirs: Table) -> Table:
+    def average(self, mine: Singles, theirs: Singles) -> Singles:
         """Of two tables [keys, classes], each in its own model's numbering."""
         # A spare last row takes the keys that were not kept.
         table = np.zeros((self.keys.size + 1, self._classes), np.float32)
@@ -127,6 +126,6 @@ class _Union:
         return table[:-1]
 
 
-def _normalised(table: Table) -> Table:
+def _normalised(table: Singles) -> Singles:
     totals = table.sum(axis=1, keepdims=True)
     return (table / np.where(totals > 0, totals, 1)).astype(np.float32)

@@ -9,8 +9,8 @@ from typing import NamedTuple, Self
 import numpy as np
 
 from streamnb.arrays.hashing import U64
-from streamnb.arrays.jit import Bytes, Floats, Int32s, Ints, inlined, kernel
-from streamnb.arrays.vectors import WIDTH, Table, add_scaled, load_vector, store_vector, vector_table
+from streamnb.arrays.jit import Bytes, Floats, Int32s, Ints, Singles, inlined, kernel
+from streamnb.arrays.vectors import WIDTH, add_scaled, load_vector, store_vector, vector_table
 
 SWEEPS = 4
 """Enough, since the blend needs the weights only roughly."""
@@ -25,7 +25,7 @@ class SparseRows(NamedTuple):
 
     starts: Ints  # [rows + 1]
     features: Int32s  # [cells]
-    values: Table  # [cells]
+    values: Singles  # [cells]
     squares: Floats  # [rows] the sum of each one's squared values
     width: int  # how many features there are
 
@@ -42,10 +42,10 @@ class _Solution(NamedTuple):
     """How far the descent has come, for up to WIDTH classes."""
 
     classes: Ints
-    weights: Table  # [features, WIDTH]
-    duals: Table  # [rows, WIDTH] how hard each row pulls on the weights
+    weights: Singles  # [features, WIDTH]
+    duals: Singles  # [rows, WIDTH] how hard each row pulls on the weights
     rests: Bytes  # [rows] how many sweeps each is still to sit out
-    at_hand: Table  # [1, WIDTH] one row's scores, and then its steps
+    at_hand: Singles  # [1, WIDTH] one row's scores, and then its steps
 
     @classmethod
     def start(cls, classes: Ints, rows: SparseRows) -> Self:
@@ -53,7 +53,7 @@ class _Solution(NamedTuple):
         return cls(classes, vector_table(rows.width), vector_table(size), np.zeros(size, np.uint8), vector_table(1))
 
 
-def solve(rows: SparseRows, targets: Targets, classes: int, sweeps: int = SWEEPS) -> Table:
+def solve(rows: SparseRows, targets: Targets, classes: int, sweeps: int = SWEEPS) -> Singles:
     """The weights [features, classes] that minimise |w|² / 2 + Σ cost · max(0, 1 - y w·x)² in each class."""
     visits = _visits(np.flatnonzero(targets.costs > 0), sweeps)
     order = _as_they_appear(targets.labels, classes)
@@ -138,7 +138,7 @@ def _move(rows: SparseRows, row: int, solution: _Solution) -> None:
 
 
 @kernel
-def _copy_weights(solution: _Solution, weights: Table) -> None:
+def _copy_weights(solution: _Solution, weights: Singles) -> None:
     """Writes the solution's columns of `weights` [features, all classes]."""
     for feature in range(len(weights)):
         for lane in range(solution.classes.size):

@@ -4,11 +4,10 @@ import math
 
 import numpy as np
 
-from streamnb.arrays.hashing import EMPTY, U64, find_slot
-from streamnb.arrays.jit import Floats, Hashes, Ints, inlined, kernel, vector_kernel
-from streamnb.arrays.vectors import Table
+from streamnb.arrays.hashing import U64
+from streamnb.arrays.jit import Floats, Hashes, Ints, Singles, kernel, vector_kernel
 from streamnb.model.statistics import Statistics
-from streamnb.model.statistics.token_table import Pairs, Vocabulary
+from streamnb.model.statistics.spreads import spreads_of
 from streamnb.model.views.linear.features import Lists, TextFeatures, text_features
 from streamnb.model.views.linear.margins import Margins, MarginTable
 from streamnb.model.views.linear.svm import Targets, solve
@@ -58,19 +57,17 @@ class MarginTrainer:
         return int(self._pool.max_bytes * (SHARE_BESIDE_OTHERS if has_others else 1))
 
 
-def _spreads_and_worth_of_votes(statistics: Statistics, hashes: Hashes, margins: Table) -> tuple[Table, float]:
+def _spreads_and_worth_of_votes(statistics: Statistics, hashes: Hashes, margins: Singles) -> tuple[Singles, float]:
     """Each word's shares in the classes, and the multiple of their votes that is nearest to their margins."""
     counts = statistics.counts
-    spreads = np.zeros_like(margins)
-    totals = np.zeros(hashes.size)
-    _gather_spreads(counts.vocabulary, counts.pairs, hashes, spreads, totals)
+    spreads, totals = spreads_of(counts, hashes)
     class_words = by_field(counts.totals.tokens)[:, WORD].sum(axis=0)
     shares = class_words / max(class_words.sum(), np.finfo(float).tiny)
     return spreads, max(_regress_on_votes(margins, spreads, statistics.decay * totals, shares), 0.0)
 
 
 @vector_kernel
-def _scale_and_centre(scales: Table, margins: Table) -> None:
+def _scale_and_centre(scales: Singles, margins: Singles) -> None:
     """Gives each feature's margins the mean 0, which is what a class that comes after the fit has."""
     for feature in range(scales.size):
         mean = np.float32(0)
@@ -82,7 +79,7 @@ def _scale_and_centre(scales: Table, margins: Table) -> None:
 
 
 @kernel
-def _add_parts(word_parts: Lists, of_parts: Table, of_words: Table) -> None:
+def _add_parts(word_parts: Lists, of_parts: Singles, of_words: Singles) -> None:
     """Adds to each word's margins those of its parts, so that answering reads one row."""
     for word in range(len(of_words)):
         for at in range(U64(word_parts.starts[word]), U64(word_parts.starts[word + 1])):
@@ -91,29 +88,8 @@ def _add_parts(word_parts: Lists, of_parts: Table, of_words: Table) -> None:
                 of_words[word, label] += of_parts[part, label]
 
 
-@kernel
-def _gather_spreads(words: Vocabulary, pairs: Pairs, hashes: Hashes, spreads: Table, totals: Floats) -> None:
-    """Fills `spreads` [words, classes] and the stored `totals` [words], which begin as zeros."""
-    for word in range(hashes.size):
-        token = words.slots[find_slot(words.slots, words.hashes, hashes[word])]
-        pair = EMPTY if token == EMPTY else words.first_pairs[token]
-        totals[word] = _total_from(pairs, pair)
-        while pair != EMPTY and totals[word] > 0:
-            spreads[word, pairs.labels[pair]] = pairs.counts[pair] / totals[word]
-            pair = pairs.next_pairs[pair]
-
-
-@inlined
-def _total_from(pairs: Pairs, pair: int) -> float:
-    total = 0.0
-    while pair != EMPTY:
-        total += pairs.counts[pair]
-        pair = pairs.next_pairs[pair]
-    return total
-
-
 @vector_kernel
-def _regress_on_votes(margins: Table, spreads: Table, totals: Floats, shares: Floats) -> float:
+def _regress_on_votes(margins: Singles, spreads: Singles, totals: Floats, shares: Floats) -> float:
     """The least-squares slope of the margins on the votes."""
     products = 0.0
     squares = 1e-9

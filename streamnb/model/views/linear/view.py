@@ -7,8 +7,7 @@ parts speak for, as its counts grow. So a new word or a correction need not wait
 import numpy as np
 
 from streamnb.arrays.hashing import EMPTY
-from streamnb.arrays.jit import Flags, Floats, Int32s, Ints, inlined, kernel
-from streamnb.arrays.vectors import Table
+from streamnb.arrays.jit import Flags, Floats, Int32s, Ints, Singles, inlined, kernel
 from streamnb.model.views.estimates import Estimates, Scores
 from streamnb.model.views.linear.margins import Margins, MarginTable
 from streamnb.model.views.linear.parts import parts_of
@@ -34,8 +33,8 @@ class LinearWords(TokenView):
     def unfitted(self) -> Margins:
         return Margins.empty()
 
-    def fit(self, pool: TrainingSet) -> Trainer:
-        return MarginTrainer(pool) if pool.is_long_text.any() else super().fit(pool)
+    def fit(self, pool: TrainingSet) -> Trainer | None:
+        return MarginTrainer(pool) if pool.is_long_text.any() else None
 
     def add_profiles(self, tokens: CountedTokens, estimates: Estimates, weights: ViewWeights, profiles: Floats) -> None:
         fitted = _margins_in(weights)
@@ -77,7 +76,7 @@ def _add_rare_words(
 
 @kernel
 def _add_margins(
-    tokens: CountedTokens, words: Int32s, margins: Table, spreads: Table, weights: Floats, profiles: Floats
+    tokens: CountedTokens, words: Int32s, margins: Singles, spreads: Singles, weights: Floats, profiles: Floats
 ) -> None:
     """Adds each token's margin as far as its spread is as it was, and leaves the rest of its weight in `weights`.
 
@@ -97,7 +96,7 @@ def _add_margins(
 
 @kernel
 def _add_doubted(
-    tokens: Ints, totals: Floats, weights: Floats, starts: Ints, parts: Int32s, margins: Table, profiles: Floats
+    tokens: Ints, totals: Floats, weights: Floats, starts: Ints, parts: Int32s, margins: Singles, profiles: Floats
 ) -> None:
     """`starts` says where in `parts` those of each of `tokens` lie. `totals` and `weights` are [all tokens]."""
     for word, token in enumerate(tokens):
@@ -111,7 +110,7 @@ def _add_unknown(
     has_digit: Flags,
     starts: Ints,
     parts: Int32s,
-    margins: Table,
+    margins: Singles,
     weights: Floats,
     slots: Int32s,
     scores: Floats,
@@ -137,7 +136,7 @@ def _is_familiar(parts: Int32s) -> bool:
 
 
 @inlined
-def _add_parts(parts: Int32s, margins: Table, factor: float, scores: Floats) -> None:
+def _add_parts(parts: Int32s, margins: Singles, factor: float, scores: Floats) -> None:
     """`parts` has each one's row in `margins`, or EMPTY."""
     for part in parts:
         if part != EMPTY:
