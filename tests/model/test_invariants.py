@@ -129,7 +129,7 @@ def test_probabilities_are_finite_and_sum_to_one(scoring, samples, requests):
 class TestTheToleranceOfAutoScoring:
     """On a model too large for its pool. The figures are mean changes in a probability."""
 
-    samples = tickets(10_000)
+    samples = tickets(20_000)
     requests = tickets(500, seed=1)
 
     @pytest.fixture(scope="class")
@@ -145,19 +145,19 @@ class TestTheToleranceOfAutoScoring:
         assert np.abs(table(model, self.requests) - expected).mean() < 1e-4
 
     def test_merging_with_samples(self, expected):
-        merged = learned(self.samples[:3000]).merge(learned(self.samples[3000:]))
+        merged = learned(self.samples[:6000]).merge(learned(self.samples[6000:]))
         assert np.abs(table(merged, self.requests) - expected).mean() < 1e-4
 
     def test_merging_without_samples(self, expected, tmp_path):
-        learned(self.samples[:3000]).save(tmp_path / "first")
-        learned(self.samples[3000:]).save(tmp_path / "second")
+        learned(self.samples[:6000]).save(tmp_path / "first")
+        learned(self.samples[6000:]).save(tmp_path / "second")
         merged = Classifier.load(tmp_path / "first").merge(Classifier.load(tmp_path / "second"))
         assert np.abs(table(merged, self.requests) - expected).mean() < 0.02
 
     def test_the_time_of_the_last_fit(self, expected):
-        model = learned(self.samples[:9200])
+        model = learned(self.samples[:18_400])
         model.predict({})
-        model.learn(self.samples[9200:])
+        model.learn(self.samples[18_400:])
         assert 0 < np.abs(table(model, self.requests) - expected).mean() < 0.02
 
     def test_units(self, expected):
