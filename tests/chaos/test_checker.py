@@ -25,6 +25,20 @@ def test_marks_tell_losses_from_repeats(learned, findings):
 
 
 @pytest.mark.parametrize(
+    ("learned", "findings"),
+    [
+        ([0, 1, 1, 2], []),
+        ([0, 1, 1, 1], ["labels lost: 1", "labels counted twice: 1"]),
+        ([0, 1, 2], ["repeated labels skipped: 1"]),
+    ],
+)
+def test_a_label_that_the_topic_holds_twice_must_count_twice(learned, findings):
+    model = Model(settings_from({"samples": {"fields": {MARK: "text"}}}))
+    model.learn(batch_for(model, [labeled_sample(number) for number in learned], labeled=True))
+    assert check_labels(model, records=4, resent=1) == findings
+
+
+@pytest.mark.parametrize(
     ("ids", "exactly_once", "findings"),
     [
         ([1, 0], True, []),

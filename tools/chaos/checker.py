@@ -21,27 +21,28 @@ def request(number: int) -> dict[str, Any]:
     return {"id": number, "hint": f"hint{number % 3}"}
 
 
-def check_labels(model: Model, records: int) -> list[str]:
-    """What is wrong with a model that has read this many records."""
+def check_labels(model: Model, records: int, resent: int = 0) -> list[str]:
+    """What is wrong with a model that has read this many records, of which `resent` repeat an earlier one."""
     marks = next((field for field in model.describe(tokens=0).fields if field.name == MARK), None)
     distinct = marks.distinct if marks else 0
     counted = round(marks.samples) if marks else 0
     return _findings(
         {
-            "labels lost": max(records - distinct, 0),
-            "labels counted twice": counted - distinct,
-            "labels learned beyond the saved offsets": max(distinct - records, 0),
+            "labels lost": max(records - resent - distinct, 0),
+            "labels counted twice": max(counted - resent - distinct, 0),
+            "labels learned beyond the saved offsets": max(distinct - records + resent, 0),
+            "repeated labels skipped": max(distinct + resent - counted, 0),
         }
     )
 
 
-def check_answers(ids: Counter[int], requests: int, *, exactly_once: bool) -> list[str]:
+def check_answers(ids: Counter[int], requests: int, *, exactly_once: bool, resent: int = 0) -> list[str]:
     asked = set(range(requests))
     return _findings(
         {
             "requests unanswered": len(asked - ids.keys()),
             "answers to no request": len(ids.keys() - asked),
-            "answers repeated": repeats(ids) if exactly_once else 0,
+            "answers repeated": max(repeats(ids) - resent, 0) if exactly_once else 0,
         }
     )
 

@@ -5,7 +5,7 @@ import logging
 import threading
 import time
 from collections import Counter
-from collections.abc import Callable
+from collections.abc import Callable, Iterator, Mapping
 from contextlib import closing
 from typing import Any, Self
 
@@ -34,7 +34,10 @@ def create_topics(address: str, names: list[str]) -> None:
 
 
 class Feed:
-    """Sends `sample(0)`, `sample(1)`... at a steady rate, each exactly once, to the partitions in turn."""
+    """Sends `sample(0)`, `sample(1)`... at a steady rate, to the partitions in turn.
+
+    Though its producer is idempotent, a batch can land twice when brokers are killed. `Observer.resent` counts those.
+    """
 
     def __init__(self, address: str, topic: str, rate: float, sample: Callable[[int], dict[str, Any]]) -> None:
         self.topic = topic
@@ -90,11 +93,23 @@ class Observer:
 
     def answered_ids(self, topic: str) -> Counter[int]:
         """How often a `read_committed` consumer sees each id, once every transaction has ended."""
+        return Counter(json.loads(message.value())["id"] for message in self._messages(topic))
+
+    def resent(self, topic: str, ends: Mapping[int, int] | None = None) -> int:
+        """How many of a topic's records, before `ends` if they are given, repeat an earlier one."""
+        values = [
+            message.value()
+            for message in self._messages(topic)
+            if ends is None or message.offset() < ends.get(message.partition(), 0)
+        ]
+        return len(values) - len(set(values))
+
+    def _messages(self, topic: str) -> Iterator[Any]:
+        """All the committed records that a topic has now."""
         places = [TopicPartition(topic, partition, OFFSET_BEGINNING) for partition in range(PARTITIONS)]
         unread = {}
         for place in places:
             _, unread[place.partition] = self._uncommitted.get_watermark_offsets(place, PATIENCE)
-        ids = Counter[int]()
         settings = {"isolation.level": "read_committed", "enable.partition.eof": True}
         with closing(Consumer(self._settings | settings)) as reader:
             reader.assign(places)
@@ -102,10 +117,9 @@ class Observer:
                 if (message := reader.poll(PATIENCE)) is None:
                     raise Stalled(f"a transaction stays open in partitions {sorted(unread)} of {topic}")
                 if not message.error():
-                    ids[json.loads(message.value())["id"]] += 1
+                    yield message
                 elif _reached_end(message, unread):
                     del unread[message.partition()]
-        return ids
 
 
 def _reached_end(event: Any, ends: dict[int, int]) -> bool:

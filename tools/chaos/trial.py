@@ -85,7 +85,9 @@ class Trial:
             self._replicas.pop()
         ids = self._observer.answered_ids(self._topics["predictions"])
         self._outcome.repeated_answers = checker.repeats(ids)
-        self._report(checker.check_answers(ids, self._requests.sent, exactly_once=self._delivery == "exactly-once"))
+        resent = self._observer.resent(self._requests.topic)
+        exactly_once = self._delivery == "exactly-once"
+        self._report(checker.check_answers(ids, self._requests.sent, exactly_once=exactly_once, resent=resent))
 
     # One method for each kind of fault.
 
@@ -165,7 +167,13 @@ class Trial:
         """Checks an ended process's last snapshot, since its next start may take a better one and hide a bad one."""
         if (snapshot := replica.snapshot()) and snapshot.progress:
             self._outcome.snapshots_checked += 1
-            findings = checker.check_labels(Model.restore(snapshot.state), sum(snapshot.progress.next.values()))
+            model = Model.restore(snapshot.state)
+            offsets = snapshot.progress.next
+            findings = checker.check_labels(model, sum(offsets.values()))
+            if findings:  # Only then is the topic worth reading.
+                resent = self._observer.resent(self._labels.topic, offsets)
+                log.info("%s has read %d labels that the feed wrote twice", replica.name, resent)
+                findings = checker.check_labels(model, sum(offsets.values()), resent)
             self._report([f"{finding} ({replica.name})" for finding in findings])
 
     def _settle(self) -> None:
