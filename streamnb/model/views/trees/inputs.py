@@ -42,7 +42,8 @@ class Inputs(NamedTuple):
         """The inputs that suit these rows, in an order that depends on their values and not on their fields."""
         numbers = _number_inputs(rows.numbers)
         categories = _category_inputs(rows.tokens, first=numbers.fields.size)
-        inputs = cls._make(np.concatenate(pair) for pair in zip(numbers, categories, strict=True))
+        pairs = zip(map(np.asarray, numbers), map(np.asarray, categories), strict=True)
+        inputs = cls._make(map(np.concatenate, pairs))
         inputs = inputs.only(_commonest(inputs.fields, rows, min(max_bytes // _INPUT_BYTES, MAX_CODED // rows.size)))
         coded = inputs.coded(rows)
         varying = np.flatnonzero((coded != coded[:, :1]).any(axis=1))
