@@ -4,9 +4,21 @@ from typing import NamedTuple
 
 import numpy as np
 
-from streamnb.arrays.hashing import GOLDEN, ONE, U64, empty_slots, first_slot, hash_bytes, hash_spelling, mix, next_slot
+from streamnb.arrays.hashing import (
+    GOLDEN,
+    ONE,
+    U64,
+    HashIndex,
+    empty_slots,
+    first_slot,
+    hash_bytes,
+    hash_spelling,
+    mix,
+    next_slot,
+)
 from streamnb.arrays.jit import (
     Bytes,
+    Flags,
     Hashes,
     Int32s,
     bits_float,
@@ -19,7 +31,8 @@ from streamnb.arrays.jit import (
     wide,
 )
 from streamnb.arrays.numerals import LONGEST_NUMERAL, parse_number, write_decimal, write_digits, write_integer
-from streamnb.samples.channels import COARSE, FINE, SALTS, VALUE, WORD, column_of
+from streamnb.arrays.ragged import rows_of_cells
+from streamnb.samples.channels import COARSE, FINE, SALTS, VALUE, WORD, column_of, field_of
 from streamnb.samples.evidence import NO_SPELLING, Evidence, Numbers, Spellings, Tokens
 from streamnb.samples.faults import NOT_A_NUMBER, REPEATED_FIELD, TOO_MANY_FIELDS
 from streamnb.samples.flatten import FlatPart, Leaves
@@ -86,7 +99,8 @@ class Extractor:
     def _fill(self, out: Evidence, part: FlatPart, routes: Routes) -> int:
         seen = empty_slots(max(512, part.longest_row))
         codes = np.empty(2 * part.longest_row, np.int32)
-        return _extract(
+        is_mingled = np.zeros(1, np.bool_)
+        text_bytes = _extract(
             part.packed.data,
             part.leaves,
             routes,
@@ -98,7 +112,20 @@ class Extractor:
             codes,
             out,
             part.faults,
+            is_mingled,
         )
+        if is_mingled[0] and text_bytes != _OUT_OF_ROOM:
+            _regroup(out)
+        return text_bytes
+
+
+def _regroup(out: Evidence) -> None:
+    """Brings each field's tokens together, where an array has numbers or objects between its strings."""
+    starts, columns, hashes = out.tokens
+    owners = (rows_of_cells(starts) << 32) + field_of(columns[: starts[-1]])
+    order = HashIndex().number(owners.view(np.uint64) * GOLDEN)[0].argsort(kind="stable")
+    for cells in (columns, hashes, out.spellings.starts):
+        cells[: order.size] = cells[order]
 
 
 def _empty_evidence(part: FlatPart, routes: Routes, slots: int, tokens: int, text: int) -> Evidence:
@@ -120,7 +147,7 @@ class _Field(NamedTuple):
 
     id: int
     seed: U64
-    first_token: int
+    first_token: int  # of the row
     seen: Int32s
     """A hash table of token numbers. It needs no clearing: those before `first_token` are stale."""
 
@@ -138,10 +165,12 @@ def _extract(
     codes: Int32s,
     out: Evidence,
     faults: Bytes,
+    is_mingled: Flags,
 ) -> int:
     """Fills `out` from the leaves, and adds to `faults` [rows]. Returns the bytes of text written, or _OUT_OF_ROOM.
 
-    `seen`, a hash table, and `codes` [2 * bytes in the longest row] are scratch.
+    `seen`, a hash table, and `codes` [2 * bytes in the longest row] are scratch. `is_mingled` [1] is set if a row
+    comes back to a field.
     """
     text = out.spellings.text
     tokens = wide(0)  # how many so far
@@ -154,6 +183,7 @@ def _extract(
             out.captured[slot, row] = -1
         field_count = 0
         first_token = tokens
+        newest_field = np.uint32(0)
         for leaf in range(U64(leaves.row_starts[row]), U64(leaves.row_starts[row + 1])):
             path = np.uint32(leaves.paths[leaf])
             kind = leaves.kinds[leaf]
@@ -176,11 +206,12 @@ def _extract(
             if out.last_rows[field_id] <= row:
                 out.last_rows[field_id] = row + 1
                 field_count += 1
-                first_token = tokens
+                newest_field = field_id
             elif kind != ITEM or role == NUMBER:
                 faults[row] = REPEATED_FIELD
                 out.faulty_fields[row] = field_id
                 continue
+            is_mingled[0] |= field_id != newest_field
 
             field = _Field(wide(field_id), routes.seeds[field_id], first_token, seen)
             number = _as_number(packed, kind, value, start, end, role)
