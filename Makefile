@@ -5,7 +5,7 @@ BIN := .venv/bin
 export STREAMNB_TEST_KAFKA_VERSION := $(KAFKA)
 export PATH := $(CURDIR)/$(BIN):$(PATH)
 
-.PHONY: help demo test test-kafka lint test-wheel chaos bench bench-accuracy bench-memory
+.PHONY: help demo test test-kafka lint test-wheel chaos accidents bench bench-accuracy bench-memory
 
 help:
 	@sed -n 's/^\([a-z-]*\):.*## /\1\t/p' Makefile | expand -t 16
@@ -30,6 +30,9 @@ test-wheel: .venv/has-core  ## builds a wheel and tries it elsewhere on the lowe
 
 chaos: .venv/has-dev  ## workers under random faults
 	$(BIN)/python -m tools.chaos
+
+accidents: .venv/has-dev  ## what drawn accidents cost in accuracy, on generated streams and those in DATA
+	$(BIN)/python -m tools.accidents $(wildcard $(DATA)/*.jsonl.gz)
 
 bench: .venv/has-bench  ## speed beside hand-built workers, on the streams in DATA
 	$(BIN)/python tools/kafka.py python -m benchmarks.speed $(DATA)

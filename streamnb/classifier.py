@@ -90,8 +90,9 @@ class Classifier:
         return self._model.describe(tokens)
 
     def save(self, path: str | PathLike[str], *, keep_samples: bool = False) -> None:
-        self._tune()
-        save_model(self._model, Path(path), keep_samples=keep_samples)
+        with one_blas_thread():
+            # Saving fits and tidies a model, which would shift this one's later fits.
+            save_model(self._model.copy(), Path(path), keep_samples=keep_samples)
 
     @classmethod
     def load(cls, path: str | PathLike[str], **settings: Any) -> Self:

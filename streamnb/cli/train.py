@@ -12,6 +12,7 @@ from streamnb.files import Block, SampleFile
 from streamnb.model import Model
 from streamnb.samples.packed import PackedRows
 from streamnb.samples.reader import SampleReader
+from streamnb.settings import SampleSettings
 
 
 def run(paths: Sequence[Path], target: Path, keep_samples: bool, layout: FileOptions, options: Options) -> None:
@@ -31,11 +32,12 @@ def run(paths: Sequence[Path], target: Path, keep_samples: bool, layout: FileOpt
 def _learn(file: SampleFile, model: Model, survey: Survey) -> SampleFile:
     """Learns a file and returns it closed, with its counts of bad rows. Raises if it had nothing to teach."""
     reader = SampleReader(model.settings)
+    in_order = model.settings.samples.time != SampleSettings().time
 
     def learn(block: Block, packed: PackedRows) -> None:
         for part, samples in block.beside(reader.read(packed, labeled=True)):
             survey.add(part, samples)
-            file.account(part, samples, model.learn(samples).problems)
+            file.account(part, samples, model.learn(samples, in_order=in_order).problems)
 
     rows_before = survey.rows
     with file:

@@ -5,6 +5,15 @@ from typing import NamedTuple, Self
 COVERED_BYTES = 256 * 2**20
 """What a process may take beside `max_memory` has room for the working copies of a model of this size."""
 
+_DENSE_COPIES = 7
+"""A fit copies the dense statistics and keeps a restore point. Fits, answers and snapshots derive arrays from them."""
+
+_SAMPLE_COPIES = 2
+"""Fits, reviews and snapshots copy the pool or the recent samples."""
+
+_COUNT_COPIES = 2
+"""A fit copies the counts of the pool's tokens, keeps a restore point, and gathers them for the margins."""
+
 
 class Budget(NamedTuple):
     """The bytes that each part may take. A smaller share would make a full snapshot lose something on loading."""
@@ -40,3 +49,8 @@ class Budget(NamedTuple):
         covered = min(COVERED_BYTES / sum(self), 1)
         left = sum(self) - self.cache - self.view_parameters - others - (1 - covered) * copies
         return int(min(max(left, covered * self.keys), self.keys))
+
+
+def working_copies(dense: int, samples: int, fitted_counts: int) -> int:
+    """About the most that fits, reviews, answers and snapshots take beside parts of so many bytes."""
+    return _DENSE_COPIES * dense + _SAMPLE_COPIES * samples + _COUNT_COPIES * fitted_counts

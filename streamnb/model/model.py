@@ -51,7 +51,7 @@ class Model:
 
     @property
     def classes(self) -> list[str]:
-        """Every class that was ever learned. Answers refer to them by their place here."""
+        """The classes. Answers refer to them by their place here."""
         return self._learned.classes.names
 
     @property
@@ -91,8 +91,9 @@ class Model:
         classes = self._learned.classes
         return None if classes.has_room_for(names) else classes.too_many
 
-    def learn(self, samples: Samples, positions: Positions | None = None) -> LearnResult:
-        result = self._learned.learn(samples, positions)
+    def learn(self, samples: Samples, positions: Positions | None = None, *, in_order: bool = True) -> LearnResult:
+        """Unless samples come `in_order`, their order says only which is the latest of a key."""
+        result = self._learned.learn(samples, positions, in_order=in_order)
         self._follow(result)
         return result
 
@@ -132,11 +133,12 @@ class Model:
         renumbering = self._learned.admit_all_of(other._learned, result)
         self._follow(result)
         self._tuner.merge(other._tuner, renumbering)
-        self._learned.merge(other._learned, renumbering)
+        self._follow(self._learned.merge(other._learned, renumbering))
 
     def forget_positions(self, after: float = -math.inf) -> None:
         """Lets any record replace a remembered key whose time is `after` this, or by default any key."""
         self._learned.corrections.keyed.forget_positions(after)
+        self._learned.recent.forget_positions(after)
 
     def forget_withdrawn(self) -> None:
         """Drops the words that only withdrawn samples had, which stay in memory until then. No answer changes."""

@@ -25,6 +25,21 @@ class Renumbering(NamedTuple):
     factor: float = 1.0  # what a weight that it has stored is worth here
 
 
+class Kept(NamedTuple):
+    """The classes and fields that stay when others go, in the order of their new numbers."""
+
+    classes: Ints
+    fields: Ints
+
+    def within(self, shape: Shape) -> "Kept":
+        """For something that has only the first classes and fields, since the others came after it."""
+        return Kept(self.classes[self.classes < shape.classes], self.fields[self.fields < shape.fields])
+
+    def renumbering(self, shape: Shape) -> Renumbering:
+        """Where the things of a model of this `shape` go. Here a class can go NOWHERE too."""
+        return Renumbering(numbers_after(self.classes, shape.classes), numbers_after(self.fields, shape.fields))
+
+
 def numbers_after(kept: Ints, count: int) -> Int32s:
     """The new number of each of `count` things, or NOWHERE, when only the `kept` ones stay."""
     numbers = np.full(count, NOWHERE, np.int32)

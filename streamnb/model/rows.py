@@ -1,5 +1,6 @@
 """Samples in a model's own numbering of classes and fields."""
 
+from collections.abc import Callable
 from typing import NamedTuple
 
 import numpy as np
@@ -8,7 +9,7 @@ from streamnb.arrays.hashing import U64
 from streamnb.arrays.jit import Flags, Floats, Int32s, Ints, kernel
 from streamnb.model.cells import Cells
 from streamnb.model.numbering import NOWHERE, Renumbering, translate
-from streamnb.samples.channels import columns_of
+from streamnb.samples.channels import columns_of, field_of
 from streamnb.samples.evidence import Numbers, Spellings, Tokens
 
 NO_SPELLINGS = Spellings(np.empty(0, np.int32), np.empty(0, np.uint8))
@@ -61,6 +62,9 @@ class Rows(NamedTuple):
             spellings,
         )
 
+    def where(self, is_wanted: Flags) -> "Rows":
+        return self.take(is_wanted.nonzero()[0])
+
     def renumbered(self, renumbering: Renumbering) -> "Rows":
         """Another model's rows, as this one would hold them."""
         columns = self.tokens.columns[: self.tokens.starts[-1]]
@@ -76,6 +80,21 @@ class Rows(NamedTuple):
         """How many tokens and numbers each row has."""
         counts: Ints = np.diff(self.tokens.starts) + np.diff(self.numbers.starts)
         return counts
+
+
+def without_fields(rows: Rows, is_left_out: Flags) -> Rows:
+    return with_hidden(rows, lambda _, fields: is_left_out[fields]) if is_left_out.any() else rows
+
+
+def with_hidden(rows: Rows, is_hidden: Callable[[Ints, Int32s], Flags]) -> Rows:
+    """`is_hidden` is given where the rows start and each cell's field, for the tokens and then for the numbers."""
+    tokens = rows.tokens
+    numbers = rows.numbers
+    columns = tokens.columns[: tokens.starts[-1]].copy()
+    columns[is_hidden(tokens.starts, field_of(columns))] = NOWHERE
+    fields = numbers.fields[: numbers.starts[-1]].copy()
+    fields[is_hidden(numbers.starts, fields)] = NOWHERE
+    return rows._replace(tokens=tokens._replace(columns=columns), numbers=numbers._replace(fields=fields))
 
 
 @kernel

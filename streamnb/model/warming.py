@@ -7,14 +7,16 @@ from streamnb.arrays.slices import Slices
 from streamnb.model.answers.json import encode_answers
 from streamnb.model.learning.pool import Draw
 from streamnb.model.learning.row_log import RowLog
+from streamnb.model.learning.tally import Tally
 from streamnb.model.model import Model
-from streamnb.model.numbering import Shape
+from streamnb.model.numbering import Renumbering, Shape
 from streamnb.model.rows import Rows
 from streamnb.model.scoring.scorer import Scorer
 from streamnb.model.statistics import Statistics
 from streamnb.model.statistics.eviction import evict
 from streamnb.model.statistics.token_counts import TokenCounts
-from streamnb.model.tuning.fit import fit
+from streamnb.model.tuning.drift.coverage import Coverage
+from streamnb.model.tuning.fit import FieldFacts, fit
 from streamnb.model.views import AUTO_VIEWS
 from streamnb.model.views.estimates import Estimates
 from streamnb.model.views.profiles import ProfileCache
@@ -33,6 +35,7 @@ def compile_kernels() -> None:
     model.tune()
     requests = _samples(labeled=False)
     encode_answers(requests, model.predict(requests))
+    _compile_seldom_used(*_scratch())
 
 
 def compile_learning() -> None:
@@ -44,6 +47,22 @@ def compile_learning() -> None:
 
 def compile_statistics() -> None:
     """Compiles the part that needs no reading, so that another process can do so meanwhile."""
+    statistics, rows = _scratch()
+    hashes = np.arange(_ROWS, dtype=np.uint64)
+    draw = Draw(rows, hashes << np.uint64(32), rows.weights, hashes, np.zeros(2, np.bool_))
+    fitted = fit(statistics, AUTO_VIEWS, draw, FieldFacts(hashes[:3], hashes[:3], np.zeros(3, np.bool_)), 2**20)
+    Scorer(Estimates(statistics, ProfileCache(2**20)), fitted).score(rows)
+    _compile_seldom_used(statistics, rows)
+
+
+def _compile_seldom_used(statistics: Statistics, rows: Rows) -> None:
+    """Only samples with no id need a tally, and only a mixture asks what the recent samples cover."""
+    Tally().places(rows, rows.is_labeled)
+    Coverage.of(rows, statistics.shape.fields).misses(rows, Estimates(statistics, ProfileCache(2**20)), _ROWS)
+
+
+def _scratch() -> tuple[Statistics, Rows]:
+    """Statistics of some made-up rows, with those."""
     starts = np.arange(0, 3 * _ROWS + 1, 3)
     hashes = np.arange(3 * _ROWS, dtype=np.uint64)
     tokens = Tokens(starts, np.zeros(hashes.size, np.int32), hashes % np.uint64(7))
@@ -52,9 +71,7 @@ def compile_statistics() -> None:
     statistics = Statistics(ModelSettings())
     statistics.resize(Shape(classes=2, fields=3))
     statistics.add(rows)
-    draw = Draw(rows, hashes[:_ROWS] << np.uint64(32), rows.weights)
-    fitted = fit(statistics, AUTO_VIEWS, draw, hashes[:3], np.zeros(3, np.bool_), 2**20)
-    Scorer(Estimates(statistics, ProfileCache(2**20)), fitted).score(rows)
+    return statistics, rows
 
 
 def _taught() -> Model:
@@ -67,7 +84,7 @@ def _taught() -> Model:
 
 def _compile_evictions() -> None:
     evict(TokenCounts(), 0, 1.0)
-    RowLog().renumber_fields(np.zeros(0, np.int32))
+    RowLog().renumber(Renumbering(np.zeros(0, np.int32), np.zeros(0, np.int32)))
 
 
 def _samples(*, labeled: bool) -> Samples:

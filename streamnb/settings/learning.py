@@ -65,6 +65,7 @@ class ModelSettings(Section, frozen=True):
     max_memory: str = "256MB"
     max_classes: Annotated[int, Meta(ge=2)] = 1000
     half_life: str | Limit | None = None
+    drift: Literal["auto", "off"] = "auto"
 
     def __post_init__(self) -> None:
         if self.max_bytes < MIN_MEMORY:

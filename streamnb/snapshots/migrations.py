@@ -1,10 +1,12 @@
 """Turns the models of earlier snapshot formats into today's.
 
-A migration only moves values to their new keys, and shares the large arrays. The model checks them as it loads them.
+A migration moves values to their new keys, fills in what is new, and shares the large arrays. The model checks them.
 It spells out every name and number of the old format, so that no change elsewhere can alter what it does.
 """
 
 from typing import Any
+
+import numpy as np
 
 from streamnb.errors import Damaged
 
@@ -46,32 +48,52 @@ _EXPERTS = (
     "fresh model, recent prior",
     "fresh model, latest prior",
 )
+_WINDOWS = ("recent", "fresh")
+_NEWER_EXPERTS = (
+    "muted model, lifetime prior",
+    "timid recent model, latest prior",
+    "timid fresh model, latest prior",
+    "bold recent model, recent prior",
+)
 
 
 def _from_format_1(state: Part) -> Part:
     settings = state["settings"]
+    old = state["knowledge"]
+    is_auto = settings["model"]["scoring"] == "auto"
     return {
         "settings": settings,
         "channels": _CHANNELS,
-        "learned": _learned(state["knowledge"], has_key_path=settings["samples"]["key"] != "_key"),
-        "tuning": _tuning(state["tuning"]) if settings["model"]["scoring"] == "auto" else None,
+        "learned": _learned(old, is_auto, has_key_path=settings["samples"]["key"] != "_key"),
+        "tuning": _tuning(state["tuning"], old) if is_auto else None,
     }
 
 
-def _learned(old: Part, has_key_path: bool) -> Part:
+def _learned(old: Part, is_auto: bool, has_key_path: bool) -> Part:
     clock = old["clock"]
     samples = old.get("samples")
+    ranges = _named(_RANGE_FACTS, old["ranges"]["table"].T)
     return {
         "count": old["learned"],
         "classes": old["classes"],
         # An evicted field left a hole. A name inside a reserved one is no field, so the model drops it.
         "fields": [f"_weight.{place}" if name is None else name for place, name in enumerate(old["fields"])],
-        "statistics": _statistics(old["statistics"]),
-        "ranges": _named(_RANGE_FACTS, old["ranges"]["table"].T),
+        "statistics": _statistics(old["statistics"]) | {"fences": _fences(ranges) if is_auto else None},
+        "ranges": ranges,
         "half_life": clock and _named(_CLOCK, clock["hands"].tolist()) | {"origin": clock["origin"]},
         # Format 1 did not always say, and then the settings are all that can tell.
         "unsaved_keys": old.get("unsaved_keys", has_key_path and not samples),
-        "samples": samples and _samples(samples),
+        "samples": samples and _samples(samples, old["learned"]),
+    }
+
+
+def _fences(ranges: Part) -> Part:
+    """They hold all that the moments do, and guard them until the next fit. A field of few values has none."""
+    margins = np.where(ranges["count"] < 100, np.inf, ranges["high"] - ranges["low"])
+    return {
+        "low": ranges["low"] - margins,
+        "high": ranges["high"] + margins,
+        "is_usual": np.zeros(margins.size, np.bool_),
     }
 
 
@@ -85,6 +107,7 @@ def _statistics(old: Part) -> Part:
             "tokens": {key: entries[key] for key in ("hashes", "columns", "spelling_ends", "text")},
             "pairs": {key: entries[key] for key in ("tokens", "labels", "counts")},
             "token_totals": {name: counts["tokens"][channel::4] for channel, name in enumerate(_CHANNELS)},
+            "max_say": np.inf,  # Its samples were counted in full, and must be withdrawn so.
             "sample_totals": counts["samples"],
         },
         "moments": _moments(old["moments"]),
@@ -95,16 +118,25 @@ def _moments(old: Part) -> Part:
     return old | {"form": _FORMS[old["form"]]}
 
 
-def _samples(old: Part) -> Part:
+def _samples(old: Part, learned: int) -> Part:
     return {
         "pool": _with_log(old["pool"]),
-        "recent": _with_log(old["window"]),
+        "recent": _recent(_with_log(old["window"]), learned),
         "corrections": {
             "keyed": _with_log(old["keyed"]),
             "settled": old["settled"] and _moments(old["settled"]),
             "peaks": old["peaks"],
         },
     }
+
+
+def _recent(old: Part, learned: int) -> Part:
+    """Format 1 kept no times, so the samples stay in their order, before any that are to come."""
+    notes = old["log"]["notes"]
+    size = len(notes["labels"])
+    notes |= {name: np.zeros(size, np.int64) for name in ("times", "places")}
+    notes["serials"] = np.arange(learned - size, learned)
+    return old | {"newest": 0}
 
 
 def _with_log(old: Part) -> Part:
@@ -116,7 +148,7 @@ def _with_log(old: Part) -> Part:
     return old | {"log": log}
 
 
-def _tuning(old: Part) -> Part:
+def _tuning(old: Part, knowledge: Part) -> Part:
     fit = old["fit"]
     margins = {"spreads" if key == "shares" else key: value for key, value in fit["margins"].items()}
     return {
@@ -126,13 +158,21 @@ def _tuning(old: Part) -> Part:
             "partial": _blend(fit["partial"]),
             "rows": fit["rows"],
         },
-        "mixture": old["mix"] and _mixture(old["mix"]),
-        "chances": _named(_EXPERTS, old["chances"].T),
+        "drift": {
+            "mixture": old["mix"] and _mixture(old["mix"], knowledge),
+            "tested": _tested(old["chances"], knowledge),
+            "overturned": 0.0,
+        },
         "changes": old["changes"],
         "fitted_size": old["size"],
-        "fitted_classes": old["classes"],
+        "footprint": _footprint(old["classes"], len(knowledge["classes"]), len(knowledge["fields"])),
         "inherited": old["inherited"],
     }
+
+
+def _footprint(weights: Any, classes: int, fields: int) -> Part:
+    means = np.zeros((classes, fields, 2))
+    return {"weights": np.pad(weights, (0, classes - len(weights))), "means": means, "slack": means + np.inf}
 
 
 def _blend(old: Part) -> Part:
@@ -144,12 +184,31 @@ def _blend(old: Part) -> Part:
     return {"weights": weights, "bias": old["bias"], "noise": old["noise"]}
 
 
-def _mixture(old: Part) -> Part:
-    experts = zip(old["weights"].tolist(), old["class_weights"], strict=True)
+def _tested(chances: Any, knowledge: Part) -> Part:
+    samples = knowledge.get("samples")
+    stop = knowledge["learned"] - (samples["window"]["untested"] if samples else 0)
+    by_expert = _named(_EXPERTS, chances.T) | dict.fromkeys(_NEWER_EXPERTS, chances[:, 0])
+    return {"serials": np.arange(stop - len(chances), stop), "chances": by_expert}
+
+
+def _mixture(old: Part, knowledge: Part) -> Part:
+    pairs = zip(old["weights"].tolist(), old["class_weights"], strict=True)
+    experts = _named(_EXPERTS, [{"weight": weight, "class_weights": prior} for weight, prior in pairs])
+    experts |= {name: {"weight": 0.0, "class_weights": old["class_weights"][0]} for name in _NEWER_EXPERTS}
     return {
-        "experts": _named(_EXPERTS, [{"weight": weight, "class_weights": prior} for weight, prior in experts]),
-        "models": {name: _statistics(old[name]) for name in ("recent", "fresh")},
+        "experts": experts,
+        "models": {name: _statistics(old[name]) for name in _WINDOWS},
+        "stale": np.zeros(len(knowledge["fields"]), np.bool_),
+        "coverages": {name: _full_coverage(knowledge) for name in _WINDOWS},
+        "next_serial": knowledge["learned"],
+        "room": 0,
     }
+
+
+def _full_coverage(knowledge: Part) -> Part:
+    """So that a mixture goes on answering every request."""
+    ranges = {name: np.zeros(len(knowledge["fields"])) for name in _RANGE_FACTS}
+    return {"tokens": knowledge["statistics"]["counts"]["entries"]["hashes"].copy(), "ranges": ranges}
 
 
 def _named(names: tuple[str, ...], values: Any) -> Part:

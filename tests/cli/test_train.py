@@ -7,9 +7,11 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 import pytest
 
+from streamnb import Classifier
 from streamnb.settings import load_settings
 from streamnb.snapshots import load_model
 from streamnb.snapshots.start import LabeledLog, new_start
+from tests.model.support import accuracy, table
 
 
 def test_every_format_gives_the_model_that_json_lines_do(streamnb, save, tickets, model):
@@ -75,3 +77,23 @@ def test_a_huge_cell_is_a_bad_row_and_is_never_held(streamnb, tmp_path, quote, b
     assert (result["learned"], result["bad_rows"], result["first_bad_rows"][0]["line"]) == (before + 5, 1, before + 2)
     assert "samples.max_size" in result["first_bad_rows"][0]["cause"]
     assert peak < 50 * 2**20
+
+
+def test_the_order_of_the_rows_does_not_matter(streamnb, save, tickets, monkeypatch):
+    """They have no ids, repeat, drift and outnumber the pool."""
+    monkeypatch.setattr("streamnb.model.learning.pool.POOL_ROWS", 600)
+    rows = [row | {"id": None, "seats": round(row["seats"] or 9999)} for row in tickets * 3]
+    rows += [row | {"label": "bug" if row["label"] == "sales" else "sales"} for row in rows[:700]]
+    answers = []
+    for ordered in (rows, rows[::-1], sorted(rows, key=lambda row: row["seats"])):
+        streamnb("train", save("rows.jsonl", ordered), "--model", "m.snb")
+        answers.append(table(Classifier.load("m.snb"), tickets))
+    assert answers[1] == pytest.approx(answers[0], abs=1e-6)
+    assert answers[2] == pytest.approx(answers[0], abs=1e-6)
+
+
+def test_rows_that_tell_their_time_can_drift(streamnb, save, tickets):
+    moved = [row | {"label": "bug" if row["label"] == "sales" else "sales"} for row in tickets]
+    rows = [row | {"id": place, "at": 1.7e9 + place} for place, row in enumerate(tickets * 6 + moved * 3)]
+    streamnb("train", save("rows.jsonl", rows[::-1]), "--model", "m.snb", "--set", "samples.time=at")
+    assert accuracy(Classifier.load("m.snb"), moved) > 0.8

@@ -72,15 +72,16 @@ def test_merging_equals_learning_both(scoring, first, second, requests):
     samples = [sample | {"id": number} for number, sample in enumerate(first + second)]
     merged = learned(samples[: len(first)], **scoring).merge(learned(samples[len(first) :], **scoring))
     model = learned(samples, **scoring)
-    assert statistics_of(merged) == pytest.approx(statistics_of(model))
     assert table(merged, requests) == pytest.approx(table(model, requests), abs=EXACT if scoring else 0.02)
+    assert statistics_of(merged) == pytest.approx(statistics_of(model))
 
 
 @every_scoring
 @quick
 @given(SAMPLES, st.lists(WILD, max_size=5))
-def test_predicting_changes_no_statistic(scoring, samples, requests):
+def test_requests_change_no_statistic(scoring, samples, requests):
     model = learned(samples, **scoring)
+    model.predict([])  # A fit may mend the moments.
     before = statistics_of(model)
     model.predict(requests)
     assert statistics_of(model) == before
@@ -101,6 +102,16 @@ def test_saving_and_loading_change_no_answer(scoring, samples, requests, keep_sa
     model = learned(samples, **scoring)
     model.save(tmp_path / "model", keep_samples=keep_samples)
     assert table(Classifier.load(tmp_path / "model"), requests) == pytest.approx(table(model, requests), abs=1e-12)
+
+
+@pytest.mark.parametrize("keep_samples", [False, True])
+def test_saving_changes_no_later_answer(keep_samples, tmp_path):
+    samples = tickets(1500)
+    saved, unsaved = (learned(samples[:1400]) for _ in range(2))
+    saved.save(tmp_path / "model", keep_samples=keep_samples)
+    for model in (saved, unsaved):
+        model.learn(samples[1400:])
+    assert (table(saved, samples) == table(unsaved, samples)).all()
 
 
 def in_units(samples, factor, shift):

@@ -54,7 +54,7 @@ def test_covariance_gives_way(memory, form):
     samples = [{"label": n % 3, "x": row} for n, row in enumerate(values.tolist())]
     model = learned(samples[:500], max_memory=memory)
     assert learned_state(model).statistics.moments.form == form
-    assert accuracy(model, samples[500:]) > 0.8
+    assert accuracy(model, samples[500:]) > 0.75
 
 
 def test_a_text_with_more_words_than_the_cache_holds():

@@ -5,7 +5,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from streamnb.model.numbering import Renumbering, Shape
+from streamnb.model.numbering import Kept, Renumbering, Shape
 from streamnb.model.rows import Rows
 from streamnb.model.saved import Saved
 from streamnb.model.statistics.class_weights import ClassWeights
@@ -86,12 +86,12 @@ def test_scaling_and_merging_are_as_if_the_rows_had_been_added(kind, seed):
 
 @settings(max_examples=10)
 @seeds
-def test_reindexing_is_as_if_a_field_had_never_come(kind, seed):
+def test_reindexing_is_as_if_a_class_and_a_field_had_never_come(kind, seed):
     rows = random_rows(seed)
     statistic = summed(kind, rows)
-    statistic.reindex(np.array([0, 2]))
-    without = rows.renumbered(SAME._replace(fields=np.array([0, -1, 1], np.int32)))
-    assert_same(kind, statistic, summed(kind, without, shape=Shape(classes=2, fields=2)))
+    statistic.reindex(Kept(classes=np.array([1]), fields=np.array([0, 2])))
+    without = rows.renumbered(Renumbering(np.array([-1, 0], np.int32), np.array([0, -1, 1], np.int32)))
+    assert_same(kind, statistic, summed(kind, without, shape=Shape(classes=1, fields=2)))
 
 
 def test_the_state_holds_it_all(kind):

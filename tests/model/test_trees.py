@@ -114,12 +114,13 @@ def test_a_new_class_is_soon_fitted_where_no_count_has_a_say():
     assert accuracy(model, from_atlantis(50, seed=2)) > 0.9
 
 
-def test_they_do_not_outvote_a_correction():
+def test_they_do_not_outvote_a_correction(monkeypatch):
     samples = [order | {"_key": key} for key, order in enumerate(with_telling_cities(orders(5000)))]
     model = learned(samples)
     corrected = [one | {"label": "b"} for one in samples if one["city"] == "c0"]
     assert accuracy(model, corrected) < 0.05
     fitted = fit_of(model_of(model))
+    monkeypatch.setattr("streamnb.model.tuning.schedule.OVERTURNED", 0)  # As while a worker's fit is under way.
     model.learn(corrected)
     assert accuracy(model, corrected) > 0.95
     assert accuracy(model, [one for one in samples if one["city"] != "c0"]) > 0.98

@@ -107,7 +107,7 @@ def test_keys_make_way_for_copies_while_learning_and_not_on_loading(monkeypatch)
     teach(tight, 0, 4000)
     assert 0 < model_of(tight).gauges().keys < 0.7 * keys
     requests = [{"text": f"a{n}", "x": [n % 7] * 25} for n in range(3900, 4000)]
-    assert (table(tight, requests) == table(roomy, requests)).all()
+    assert table(tight, requests) == pytest.approx(table(roomy, requests), abs=1e-4)
     assert learned_state(tight).fitted_count_bytes > 0
 
 

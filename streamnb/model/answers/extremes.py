@@ -1,7 +1,7 @@
 """What a request's number means when it lies outside all that was learned.
 
 It is read as the nearest that was learned, so the hottest reading yet is still hot, however the views would extend
-their curves. There are two exceptions: a counter says nothing there, and a stray whose bin is known is a fault code.
+their curves. The exception is a counter, which says nothing there.
 """
 
 from collections.abc import Callable
@@ -10,7 +10,7 @@ import numpy as np
 
 from streamnb.arrays.hashing import EMPTY, U64, find_slot
 from streamnb.arrays.jit import Flags, Floats, inlined, kernel, wide
-from streamnb.model.learning.ranges import COUNT, HIGH, LOW, SETTLED, Ranges, is_stray
+from streamnb.model.learning.ranges import COUNT, HIGH, LOW, SETTLED, Ranges
 from streamnb.model.numbering import NOWHERE
 from streamnb.model.rows import Rows
 from streamnb.model.statistics.token_counts import TokenCounts
@@ -65,10 +65,8 @@ def _bring_in(
             if is_counter[field]:
                 numbers.fields[cell] = NOWHERE
                 tokens.columns[first:stop] = NOWHERE
-            elif not _move_unknown_bins(words, pairs, tokens, first, stop, value, nearest) and is_stray(
-                facts[field], value
-            ):
-                numbers.fields[cell] = NOWHERE
+            else:
+                _move_unknown_bins(words, pairs, tokens, first, stop, value, nearest)
 
 
 @inlined
@@ -85,13 +83,10 @@ def _span_of(tokens: Tokens, field: int, first: int, end: int) -> tuple[int, int
 @inlined
 def _move_unknown_bins(
     words: Vocabulary, pairs: Pairs, tokens: Tokens, first: int, stop: int, value: float, nearest: float
-) -> bool:
-    """Replaces each of a value's bins that has no count by that of the `nearest`. Returns whether any was."""
-    has_moved = False
+) -> None:
+    """Replaces each of a value's bins that has no count by that of the `nearest`."""
     for cell in range(first, stop):
         channel = channel_of(tokens.columns[cell])
         token = words.slots[find_slot(words.slots, words.hashes, tokens.hashes[cell])]
         if channel in (COARSE, FINE) and (token == EMPTY or not has_count(words, pairs, wide(token))):
             tokens.hashes[cell] += bin_hash(channel, nearest) - bin_hash(channel, value)
-            has_moved = True
-    return has_moved

@@ -13,8 +13,9 @@ from streamnb.model.learning.state import LearnedState
 from streamnb.model.numbering import NOWHERE
 from streamnb.model.rows import Rows
 from streamnb.model.scoring.priors import log_prior
-from streamnb.model.scoring.scorer import Scorer
-from streamnb.model.tuning.mixture import EXPERTS, LIFETIME
+from streamnb.model.scoring.scorer import Likelihoods, Scorer
+from streamnb.model.tuning.drift.experts import EXPERTS, LIFETIME, WINDOWS, Expert, Opinions
+from streamnb.model.tuning.drift.mixture import DriftMixture
 from streamnb.model.tuning.schedule import Tuner
 from streamnb.model.views.estimates import Estimates, Scores
 from streamnb.model.views.profiles import ProfileCache
@@ -25,7 +26,7 @@ from streamnb.settings import Settings
 class _Voice(NamedTuple):
     """An expert that has a share in each answer."""
 
-    model: int
+    expert: Expert
     prior: Floats
     weight: float
 
@@ -38,7 +39,7 @@ class Predictor:
         self._learned = learned
         self._mixture = tuner.mixture
         self._estimates = Estimates(learned.statistics, cache, declared=self._declared_categories())
-        self._scorers = tuner.mixture_scorers | {LIFETIME: Scorer(self._estimates, tuner.fit)}
+        self._scorers = tuner.recent_scorers() | {LIFETIME: Scorer(self._estimates, tuner.fit)}
         self._policy = Policy.of(settings.predictions, learned.classes.names, learned.statistics.classes.weights)
 
     def predict(self, samples: Samples, top: int | None) -> Answers:
@@ -78,13 +79,27 @@ class Predictor:
 
     def _probabilities(self, rows: Rows) -> tuple[Floats, Scores]:
         """The mixed probabilities [rows, classes], and the scores of the lifetime model."""
-        likelihoods = {LIFETIME: self._scorers[LIFETIME].score(rows)}
+        lifetime = self._scorers[LIFETIME].score(rows)
         probabilities = np.zeros((rows.size, self._estimates.classes))
-        for model, prior, weight in self._voices:
-            if model not in likelihoods:
-                likelihoods[model] = self._scorers[model].score(rows)
-            likelihoods[model].add_posterior(prior, weight, probabilities)
-        return probabilities, likelihoods[LIFETIME].scores
+        lifetime.add_posterior(self._lifetime_prior, 1.0, probabilities)
+        if self._mixture:
+            self._mix_in(self._mixture, rows, lifetime, probabilities)
+        return probabilities, lifetime.scores
+
+    def _mix_in(self, mixture: DriftMixture, rows: Rows, lifetime: Likelihoods, probabilities: Floats) -> None:
+        """From the longest window to the shortest, lets its experts join in the rows that it still covers."""
+        opinions = Opinions(rows, self._scorers, mixture.is_stale)
+        opinions[LIFETIME] = lifetime
+        is_covered = np.ones(rows.size, np.bool_)
+        mixed = np.zeros_like(probabilities)
+        total = 0.0
+        for span in WINDOWS:
+            for expert, prior, weight in self._voices:
+                if expert.window == span:
+                    opinions.add_posterior(expert, prior, weight, mixed)
+                    total += weight
+            is_covered &= ~mixture.coverages[span].misses(rows, self._estimates, span)
+            np.divide(mixed, total, out=probabilities, where=is_covered[:, None] & (total > 0))
 
     def _explanation_limits(self, samples: Samples) -> Ints | None:
         """How many causes each row is to get, or None if no row gets any."""
@@ -96,14 +111,17 @@ class Predictor:
         return limits
 
     @cached_property
+    def _lifetime_prior(self) -> Floats:
+        return self._prior(self._learned.statistics.class_weights())
+
+    @cached_property
     def _voices(self) -> list[_Voice]:
-        lifetime = self._prior(self._learned.statistics.class_weights())
         if self._mixture is None:
-            return [_Voice(LIFETIME, lifetime, 1.0)]
+            return []
         experts = zip(EXPERTS, self._mixture.weights, self._mixture.class_weights, strict=True)
         return [
-            _Voice(expert.model, lifetime if expert.prior == LIFETIME else self._prior(class_weights), weight)
-            for expert, weight, class_weights in experts
+            _Voice(expert, self._lifetime_prior if expert.prior == LIFETIME else self._prior(weights), weight)
+            for expert, weight, weights in experts
             if weight
         ]
 

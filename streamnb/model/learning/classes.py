@@ -4,13 +4,13 @@ from collections.abc import Iterable, Sequence
 
 import numpy as np
 
-from streamnb.arrays.jit import Int32s
+from streamnb.arrays.jit import Int32s, Ints
 from streamnb.model.numbering import NOWHERE
 from streamnb.samples.packed import Problem
 
 
 class Classes:
-    """Numbers classes as they first come, up to a limit. A class keeps its number for good."""
+    """Numbers classes as they first come, up to a limit. They close up when one has no sample left."""
 
     def __init__(self, limit: int, names: Sequence[str] = ()) -> None:
         self._limit = limit
@@ -37,6 +37,9 @@ class Classes:
             if len(self._numbers) < self._limit:
                 self._numbers.setdefault(name, len(self._numbers))
         self.names = list(self._numbers)
+
+    def only(self, kept: Ints) -> "Classes":
+        return Classes(self._limit, [self.names[number] for number in kept.tolist()])
 
     def find(self, names: Iterable[str]) -> Int32s:
         """Each one's number, or NOWHERE."""

@@ -6,9 +6,10 @@ from typing import NamedTuple
 import numpy as np
 
 from streamnb.arrays.growing import grown
-from streamnb.arrays.hashing import HashIndex
-from streamnb.arrays.jit import Int32s, Ints, inlined, kernel
-from streamnb.model.learning.provenance import Identities, Stamps
+from streamnb.arrays.hashing import EMPTY, HashIndex
+from streamnb.arrays.jit import Hashes, Int32s, Ints, inlined, kernel
+from streamnb.model.learning.pool import with_labels
+from streamnb.model.learning.provenance import EARLIEST, Identities, Stamps
 from streamnb.model.learning.row_log import RowLog
 from streamnb.model.numbering import NOWHERE, Renumbering, Shape
 from streamnb.model.rows import Rows
@@ -19,7 +20,9 @@ NEW, REPLACED, STALE, RETRACTED, UNKNOWN = range(len(OUTCOMES))
 
 INDEX_BYTES = 28
 KEPT_SHARE = 0.875
-EARLIEST = np.iinfo(np.int64).min
+
+HEAVY = 100
+"""A sample of this many times the usual weight has had a say in the fit, whatever replaces it."""
 
 _SETTLED_AT_ONCE = 16 * 2**20
 
@@ -35,6 +38,12 @@ class Withdrawn(NamedTuple):
         """Those of the `losers` that were samples, and not retractions."""
         chosen = losers[rows.labels[losers] != NOWHERE]
         return cls(rows.take(chosen), identities.take(chosen))
+
+    def overturned(self, replacements: Hashes, usual_weight: float) -> float:
+        """How many have no replacement of their key and label. A heavy one counts as several."""
+        sizes = np.maximum(self.rows.weights / usual_weight, 1)
+        is_confirmed = HashIndex(replacements).find(with_labels(self.identities.keys, self.rows.labels)) != EMPTY
+        return float(sizes[~is_confirmed | (sizes > HEAVY)].sum())
 
 
 class Resolution(NamedTuple):

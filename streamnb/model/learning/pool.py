@@ -10,10 +10,10 @@ import numpy as np
 
 from streamnb.arrays.growing import padded
 from streamnb.arrays.hashing import GOLDEN, U64, HashIndex, hash_names, mix
-from streamnb.arrays.jit import Floats, Hashes, Int32s, Ints, float_bits, kernel
+from streamnb.arrays.jit import Flags, Floats, Hashes, Int32s, Ints, float_bits, kernel
 from streamnb.arrays.ragged import places_in_run
 from streamnb.model.learning.row_log import RowLog
-from streamnb.model.numbering import NOWHERE, Renumbering, Shape
+from streamnb.model.numbering import NOWHERE, Kept, Renumbering, Shape
 from streamnb.model.rows import Rows
 from streamnb.model.saved import Saved, State
 from streamnb.model.statistics.statistic import RESIDUE
@@ -25,6 +25,9 @@ POOL_ROWS = 16_000
 
 LEAST_PER_CLASS = 16
 
+USUAL_CELLS = 500
+"""A row of more tokens and numbers has less chance of a place, so that a few huge ones cannot fill the pool."""
+
 DISTINCTIVE_WORDS = 6
 DISTINCTIVE_FRACTIONS = 3
 """Equal samples with this many words or fractions are copies, and not two samples that happen to agree.
@@ -34,13 +37,16 @@ that still hold its copies, and the blend would learn to trust memory over judge
 
 
 class Draw(NamedTuple):
-    """The pool's rows, for a fit."""
+    """The pool's rows for a fit, by rank. So their order is not that of arrival, and the first are a fair sample."""
 
     rows: Rows
     contents: Hashes
     """Of the values alone, so that renaming a field changes no answer."""
     stand_for: Floats
     """How much of its class each row represents, in no particular unit."""
+    fingerprints: Hashes
+    is_thinned: Flags
+    """[classes] whether the pool has had to turn any of its samples away."""
 
 
 def fingerprints_of(rows: Rows, origins: Hashes) -> Hashes:
@@ -50,8 +56,13 @@ def fingerprints_of(rows: Rows, origins: Hashes) -> Hashes:
     return fingerprints
 
 
+def with_labels(hashes: Hashes, labels: Int32s) -> Hashes:
+    """Tells apart the rows that have the same hash and other labels."""
+    return hashes + labels.astype(np.uint64) * GOLDEN
+
+
 class Pool:
-    """The samples of the lowest *rank* in each class. A rank follows from a sample's fingerprint and its age."""
+    """The samples of the lowest *rank* in each class. A rank follows from a sample's fingerprint, age and size."""
 
     def __init__(self, max_bytes: int) -> None:
         self._max_bytes = max_bytes
@@ -65,10 +76,15 @@ class Pool:
         self._class_hashes = np.append(self._class_hashes, hash_names(classes[self._class_hashes.size :]))
         self._cutoffs = padded(self._cutoffs, (len(classes),), np.inf)
 
+    def reindex(self, kept: Kept) -> None:
+        """To be called after its log is renumbered."""
+        self._class_hashes = self._class_hashes[kept.classes]
+        self._keep(self.log.rows.is_labeled.nonzero()[0], self._cutoffs[kept.classes])
+
     def offer(self, rows: Rows, fingerprints: Hashes, epochs: Floats, sign: float = 1.0) -> None:
         """Admits the rows of low rank, or with a negative `sign` takes them out again."""
         cutoffs = np.append(self._cutoffs, np.nan)[rows.labels]  # Nothing passes the NaN of a row with no label.
-        chosen = (_ranks(fingerprints, epochs) <= cutoffs).nonzero()[0]
+        chosen = (_ranks(fingerprints, _favours(rows, epochs)) <= cutoffs).nonzero()[0]
         if chosen.size == 0:
             return
         places, firsts = self._index.number(fingerprints[chosen] + self._class_hashes[rows.labels[chosen]])
@@ -86,10 +102,12 @@ class Pool:
     def draw(self, field_hashes: Hashes) -> Draw:
         """Copies the rows that belong in the pool."""
         chosen, cutoffs = self._choose()
-        log = self.log.only(chosen)
+        identities = self.log["fingerprints"] + self._class_hashes[self.log["labels"]]
+        log = self.log.only(chosen[np.lexsort((identities[chosen], self._ranks()[chosen]))])
         # Under a half-life newer rows are likelier to be here, which already gives them their weight.
-        chance = np.exp2(np.minimum(cutoffs[log["labels"]] + log["epochs"], 0))
-        return Draw(log.rows, _contents(log.rows, field_hashes), log["weights"] / np.maximum(chance, 1e-12))
+        chance = np.exp2(np.minimum(cutoffs[log["labels"]] + _favours(log.rows, log["epochs"]), 0))
+        stand_for = log["weights"] / np.maximum(chance, 1e-12)
+        return Draw(log.rows, _contents(log.rows, field_hashes), stand_for, log["fingerprints"], cutoffs < np.inf)
 
     def merge(self, other: "Pool", renumbering: Renumbering) -> None:
         self._cutoffs[renumbering.classes] = np.minimum(self._cutoffs[renumbering.classes], other._cutoffs)
@@ -108,9 +126,12 @@ class Pool:
     def _room(self) -> int:
         return max(POOL_ROWS, LEAST_PER_CLASS * self._cutoffs.size)
 
+    def _ranks(self) -> Floats:
+        return _ranks(self.log["fingerprints"], _favours(self.log.rows, self.log["epochs"]))
+
     def _choose(self) -> tuple[Ints, Floats]:
         """The rows that belong in the pool, and the cutoffs that keep the others out."""
-        ranks = _ranks(self.log["fingerprints"], self.log["epochs"])
+        ranks = self._ranks()
         labels = self.log["labels"]
         rows = ((self.log["weights"] > 0) & (ranks <= self._cutoffs[labels])).nonzero()[0]
         places = places_in_class(labels[rows], ranks[rows])
@@ -136,9 +157,15 @@ def places_in_class(labels: Int32s | Ints, ranks: Floats | Hashes) -> Ints:
     return places
 
 
-def _ranks(fingerprints: Hashes, epochs: Floats) -> Floats:
-    """log2 of a uniform number, lowered by one for each half-life that had passed (priority sampling)."""
-    ranks: Floats = np.log2((fingerprints >> U64(11)).view(np.int64) + 1.0) - 53 - epochs
+def _favours(rows: Rows, epochs: Floats) -> Floats:
+    """log2 of each row's chance of a place, give or take a constant. It doubles with each half-life."""
+    favours: Floats = epochs - np.log2(np.maximum(rows.cell_counts() / USUAL_CELLS, 1))
+    return favours
+
+
+def _ranks(fingerprints: Hashes, favours: Floats) -> Floats:
+    """log2 of a uniform number, less the row's favour (priority sampling)."""
+    ranks: Floats = np.log2((fingerprints >> U64(11)).view(np.int64) + 1.0) - 53 - favours
     return ranks
 
 

@@ -13,6 +13,8 @@ OFFSET_BITS = 46
 MAX_AHEAD = 3_600_000
 """How many milliseconds a time may lie ahead of a later event, by clocks that differ. Kafka's default is the same."""
 
+EARLIEST = np.iinfo(np.int64).min
+
 
 class Stamps(NamedTuple):
     """What orders the samples of a key: the time, then the partition and offset packed in one number."""
@@ -61,13 +63,16 @@ def stamps_of(samples: Samples, positions: Positions | None, newest: int) -> Sta
     return Stamps(np.where(np.isnan(times), so_far, times).astype(np.int64), places)
 
 
-def origins_of(samples: Samples, keys: Hashes, positions: Positions | None, learned: int) -> Hashes:
-    """What tells equal samples apart: the key, or else the id, or else the position."""
-    origins = (_places(positions) if positions else learned + np.arange(samples.size)).view(np.uint64)
+def origins_of(samples: Samples, keys: Hashes, places: Hashes) -> Hashes:
+    """What tells equal samples apart: the key, or else the id, or else one of `places`."""
     if capture := samples.capture(samples.settings.samples.id):
         ids = capture.hashes()
-        origins = np.where(ids, ids, origins)
-    return np.where(keys, keys, origins)
+        places = np.where(ids, ids, places)
+    return np.where(keys, keys, places)
+
+
+def places_of(positions: Positions | None, serials: Ints) -> Hashes:
+    return (_places(positions) if positions else serials).view(np.uint64)
 
 
 def _places(positions: Positions) -> Ints:

@@ -6,10 +6,10 @@ import numpy as np
 from numpy.typing import NDArray
 
 from streamnb.arrays.growing import grown, release
-from streamnb.arrays.jit import Int32s, Ints, kernel
+from streamnb.arrays.jit import Ints, kernel
 from streamnb.model.cells import CELL_BYTES, Cells
 from streamnb.model.learning.ranges import LARGEST
-from streamnb.model.numbering import NOWHERE, Shape
+from streamnb.model.numbering import NOWHERE, Renumbering, Shape, translate
 from streamnb.model.rows import Rows
 from streamnb.model.saved import Saved, State
 from streamnb.samples.channels import columns_of
@@ -82,10 +82,11 @@ class RowLog:
         for note in self._notes.values():
             release(note[self.size :])
 
-    def renumber_fields(self, fields: Int32s) -> None:
-        """Makes each field `f` the field `fields[f]`, in place. The values of a field that goes NOWHERE are erased."""
-        self._tokens.renumber(self.size, columns_of(fields))
-        self._numbers.renumber(self.size, fields)
+    def renumber(self, renumbering: Renumbering) -> None:
+        """Renumbers its classes and fields in place. The values of a field that goes NOWHERE are erased."""
+        self["labels"][:] = translate(self["labels"], renumbering.classes)
+        self._tokens.renumber(self.size, columns_of(renumbering.fields))
+        self._numbers.renumber(self.size, renumbering.fields)
 
     def state(self) -> State:
         tokens = self.rows.tokens

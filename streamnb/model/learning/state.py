@@ -4,37 +4,29 @@ from dataclasses import dataclass, field
 
 import numpy as np
 
-from streamnb.arrays.jit import Flags, Floats, Hashes, Int32s, Ints
-from streamnb.model.budget import COVERED_BYTES, Budget
+from streamnb.arrays.jit import Flags, Floats, Hashes, Int32s
+from streamnb.model.budget import COVERED_BYTES, Budget, working_copies
 from streamnb.model.learning.classes import Classes
 from streamnb.model.learning.corrections import Corrections
 from streamnb.model.learning.fields import Fields, field_weights
 from streamnb.model.learning.half_life import HalfLife
 from streamnb.model.learning.keys import Withdrawn
-from streamnb.model.learning.pool import Pool, fingerprints_of
-from streamnb.model.learning.provenance import Identities, origins_of, stamps_of, times_of
+from streamnb.model.learning.pool import Pool, fingerprints_of, with_labels
+from streamnb.model.learning.provenance import Identities, origins_of, places_of, stamps_of, times_of
 from streamnb.model.learning.ranges import SETTLED, Ranges
 from streamnb.model.learning.recent import RecentSamples
 from streamnb.model.learning.row_log import RowLog
-from streamnb.model.numbering import NOWHERE, Renumbering, Shape, numbers_after, translate
+from streamnb.model.learning.tally import Tally
+from streamnb.model.numbering import NOWHERE, Kept, Renumbering, Shape, translate
 from streamnb.model.rows import Rows
 from streamnb.model.saved import Saved, State
 from streamnb.model.statistics import Statistics
 from streamnb.model.statistics.eviction import evict
-from streamnb.model.statistics.units import units_of
+from streamnb.model.statistics.units import TINY, units_of
 from streamnb.samples.batch import Positions, Samples
 from streamnb.samples.channels import VALUE, by_field
 from streamnb.samples.packed import Problem
 from streamnb.settings import ModelSettings
-
-_DENSE_COPIES = 7
-"""A fit copies the dense statistics and keeps a restore point. Fits, answers and snapshots derive arrays from them."""
-
-_SAMPLE_COPIES = 2
-"""Fits, reviews and snapshots copy the pool or the recent samples."""
-
-_COUNT_COPIES = 2
-"""A fit copies the counts of the pool's tokens, keeps a restore point, and gathers them for the margins."""
 
 _COVERED_KEYS = Budget.of(COVERED_BYTES).keys
 
@@ -49,8 +41,10 @@ class LearnResult:
     """How many keyed samples had each outcome."""
     evicted: int = 0
     """How many tokens made way."""
-    kept_fields: list[Ints] = field(default_factory=list)
-    """For each eviction of fields in turn, those that stayed."""
+    overturned: float = 0
+    """How many samples were retracted or got another label. A heavy one counts as several."""
+    kept: list[Kept] = field(default_factory=list)
+    """For each time that classes or fields went, those that stayed."""
 
 
 class LearnedState:
@@ -60,7 +54,8 @@ class LearnedState:
         self.settings = settings
         self.budget = Budget.of(settings.max_bytes)
         self.is_auto = settings.scoring == "auto"
-        """Whether it guards against strays, and keeps samples for tuning."""
+        """Whether it keeps samples for tuning."""
+        self.follows_drift = self.is_auto and settings.drift == "auto"
         self.learned = 0
         self.classes = Classes(settings.max_classes)
         self.fields = Fields(self.budget.fields)
@@ -68,10 +63,11 @@ class LearnedState:
         self.ranges = Ranges()
         self.half_life = HalfLife(settings.half_life) if settings.half_life else None
         self.pool = Pool(self.budget.pool)
-        self.recent = RecentSamples(self.budget.recent)
+        self.recent = RecentSamples(self.statistics, self.budget.recent)
         self.corrections = Corrections(self.statistics, self.budget.keys)
         self.unsaved_keys = False
         """Whether it learned keyed samples, and was then saved without them."""
+        self._tally = Tally()
         self.fitted_count_bytes = 0
         """What the last fit's copy of the token counts took, which is the best guess at the next one's."""
 
@@ -95,28 +91,34 @@ class LearnedState:
         totals = statistics.counts.totals
         spreads = statistics.moments.by_field(units_of(statistics.moments).spreads)
         # Only the whole numbers that may be codes are counted one by one.
-        coded_share = by_field(totals.tokens)[:, VALUE].sum(axis=1) / np.maximum(totals.samples.sum(axis=1), 1e-300)
+        coded_share = by_field(totals.tokens)[:, VALUE].sum(axis=1) / np.maximum(totals.samples.sum(axis=1), TINY)
         codes = coded_share * self.ranges.counts
         return self.ranges.counters(spreads, (codes - by_field(totals.distinct)[:, VALUE]) / np.maximum(codes, SETTLED))
 
-    def learn(self, samples: Samples, positions: Positions | None) -> LearnResult:
+    def learn(self, samples: Samples, positions: Positions | None, *, in_order: bool) -> LearnResult:
+        """Unless they are `in_order`, the order of the samples only says which is the latest of a key."""
         result = LearnResult(problems=dict(samples.problems))
         labels, keys = self._admit_classes(samples, result)
         self._admit_fields(samples, labels, result)
         rows = self.fields.rows_of(samples, labels)
         result.learned = int(np.count_nonzero(rows.is_labeled))
-        self.ranges.screen(rows, guard=self.is_auto)
+        serials = self.learned + np.cumsum(rows.is_labeled) - 1
+        self.ranges.widen(rows, in_order=in_order)
         rows, epochs = self._age(rows, samples, positions)
-        identities = Identities(keys, self._fingerprints(rows, samples, keys, positions), epochs)
-        if keys.any():
-            stamps = stamps_of(samples, positions, self.corrections.keyed.newest)
-            result.keys, _, withdrawn = self.corrections.resolve(rows, identities, stamps)
-            self.recent.withdraw(withdrawn.identities.keys)
-            self._add(rows, identities)
+        places = places_of(positions, serials) if in_order else None
+        identities = Identities(keys, self._fingerprints(rows, samples, keys, places), epochs)
+        withdrawn = self._resolve(rows, identities, samples, positions, result)
+        self._add(rows, identities)
+        if self.follows_drift:
+            is_timed = in_order or samples.times is not None
+            stamps = stamps_of(samples, positions, self.recent.newest) if is_timed else None
+            self.recent.follow(rows, identities, withdrawn, stamps, serials)
+        if withdrawn:
             self._withdraw(withdrawn)
-        else:
-            self._add(rows, identities)
+            usual = max(self.statistics.total_weight() / max(self.learned, 1), 1) / self.statistics.decay
+            result.overturned = withdrawn.overturned(with_labels(keys, rows.labels), usual)
         self.learned += result.learned
+        self._drop_empty_classes(result)
         self._make_room_for_copies()
         result.evicted += self._fit_in_memory()
         return result
@@ -148,18 +150,27 @@ class LearnedState:
         self._resize()
 
     def evict_fields(self, is_evicted: Flags, result: LearnResult) -> None:
-        """Forgets these fields everywhere, and notes that in `result`."""
-        if not is_evicted.any():
-            return
-        kept = np.flatnonzero(~is_evicted)
-        tokens_before = self.statistics.counts.token_count
-        self.fields = self.fields.only(kept)
-        for part in (self.statistics, self.ranges, self.corrections):
-            part.reindex(kept)
+        if is_evicted.any():
+            tokens_before = self.statistics.counts.token_count
+            self._keep(Kept(np.arange(len(self.classes)), np.flatnonzero(~is_evicted)), result)
+            result.evicted += tokens_before - self.statistics.counts.token_count
+
+    def _drop_empty_classes(self, result: LearnResult) -> None:
+        weights = self.statistics.classes.weights
+        if not weights.all():
+            self._keep(Kept(weights.nonzero()[0], np.arange(len(self.fields))), result)
+
+    def _keep(self, kept: Kept, result: LearnResult) -> None:
+        """Forgets the other classes and fields everywhere, and notes that in `result`."""
+        renumbering = kept.renumbering(self.shape)
+        sized = kept.within(self.statistics.shape)  # New classes get their room only once fields have made way.
+        self.classes = self.classes.only(kept.classes)
+        self.fields = self.fields.only(kept.fields)
         for log in self._logs:
-            log.renumber_fields(numbers_after(kept, is_evicted.size))
-        result.kept_fields.append(kept)
-        result.evicted += tokens_before - self.statistics.counts.token_count
+            log.renumber(renumbering)
+        for part in (self.statistics, self.ranges, self.corrections, self.pool):
+            part.reindex(sized)
+        result.kept.append(kept)
 
     @property
     def _logs(self) -> tuple[RowLog, ...]:
@@ -188,17 +199,28 @@ class LearnedState:
                 log["weights"][:] *= factor
         self.statistics.decay = half_life.decay
 
-    def _fingerprints(self, rows: Rows, samples: Samples, keys: Hashes, positions: Positions | None) -> Hashes:
+    def _fingerprints(self, rows: Rows, samples: Samples, keys: Hashes, places: Hashes | None) -> Hashes:
         if not self.is_auto:
-            return keys  # Only the pool reads them.
-        return fingerprints_of(rows, origins_of(samples, keys, positions, self.learned))
+            return keys  # Only the pool and the recent samples read them.
+        if places is None:
+            places = self._tally.places(rows, is_wanted=origins_of(samples, keys, np.zeros_like(keys)) == 0)
+        return fingerprints_of(rows, origins_of(samples, keys, places))
+
+    def _resolve(
+        self, rows: Rows, identities: Identities, samples: Samples, positions: Positions | None, result: LearnResult
+    ) -> Withdrawn | None:
+        """Unlabels the rows that are not the latest of their key, and returns the samples that the others replace."""
+        if not identities.keys.any():
+            return None
+        stamps = stamps_of(samples, positions, self.corrections.keyed.newest)
+        result.keys, _, withdrawn = self.corrections.resolve(rows, identities, stamps)
+        return withdrawn
 
     def _add(self, rows: Rows, identities: Identities) -> None:
         self.statistics.add(rows)
         self.corrections.settle_unkeyed(rows, identities.keys)
         if self.is_auto:
             self.pool.offer(rows, identities.fingerprints, identities.epochs)
-            self.recent.append(rows, identities.keys)
 
     def _withdraw(self, withdrawn: Withdrawn) -> None:
         rows, identities = withdrawn
@@ -211,13 +233,9 @@ class LearnedState:
         """Sheds keys if a large model is so full that the working copies of fits and answers would not fit in it."""
         keys = self.corrections.keyed.nbytes
         if keys > _COVERED_KEYS:
-            self.corrections.shed(self.budget.room_for_keys(self.nbytes - keys, self._copied_bytes()))
-
-    def _copied_bytes(self) -> int:
-        """About the most that fits, reviews, answers and snapshots take beside the model."""
-        dense = self.statistics.dense_bytes
-        samples = self.pool.log.nbytes + self.recent.log.nbytes
-        return _DENSE_COPIES * dense + _SAMPLE_COPIES * samples + _COUNT_COPIES * self.fitted_count_bytes
+            samples = self.pool.log.nbytes + self.recent.log.nbytes
+            copies = working_copies(self.statistics.dense_bytes, samples, self.fitted_count_bytes)
+            self.corrections.shed(self.budget.room_for_keys(self.nbytes - keys, copies))
 
     def _fit_in_memory(self) -> int:
         """Sheds keys and tokens that are past their share of memory. Returns how many tokens."""
@@ -235,7 +253,7 @@ class LearnedState:
         self._make_room(names, np.where(is_new, other.statistics.field_weights(), 0), result)
         return Renumbering(self.classes.find(other.classes.names), self.fields.find(names).fields)
 
-    def merge(self, other: "LearnedState", renumbering: Renumbering) -> None:
+    def merge(self, other: "LearnedState", renumbering: Renumbering) -> LearnResult:
         """Adds `other`, and uses it up. Of a key that both have, the later sample counts; among equals, the other's."""
         if self.half_life and other.half_life:
             self.half_life.align(other.half_life)
@@ -246,13 +264,16 @@ class LearnedState:
         self.statistics.merge(other.statistics, renumbering)
         self.ranges.merge(other.ranges, renumbering.fields)
         self.pool.merge(other.pool, renumbering)
-        self.recent = RecentSamples(self.budget.recent)
+        self.recent = RecentSamples(self.statistics, self.budget.recent)
         self.learned += other.learned
         self.unsaved_keys |= other.unsaved_keys
         if other.corrections.keyed.size:
             for withdrawn in self.corrections.keyed.merge(other.corrections.keyed, renumbering):
                 self._withdraw(withdrawn)
+        result = LearnResult()
+        self._drop_empty_classes(result)
         self._fit_in_memory()
+        return result
 
     def state(self, keep_samples: bool) -> State:
         state = {
@@ -285,6 +306,7 @@ class LearnedState:
         if saved.has("samples"):
             samples = saved.part("samples")
             self.pool.load(samples.part("pool"), self.shape)
-            self.recent.load(samples.part("recent"), self.shape)
+            if self.follows_drift:
+                self.recent.load(samples.part("recent"), self.shape)
             self.corrections.load(samples.part("corrections"), self.shape)
         self._fit_in_memory()

@@ -28,11 +28,10 @@ class Likelihoods(NamedTuple):
     scores: Scores
     noise: Floats  # [rows]
 
-    def add_posterior(self, prior: Floats, weight: float, probabilities: Floats) -> None:
+    def add_posterior(self, prior: Floats, weight: float, probabilities: Floats, sharpness: float = 1.0) -> None:
         """Adds `weight` times the posterior to `probabilities` [rows, classes]. `prior` is from `log_prior`."""
-        _add_posterior(
-            self.scores.padded, self.noise, prior, np.exp(prior), weight, probabilities, np.empty(prior.size)
-        )
+        scores = self.scores.padded if sharpness == 1 else sharpness * self.scores.padded
+        _add_posterior(scores, self.noise, prior, np.exp(prior), weight, probabilities, np.empty(prior.size))
 
 
 def counted_prior(estimates: Estimates) -> Floats:
@@ -69,7 +68,8 @@ class BlendedViews:
         _add_bias(scores.padded, scores.has_evidence, self._blend.bias)
         for corrector, weights in self._correctors.items():
             prior = query.estimates.derive(counted_prior)
-            _give_way(scores.padded, corrector.judges(query, weights.parameters), self._blend.yielded, prior)
+            is_met = corrector.has_met(query.estimates, weights.parameters)
+            _give_way(scores.padded, corrector.judges(query, weights.parameters), is_met, self._blend.yielded, prior)
             corrector.score(query, weights, scores)
         return Likelihoods(scores, noise)
 
@@ -163,12 +163,15 @@ def _add_bias(scores: Floats, has_evidence: Flags, bias: Floats) -> None:
 
 
 @kernel
-def _give_way(scores: Floats, is_judged: Flags, share: float, prior: Floats) -> None:
-    """Takes a share off the judged rows' scores, and off the prior that they will get."""
+def _give_way(scores: Floats, is_judged: Flags, is_met: Flags, share: float, prior: Floats) -> None:
+    """Takes a share off the judged rows' scores and the prior to come. An unmet class loses what the best met does."""
     for row in range(is_judged.size):
         if is_judged[row]:
+            best = -np.inf
             for label in range(prior.size):
-                scores[row, 0, label] -= share * (scores[row, 0, label] + prior[label])
+                best = max(best, scores[row, 0, label] + prior[label]) if is_met[label] else best
+            for label in range(prior.size):
+                scores[row, 0, label] -= share * (scores[row, 0, label] + prior[label] if is_met[label] else best)
 
 
 @kernel

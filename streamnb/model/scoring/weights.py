@@ -5,8 +5,8 @@ from typing import NamedTuple
 import numpy as np
 
 from streamnb.arrays.growing import padded
-from streamnb.arrays.jit import Floats, Ints
-from streamnb.model.numbering import NOWHERE, Renumbering, Shape
+from streamnb.arrays.jit import Floats
+from streamnb.model.numbering import NOWHERE, Kept, Renumbering, Shape
 from streamnb.model.saved import Saved, State
 from streamnb.model.views.view import Corrector, Makeup, Parameters, View, ViewWeights
 
@@ -28,8 +28,9 @@ class Blend(NamedTuple):
         by_field = padded(self.by_field, (self.general.size, shape.fields), self.general[:, None])
         return self._replace(by_field=by_field, bias=padded(self.bias, (shape.classes,)))
 
-    def reindexed(self, kept_fields: Ints) -> "Blend":
-        return self._replace(by_field=self.by_field.take(kept_fields[kept_fields < self.by_field.shape[1]], axis=1))
+    def reindexed(self, kept: Kept) -> "Blend":
+        classes, fields = kept.within(Shape(self.bias.size, self.by_field.shape[1]))
+        return self._replace(by_field=self.by_field.take(fields, axis=1), bias=self.bias[classes])
 
     def merged(self, other: "Blend", renumbering: Renumbering, share: float, field_shares: Floats) -> "Blend":
         """The average. The other has `share` of all samples, and `field_shares` of those with each of its fields."""
@@ -106,11 +107,11 @@ class Fit(NamedTuple):
     def resized(self, shape: Shape) -> "Fit":
         return self._replace(whole=self.whole.resized(shape), partial=self.partial.resized(shape))
 
-    def reindexed(self, kept_fields: Ints) -> "Fit":
+    def reindexed(self, kept: Kept) -> "Fit":
         return self._replace(
-            parameters=tuple(parameters.reindexed(kept_fields) for parameters in self.parameters),
-            whole=self.whole.reindexed(kept_fields),
-            partial=self.partial.reindexed(kept_fields),
+            parameters=tuple(parameters.reindexed(kept) for parameters in self.parameters),
+            whole=self.whole.reindexed(kept),
+            partial=self.partial.reindexed(kept),
         )
 
     def merged(self, other: "Fit", renumbering: Renumbering, shape: Shape, share: float, field_shares: Floats) -> "Fit":

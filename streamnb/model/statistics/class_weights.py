@@ -8,8 +8,8 @@ from typing import Self
 import numpy as np
 
 from streamnb.arrays.growing import padded
-from streamnb.arrays.jit import Floats, Int32s, Ints, kernel
-from streamnb.model.numbering import NOWHERE, Renumbering, Shape
+from streamnb.arrays.jit import Floats, Int32s, kernel
+from streamnb.model.numbering import NOWHERE, Kept, Renumbering, Shape
 from streamnb.model.rows import Rows
 from streamnb.model.saved import Saved, State
 from streamnb.model.statistics.statistic import less
@@ -28,8 +28,8 @@ class ClassWeights:
     def resize(self, shape: Shape) -> None:
         self.weights = padded(self.weights, (shape.classes,))
 
-    def reindex(self, kept_fields: Ints) -> None:
-        """It keeps nothing by field."""
+    def reindex(self, kept: Kept) -> None:
+        self.weights = self.weights[kept.classes]
 
     def add(self, rows: Rows) -> None:
         _update(self.weights, rows.labels, rows.weights, False)

@@ -9,7 +9,7 @@ import numpy as np
 from streamnb.arrays.growing import padded
 from streamnb.arrays.jit import Flags, Floats, Int32s, Ints, kernel
 from streamnb.model.budget import Budget
-from streamnb.model.numbering import NOWHERE, Renumbering, Shape
+from streamnb.model.numbering import NOWHERE, Kept, Renumbering, Shape
 from streamnb.model.rows import Rows
 from streamnb.model.saved import Saved, State
 from streamnb.model.statistics.blocks import blocks_of
@@ -53,8 +53,8 @@ class Moments:
         return PAIR_BYTES * self.together.counts.size
 
     def by_field(self, by_dim: Floats) -> Floats:
-        """Spreads one value for each dim over the fields, with 0 for those that are no number."""
-        return np.append(by_dim, 0)[self.dims]
+        """Spreads the last axis from the dims over the fields, with 0 for those that are no number."""
+        return padded(by_dim, (*by_dim.shape[:-1], by_dim.shape[-1] + 1)).take(self.dims, axis=-1)
 
     def field_counts(self) -> Floats:
         """The stored weight of each field's numbers."""
@@ -74,11 +74,12 @@ class Moments:
         self.alone = Sums(*(padded(sums, (shape.classes, size)) for sums in self.alone))
         self.together = PairSums(*(padded(sums, (groups, size, size)) for sums in self.together))
 
-    def reindex(self, kept_fields: Ints) -> None:
-        dims = self.dims[kept_fields]
+    def reindex(self, kept: Kept) -> None:
+        dims = self.dims[kept.fields]
         kept_dims = dims[dims != NOWHERE]
-        self.alone = self.alone.take(kept_dims)
-        self.together = self.together.take(kept_dims)
+        groups = kept.classes if self.form == PER_CLASS else slice(None)
+        self.alone = Sums(*(sums[kept.classes] for sums in self.alone.take(kept_dims)))
+        self.together = PairSums(*(sums[groups] for sums in self.together.take(kept_dims)))
         dims[dims != NOWHERE] = np.arange(kept_dims.size)
         self.dims = dims
 
@@ -98,9 +99,9 @@ class Moments:
         classes, fields, factor = renumbering
         other = other.copy()
         other.scale(factor)
-        other.reindex(np.flatnonzero(fields != NOWHERE))
+        other.reindex(Kept(np.arange(classes.size), np.flatnonzero(fields != NOWHERE)))
         numeric = fields[fields != NOWHERE][other.dims != NOWHERE]
-        self._place(np.isin(np.arange(self.dims.size), numeric) & (self.dims == NOWHERE))
+        self.place(np.isin(np.arange(self.dims.size), numeric) & (self.dims == NOWHERE))
         self._reduce(other.form)
         other._reduce(self.form)
         dims = self.dims[numeric]
@@ -115,6 +116,22 @@ class Moments:
             self.together.counts[place] += other.together.counts
             self.together.squares[place] += other.together.squares + (reach**2).sum(axis=0)[:, None]
             self.together.products[place] += other.together.products + reach.T @ reach
+
+    def place(self, fields: Flags) -> None:
+        """Gives these fields the next dims."""
+        self.dims[fields] = self.size + np.arange(np.count_nonzero(fields))
+        self.resize(Shape(len(self.alone.counts), self.dims.size))
+
+    def adopt(self, other: Self, classes: Ints) -> None:
+        """Takes over the other's moments of these classes, in the fields that both have and as far as forms allow."""
+        fields = np.flatnonzero((self.dims != NOWHERE) & (other.dims != NOWHERE))
+        mine = self.dims[fields]
+        theirs = other.dims[fields]
+        for target, source in zip(self.alone, other.alone, strict=True):
+            target[np.ix_(classes, mine)] = source[np.ix_(classes, theirs)]
+        if self.form == other.form == PER_CLASS:
+            for target, source in zip(self.together, other.together, strict=True):
+                target[np.ix_(classes, mine, mine)] = source[np.ix_(classes, theirs, theirs)]
 
     def restricted_to(self, rows: Rows) -> Self:
         return self.copy()
@@ -160,14 +177,9 @@ class Moments:
             return
         is_unplaced = np.zeros(self.dims.size, np.bool_)
         if _find_unplaced(rows.numbers, rows.labels, self.dims, is_unplaced):
-            self._place(is_unplaced)
+            self.place(is_unplaced)
         blocks = blocks_of(rows.numbers, self.dims, self.size, rows.labels)
         add_rows(self.alone, self.together, self.form, blocks, rows, sign)
-
-    def _place(self, fields: Flags) -> None:
-        """Gives these fields the next dims."""
-        self.dims[fields] = self.size + np.arange(np.count_nonzero(fields))
-        self.resize(Shape(len(self.alone.counts), self.dims.size))
 
     def _reduce(self, form: int) -> None:
         """Pools or drops the covariances, if `form` is a smaller one than its own."""

@@ -3,8 +3,8 @@
 from collections.abc import Callable
 from typing import Protocol, Self
 
-from streamnb.arrays.jit import Ints, inlined
-from streamnb.model.numbering import Renumbering, Shape
+from streamnb.arrays.jit import inlined
+from streamnb.model.numbering import Kept, Renumbering, Shape
 from streamnb.model.rows import Rows
 from streamnb.model.saved import Saved, State
 
@@ -22,8 +22,8 @@ class Statistic(Protocol):
     def resize(self, shape: Shape) -> None:
         """Makes room for new classes and fields."""
 
-    def reindex(self, kept_fields: Ints) -> None:
-        """Drops the other fields, and numbers these in their order."""
+    def reindex(self, kept: Kept) -> None:
+        """Drops the other classes and fields, and numbers these in their order."""
 
     def add(self, rows: Rows) -> None: ...
 

@@ -1,5 +1,6 @@
 """All the statistics of a model, kept in step."""
 
+import math
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
 from copy import copy
@@ -7,15 +8,19 @@ from typing import Self
 
 import numpy as np
 
-from streamnb.arrays.jit import Floats, Ints
-from streamnb.model.numbering import Renumbering, Shape
+from streamnb.arrays.jit import Floats
+from streamnb.model.numbering import Kept, Renumbering, Shape
 from streamnb.model.rows import Rows
 from streamnb.model.saved import Saved, State
 from streamnb.model.statistics.class_weights import ClassWeights
+from streamnb.model.statistics.fences import Fences
 from streamnb.model.statistics.moments import Moments
 from streamnb.model.statistics.statistic import Statistic
 from streamnb.model.statistics.token_counts import TokenCounts
 from streamnb.settings import ModelSettings
+
+MAX_SAY = 50.0
+"""Under auto scoring a longer text counts as so many words in all, so that a pasted log is still one sample."""
 
 
 class Statistics:
@@ -24,8 +29,10 @@ class Statistics:
     def __init__(self, settings: ModelSettings) -> None:
         self.settings = settings
         self.classes = ClassWeights()
-        self.counts = TokenCounts()
+        self.counts = TokenCounts(MAX_SAY if settings.scoring == "auto" else math.inf)
         self.moments = Moments.empty(settings)
+        self.fences: Fences | None = None
+        """Until there are any, the moments take every number as it is."""
         self.decay = 1.0
         """What a stored weight is worth. A half-life lowers this, and so touches no count."""
 
@@ -69,18 +76,24 @@ class Statistics:
         if shape != self.shape:
             for part in self._parts.values():
                 part.resize(shape)
+            self.fences = self.fences and self.fences.resized(shape.fields)
 
-    def reindex(self, kept_fields: Ints) -> None:
+    def reindex(self, kept: Kept) -> None:
         for part in self._parts.values():
-            part.reindex(kept_fields)
+            part.reindex(kept)
+        self.fences = self.fences and self.fences.only(kept.fields)
+
+    def fenced(self, rows: Rows) -> Rows:
+        """The rows as the moments take them."""
+        return self.fences.applied_to(rows) if self.fences else rows
 
     def add(self, rows: Rows) -> None:
         for part in self._parts.values():
-            part.add(rows)
+            part.add(self.fenced(rows) if part is self.moments else rows)
 
     def remove(self, rows: Rows) -> None:
         for part in self._parts.values():
-            part.remove(rows)
+            part.remove(self.fenced(rows) if part is self.moments else rows)
 
     def scale(self, factor: float) -> None:
         for part in self._parts.values():
@@ -89,6 +102,8 @@ class Statistics:
     def merge(self, other: Self, renumbering: Renumbering) -> None:
         for name, part in self._parts.items():
             part.merge(other._parts[name], renumbering)
+        if other.fences:
+            self.fences = (self.fences or Fences.closed(self.shape.fields)).joined(other.fences, renumbering.fields)
 
     def emptied(self) -> Self:
         """Statistics of the same shape and decay, with no samples."""
@@ -114,9 +129,11 @@ class Statistics:
             yield
 
     def state(self) -> State:
-        return {"decay": self.decay} | {name: part.state() for name, part in self._parts.items()}
+        parts = {name: part.state() for name, part in self._parts.items()}
+        return {"decay": self.decay, "fences": self.fences and self.fences.state()} | parts
 
     def load(self, saved: Saved, shape: Shape) -> None:
         self.decay = saved.number("decay", 1e-100, 1e100)
+        self.fences = Fences.load(saved.part("fences"), shape.fields) if saved.has("fences") else None
         for name, part in self._parts.items():
             part.load(saved.part(name), shape)

@@ -1,5 +1,6 @@
 """How often each token occurred in each class."""
 
+import math
 from collections.abc import Callable
 from copy import deepcopy
 from typing import Self
@@ -9,7 +10,7 @@ import numpy as np
 from streamnb.arrays.growing import LARGE, grown, padded, release
 from streamnb.arrays.hashing import EMPTY, HashIndex, empty_slots, slots_for
 from streamnb.arrays.jit import Flags, Ints
-from streamnb.model.numbering import NOWHERE, Renumbering, Shape, numbers_after, translate
+from streamnb.model.numbering import NOWHERE, Kept, Renumbering, Shape, translate
 from streamnb.model.rows import Rows
 from streamnb.model.saved import Saved, State
 from streamnb.model.statistics.token_table import (
@@ -41,7 +42,9 @@ _MOST_ROOM = 2.25
 class TokenCounts:
     """The statistic that sums the weight of each token in each class. It owns the arrays of `token_table`."""
 
-    def __init__(self) -> None:
+    def __init__(self, max_say: float = math.inf) -> None:
+        self.max_say = max_say
+        """The most that one sample's tokens in one column count for together."""
         hashes = np.empty(0, np.uint64)
         numbers = np.empty(0, np.int32)
         self.vocabulary = Vocabulary(
@@ -90,18 +93,21 @@ class TokenCounts:
             padded(self.totals.distinct, (columns,)),
         )
 
-    def reindex(self, kept_fields: Ints) -> None:
-        columns = self.entries().columns
-        columns[:] = translate(columns, columns_of(numbers_after(kept_fields, self.shape.fields)))
-        count = column_count(kept_fields.size)
-        self.totals = Totals(
-            np.zeros((count, self.shape.classes)), self.totals.samples[kept_fields], np.zeros(count, np.int64)
-        )
-        self.keep_tokens(columns != NOWHERE)
+    def reindex(self, kept: Kept) -> None:
+        entries = self.entries()
+        renumbering = kept.renumbering(self.shape)
+        entries.columns[:] = translate(entries.columns, columns_of(renumbering.fields))
+        entries.labels[:] = translate(entries.labels, renumbering.classes)
+        entries.counts[entries.labels == NOWHERE] = 0
+        count = column_count(kept.fields.size)
+        samples = self.totals.samples[np.ix_(kept.fields, kept.classes)]
+        self.totals = Totals(np.zeros((count, kept.classes.size)), samples, np.zeros(count, np.int64))
+        self.keep_tokens(entries.columns != NOWHERE)
 
     def add(self, rows: Rows) -> None:
         row = 0
-        while (row := add_rows(*self._table, rows.tokens, rows.spellings, rows.labels, rows.weights, row)) < rows.size:
+        cells_and_labels = (rows.tokens, rows.spellings, rows.labels, rows.weights)
+        while (row := add_rows(*self._table, *cells_and_labels, self.max_say, row)) < rows.size:
             cells = int(rows.tokens.starts[row + 1] - rows.tokens.starts[row])
             cells = max(cells, min(int(rows.tokens.starts[-1] - rows.tokens.starts[row]), _AHEAD))
             self._reserve(tokens=cells, pairs=cells, text=cells * MAX_SPELLING)
@@ -109,7 +115,7 @@ class TokenCounts:
     def remove(self, rows: Rows) -> None:
         """Takes no more than there is: a token may have been evicted since it was added."""
         self.has_removed = True
-        remove_rows(self.vocabulary, self.pairs, self.totals, rows.tokens, rows.labels, rows.weights)
+        remove_rows(self.vocabulary, self.pairs, self.totals, rows.tokens, rows.labels, rows.weights, self.max_say)
 
     def scale(self, factor: float) -> None:
         self.totals.samples[:] *= factor
@@ -118,6 +124,7 @@ class TokenCounts:
 
     def merge(self, other: Self, renumbering: Renumbering) -> None:
         classes, fields, factor = renumbering
+        self.max_say = max(self.max_say, other.max_say)  # So that withdrawing a sample of either leaves none of it.
         theirs = other.entries()
         entries = theirs._replace(
             columns=translate(theirs.columns, columns_of(fields)),
@@ -151,7 +158,7 @@ class TokenCounts:
         starts, _, hashes = rows.tokens
         index = HashIndex()
         index.number(hashes[starts[0] : starts[-1]])
-        copy = type(self)()
+        copy = type(self)(self.max_say)
         copy.resize(self.shape)
         done = 0
         while (done := copy_tokens(*copy._table, self.vocabulary, self.pairs, index.hashes, done)) < index.size:
@@ -182,10 +189,12 @@ class TokenCounts:
             },
             "pairs": {"tokens": entries.tokens, "labels": entries.labels, "counts": entries.counts},
             "token_totals": {name: totals[:, channel] for channel, name in enumerate(CHANNEL_NAMES)},
+            "max_say": self.max_say,
             "sample_totals": self.totals.samples,
         }
 
     def load(self, saved: Saved, shape: Shape) -> None:
+        self.max_say = saved.number("max_say", 1, math.inf)
         self.resize(shape)
         self._take_over(_checked_entries(saved.part("tokens"), saved.part("pairs"), shape))
         for name in saved.channels:

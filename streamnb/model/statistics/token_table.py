@@ -146,6 +146,15 @@ def _open_token(words: Vocabulary, used: Ints, token_hash: U64, column: int, spe
     return wide(words.slots[slot])
 
 
+@inlined
+def _share_of_each(tokens: Tokens, row: int, first: int, max_say: float) -> float:
+    """What each of a column's tokens from cell `first` on counts for, so that they add up to `max_say` at most."""
+    stop = first + 1
+    while stop < tokens.starts[row + 1] and tokens.columns[stop] == tokens.columns[first]:
+        stop += 1
+    return min(max_say / (stop - first), 1.0)
+
+
 @kernel
 def add_rows(
     words: Vocabulary,
@@ -156,6 +165,7 @@ def add_rows(
     spellings: Spellings,
     labels: Int32s,
     weights: Floats,
+    max_say: float,
     first: int,
 ) -> int:
     """Counts the rows from `first` on, and returns the first that it has no room for."""
@@ -163,6 +173,8 @@ def add_rows(
         label = wide(labels[row])
         weight = weights[row]
         field = NOWHERE
+        previous = NOWHERE
+        share = weight
         if label == NOWHERE or weight == 0:
             continue
         cells = tokens.starts[row + 1] - tokens.starts[row]
@@ -182,8 +194,11 @@ def add_rows(
                 start = spellings.starts[cell] if spellings.starts.size else NO_SPELLING
                 spelling = spellings.text[:0] if start == NO_SPELLING else spellings.text[start:]
                 pair = _open_pair(words, pairs, totals, used, token, column, label, spelling)
-            pairs.counts[U64(pair)] += weight
-            totals.tokens[U64(column), U64(label)] += weight
+            if cells > max_say and column != previous:
+                previous = column
+                share = weight * _share_of_each(tokens, row, wide(cell), max_say)
+            pairs.counts[U64(pair)] += share
+            totals.tokens[U64(column), U64(label)] += share
             if field_of(column) != field:
                 field = field_of(column)
                 totals.samples[U64(field), U64(label)] += weight
@@ -192,7 +207,7 @@ def add_rows(
 
 @kernel
 def remove_rows(
-    words: Vocabulary, pairs: Pairs, totals: Totals, tokens: Tokens, labels: Int32s, weights: Floats
+    words: Vocabulary, pairs: Pairs, totals: Totals, tokens: Tokens, labels: Int32s, weights: Floats, max_say: float
 ) -> None:
     """Subtracts the rows' counts. A pair that reaches 0 stays in the table until `compact`."""
     for row in range(labels.size):
@@ -200,17 +215,22 @@ def remove_rows(
         if label == NOWHERE:
             continue
         field = NOWHERE
+        previous = NOWHERE
+        share = weights[row]
         for cell in range(tokens.starts[row], tokens.starts[row + 1]):
             column = tokens.columns[cell]
             if column == NOWHERE:
                 continue
+            if tokens.starts[row + 1] - tokens.starts[row] > max_say and column != previous:
+                previous = column
+                share = weights[row] * _share_of_each(tokens, row, cell, max_say)
             if field_of(column) != field:
                 field = field_of(column)
                 totals.samples[field, label] = less(totals.samples[field, label], weights[row])
             pair = pairs.slots[find_slot(pairs.slots, pairs.hashes, _pair_hash(tokens.hashes[cell], label))]
             if pair == EMPTY or pairs.counts[pair] == 0:
                 continue
-            taken = min(pairs.counts[pair], weights[row])
+            taken = min(pairs.counts[pair], share)
             pairs.counts[pair] = less(pairs.counts[pair], taken)
             totals.tokens[column, label] = less(totals.tokens[column, label], taken)
             if pairs.counts[pair] == 0 and not has_count(words, pairs, wide(pairs.tokens[pair])):

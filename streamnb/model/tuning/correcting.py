@@ -1,10 +1,10 @@
 """The second step of a fit: trains the corrector on the blend's held-out scores, and keeps it if it gains."""
 
-from functools import cached_property
+from functools import cached_property, partial
 
 import numpy as np
 
-from streamnb.arrays.jit import Floats, Singles
+from streamnb.arrays.jit import Floats, Ints, Singles
 from streamnb.model.rows import Rows
 from streamnb.model.scoring.scorer import BlendedViews, counted_prior
 from streamnb.model.scoring.weights import Blend, Fit
@@ -42,36 +42,36 @@ def corrected(fit: Fit, statistics: Statistics, training: Training, partial_rows
     if np.count_nonzero(training.importance) < LEAST_ROWS:
         return fit
     spare_bytes = training.pool.max_bytes - fit.nbytes
-    train = corrector.fit(training.pool._replace(max_bytes=spare_bytes, baseline=lambda: _baseline(fit, training)))
+    train = corrector.fit(training.pool._replace(max_bytes=spare_bytes, baseline=partial(_baseline, fit, training)))
     if train is None:
         return fit
     prior = statistics.classes.weights / statistics.classes.weights.sum()
     is_tested = training.folds.first(TESTED_ROWS)
     whole = _Trial(fit.whole, training.pool.rows, training.folds.importance(2 * TESTED_ROWS, is_tested), prior)
-    partial = _Trial(fit.partial, partial_rows, training.folds.importance(PARTIAL_ROWS, is_tested), prior)
+    gappy = _Trial(fit.partial, partial_rows, training.folds.importance(PARTIAL_ROWS, is_tested), prior)
     if not whole.weights.any():
         return fit
     for fold in training.folds.each(whole.weights > 0):
         parameters = train(training.importance * ~fold.is_held, statistics)
-        for trial in (whole, partial):
+        for trial in (whole, gappy):
             trial.score(fold, fit._replace(parameters=training.without(fold)), corrector, parameters)
     if whole.gain < LEAST_GAIN:
         return fit
     return fit._replace(
         parameters=(*fit.parameters[:place], train(training.importance, statistics), *fit.parameters[place + 1 :]),
         whole=whole.blend(place),
-        partial=partial.blend(place),
+        partial=gappy.blend(place),
     )
 
 
-def _baseline(fit: Fit, training: Training) -> Singles:
+def _baseline(fit: Fit, training: Training, classes: Ints) -> Singles:
     pool = training.pool
-    baseline = np.zeros((pool.classes, pool.rows.size), np.float32)
+    baseline = np.zeros((classes.size, pool.rows.size), np.float32)
     for fold in training.folds.each(training.importance > 0):
         held = fold.is_held.nonzero()[0]
         views = BlendedViews(fold.estimates, fit._replace(parameters=training.without(fold)), fit.whole)
         for span, query in fold.estimates.queries(pool.rows.take(held)):
-            baseline[:, held[span]] = HEAD_START * _with_prior(views.score(query).scores, fold.estimates).T
+            baseline[:, held[span]] = HEAD_START * _with_prior(views.score(query).scores, fold.estimates).T[classes]
     # Rounding in sums depends on the order of samples, and the least difference could grow other trees.
     return np.round(baseline * 32) / np.float32(32)
 
@@ -98,10 +98,12 @@ class _Trial:
             blended = _with_prior(views.score(query).scores, fold.estimates)
             own = Scores.of(query)
             corrector.score(query, ViewWeights(np.ones(1), np.zeros(1, np.int32), parameters), own)
-            is_judged = corrector.judges(query, parameters)[:, None]
-            features = np.stack([blended * is_judged, own.values[:, 0]], axis=2)
+            is_met = corrector.has_met(fold.estimates, parameters)
+            yielding = np.where(is_met, blended, blended[:, is_met].max(axis=1, keepdims=True))
+            yielding *= corrector.judges(query, parameters)[:, None]
+            features = np.stack([yielding, own.values[:, 0]], axis=2)
             weights = self.weights[held[span]]
-            self._parts.append(Examples.of(features, blended * ~is_judged, _START, query.rows.labels, weights))
+            self._parts.append(Examples.of(features, blended - yielding, _START, query.rows.labels, weights))
 
     @property
     def gain(self) -> float:

@@ -1,18 +1,23 @@
 """Fits the blend: each fold of the pool is scored by the statistics less that fold."""
 
 from collections.abc import Iterator
+from typing import NamedTuple, Self
 
 import numpy as np
 
+from streamnb.arrays.hashing import hash_names
 from streamnb.arrays.jit import Flags, Floats, Hashes
+from streamnb.model.learning.common_fields import common_fields
 from streamnb.model.learning.pool import Draw
+from streamnb.model.learning.state import LearnedState
 from streamnb.model.numbering import NOWHERE
-from streamnb.model.rows import Rows
+from streamnb.model.rows import Rows, without_fields
+from streamnb.model.scoring.scorer import counted_prior
 from streamnb.model.scoring.weights import Blend, Fit
 from streamnb.model.statistics import Statistics
 from streamnb.model.tuning.correcting import corrected
 from streamnb.model.tuning.examples import CANDIDATES, Examples
-from streamnb.model.tuning.folds import Fold, Folds, with_fields_hidden, without_fields
+from streamnb.model.tuning.folds import Fold, Folds, with_fields_hidden
 from streamnb.model.tuning.layout import WeightLayout
 from streamnb.model.tuning.newton import allow_for_noise, minimise
 from streamnb.model.tuning.training import Training
@@ -31,18 +36,35 @@ ROWS_PER_SIGNED = 5
 MAX_ROWS = 2500
 """How many of the pool's rows are scored."""
 
+SPARE_FIELDS = 16
+"""So many uncommon fields get weights and trees of their own, since one of them may mark a rare class."""
+
 MAX_CELLS = 5_000_000
 """How many scores are held: one for each slot of each candidate of each row."""
 
 
-def fit(
-    statistics: Statistics, views: tuple[View, ...], draw: Draw, field_hashes: Hashes, is_counter: Flags, max_bytes: int
-) -> Fit:
+class FieldFacts(NamedTuple):
+    """What a fit needs to know of the fields, beside their statistics."""
+
+    hashes: Hashes  # [fields] of their names, as tokens hold them
+    loose_hashes: Hashes  # [fields] the same whatever their case
+    is_counter: Flags  # [fields]
+
+    @classmethod
+    def of(cls, learned: LearnedState) -> Self:
+        names = learned.fields.names
+        is_counter = learned.counters() & learned.ranges.are_whole_or_times()
+        return cls(hash_names(names), hash_names([name.strip().casefold() for name in names]), is_counter)
+
+
+def fit(statistics: Statistics, views: tuple[View, ...], draw: Draw, fields: FieldFacts, max_bytes: int) -> Fit:
     """`statistics` is a copy, and needs to know only the pool's tokens. `max_bytes` is for the views' parameters.
 
     The whole blend and the corrector are fitted without the fields that are counters, and give them no weight.
     """
-    layout = WeightLayout.of(statistics, views)
+    is_counter = fields.is_counter
+    is_common = common_fields(draw.rows, statistics.shape.fields, SPARE_FIELDS)
+    layout = WeightLayout.of(statistics, views, is_common)
     classes = statistics.classes.weights.copy()
     folds = Folds(statistics, draw)
     affordable = MAX_CELLS // max(min(classes.size, CANDIDATES) * layout.start.size, classes.size)
@@ -51,10 +73,10 @@ def fit(
         return layout.unfitted(classes.size)
 
     rows = without_fields(draw.rows, is_counter)
-    pool = TrainingSet(rows, folds.shuffled(), layout.is_long_text, classes.size, max_bytes)
+    pool = TrainingSet(rows, folds.shuffled(), layout.is_long_text, is_common, classes.size, max_bytes)
     training = Training(views, pool, folds)
     has_partial = np.count_nonzero(statistics.field_weights()) > 1 or is_counter.any()
-    versions = [rows, with_fields_hidden(draw, field_hashes)] if has_partial else [rows]
+    versions = [rows, with_fields_hidden(draw, fields.loose_hashes)] if has_partial else [rows]
     held_out = [_HeldOut(layout, version, weights) for version in versions]
     for fold in folds.each(weights > 0):
         for scores in held_out:
@@ -78,7 +100,7 @@ class _HeldOut:
         chosen = np.flatnonzero(fold.is_held & (self._weights > 0))
         # A class with no row here would only ever be a wrong answer, and its bias would sink.
         has_rows = np.bincount(self._rows.labels, self._weights, fold.estimates.classes) > 0
-        prior = np.where(has_rows, np.log1p(fold.estimates.statistics.class_weights()), -np.inf)
+        prior = np.where(has_rows, counted_prior(fold.estimates), -np.inf)
         slots = self._layout.start.size
         for span, query in fold.estimates.queries(self._rows.take(chosen), max(slots // 2, 1)):
             scores = Scores.of(query, slots)

@@ -1,6 +1,6 @@
 """Deals the pool's rows into folds, weighs them for a fit, and holds each fold out of the statistics in turn."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from typing import NamedTuple
 
 import numpy as np
@@ -10,14 +10,14 @@ from streamnb.arrays.jit import Flags, Floats, Hashes, Int32s, Ints
 from streamnb.arrays.ragged import for_each_cell
 from streamnb.model.learning.pool import Draw, places_in_class
 from streamnb.model.numbering import NOWHERE
-from streamnb.model.rows import Rows
+from streamnb.model.rows import Rows, with_hidden
 from streamnb.model.statistics import Statistics
 from streamnb.model.statistics.units import TINY, units_of
 from streamnb.model.views.estimates import Estimates
 from streamnb.model.views.profiles import ProfileCache
-from streamnb.samples.channels import field_of
 
 FOLDS = 5
+HEAVIEST = 10
 SCRATCH_CACHE_BYTES = 2**23
 
 
@@ -43,7 +43,7 @@ class Folds:
 
     def shuffled(self) -> Ints:
         """An order that looks random, and depends on nothing but what the rows hold."""
-        return np.lexsort((self._draw.stand_for, self._draw.rows.labels, self._ranks))
+        return self._ranks.argsort(kind="stable")
 
     def first(self, rows: int) -> Flags:
         """Which rows are in as few folds as hold so many."""
@@ -66,7 +66,7 @@ class Folds:
         """
         labels = self._draw.rows.labels
         is_used = self._numbers != NOWHERE if among is None else among
-        weights = np.where(is_used, self._draw.stand_for, 0)
+        weights = np.where(is_used, _tempered(self._draw.stand_for, self._draw.rows.weights), 0)
         if np.unique(labels[weights > 0]).size < 2:
             return np.zeros(labels.size)
         places = places_in_class(np.where(is_used, labels, NOWHERE), self._ranks)
@@ -74,6 +74,14 @@ class Folds:
         weights = weights / np.maximum(np.bincount(labels, weights)[labels], TINY) * self._class_weights[labels]
         scaled: Floats = weights / max(weights.sum(), TINY) * np.count_nonzero(weights)
         return scaled
+
+
+def _tempered(stand_for: Floats, weights: Floats) -> Floats:
+    """A few rows that are copied over and over count as no more than the next heaviest, or they would steer the fit."""
+    if weights.size < 20 * HEAVIEST:
+        return stand_for
+    tempered: Floats = stand_for * np.minimum(np.partition(weights, -HEAVIEST)[-HEAVIEST] / weights, 1)
+    return tempered
 
 
 def _turns_and_ranks(draw: Draw) -> tuple[Ints, Floats]:
@@ -110,19 +118,4 @@ def with_fields_hidden(draw: Draw, field_hashes: Hashes) -> Rows:
         hidden: Flags = dice / 2.0**64 < 0.1 + 0.7 * (seeds / 2.0**64)
         return hidden
 
-    return _hidden(draw.rows, is_hidden)
-
-
-def without_fields(rows: Rows, is_left_out: Flags) -> Rows:
-    return _hidden(rows, lambda _, fields: is_left_out[fields]) if is_left_out.any() else rows
-
-
-def _hidden(rows: Rows, is_hidden: Callable[[Ints, Int32s], Flags]) -> Rows:
-    """`is_hidden` is given where the rows start and each cell's field, for the tokens and then for the numbers."""
-    tokens = rows.tokens
-    numbers = rows.numbers
-    columns = tokens.columns[: tokens.starts[-1]].copy()
-    columns[is_hidden(tokens.starts, field_of(columns))] = NOWHERE
-    fields = numbers.fields[: numbers.starts[-1]].copy()
-    fields[is_hidden(numbers.starts, fields)] = NOWHERE
-    return rows._replace(tokens=tokens._replace(columns=columns), numbers=numbers._replace(fields=fields))
+    return with_hidden(draw.rows, is_hidden)

@@ -8,8 +8,9 @@ from streamnb.arrays.jit import Flags, Floats, Int32s, Ints
 from streamnb.model.numbering import NOWHERE
 from streamnb.model.scoring.weights import Blend, Fit, starting_weights
 from streamnb.model.statistics import Statistics
+from streamnb.model.statistics.units import TINY
 from streamnb.model.views.view import NUMBERS, Corrector, Makeup, View
-from streamnb.samples.channels import CHANNEL_COUNT, WORD, by_field
+from streamnb.samples.channels import CHANNEL_COUNT, COARSE, WORD, by_field
 
 MAX_OWN_WEIGHTS = 128
 """With more categories, histograms and numbers than this, each view has one weight for all its fields."""
@@ -32,12 +33,13 @@ class WeightLayout(NamedTuple):
     is_long_text: Flags  # [fields]
 
     @classmethod
-    def of(cls, statistics: Statistics, views: tuple[View, ...]) -> Self:
+    def of(cls, statistics: Statistics, views: tuple[View, ...], is_common: Flags | bool = True) -> Self:
+        """Only the fields that are common can have weights of their own."""
         amounts = _amounts(statistics)
         samples = statistics.counts.totals.samples.sum(axis=1)
-        presence = np.minimum(amounts, samples[:, None]) / max(statistics.classes.weights.sum(), np.finfo(float).tiny)
+        presence = np.minimum(amounts, samples[:, None]) / max(statistics.classes.weights.sum(), TINY)
         is_long_text = (amounts[:, WORD] >= LONG_TEXT * samples) & (samples > 0)
-        has_own = _has_own_weights(presence, is_long_text)
+        has_own = _has_own_weights(presence * np.reshape(is_common, (-1, 1)), is_long_text & is_common)
         starting = starting_weights(views, _makeup(presence, has_own[:, WORD]))
         slots, slot_views = _number_slots(views, presence > 0, has_own)
         return cls(views, slots, starting, starting[slot_views], is_long_text)
@@ -58,7 +60,8 @@ class WeightLayout(NamedTuple):
 def _amounts(statistics: Statistics) -> Floats:
     """[fields, channels and NUMBERS] the stored weight of each field's tokens, and of its numbers."""
     tokens = by_field(statistics.counts.totals.tokens.sum(axis=1))
-    return np.column_stack([tokens, statistics.moments.field_counts()])
+    # The moments may hold only a sample of the numbers, and each has a coarse bin.
+    return np.column_stack([tokens, tokens[:, COARSE] * (statistics.moments.dims != NOWHERE)])
 
 
 def _has_own_weights(presence: Floats, is_long_text: Flags) -> Flags:

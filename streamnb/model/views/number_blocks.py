@@ -29,7 +29,7 @@ def densities(estimates: Estimates, estimator: Estimator) -> Densities:
 
 def number_blocks(query: Query, estimator: Estimator) -> NumberBlocks:
     model = query.estimates.derive(densities, estimator)
-    numbers = query.rows.numbers
+    numbers = query.estimates.statistics.fenced(query.rows).numbers
     size = query.rows.size
     cells = numbers.starts[-1] - numbers.starts[0]
     blocks = blocks_of(numbers, model.dims, model.fields.size, np.zeros(size, np.int32))

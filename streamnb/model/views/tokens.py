@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from streamnb.arrays.jit import Flags, Floats, Hashes, Int32s, kernel
+from streamnb.arrays.jit import Flags, Floats, Hashes, Int32s, Ints, kernel
 from streamnb.arrays.logarithm import fast_log
 from streamnb.arrays.ragged import for_each_cell, rows_of_cells
 from streamnb.model.numbering import NOWHERE
@@ -20,6 +20,9 @@ from streamnb.samples.evidence import Tokens
 
 _MAX_GATHERED = 2**16
 """How many counts to gather at once, so that they stay in the processor's cache."""
+
+_NEWCOMER = 5
+"""A class of fewer samples, and of under a hundredth of all, has had no say in the weights."""
 
 _MAX_SPELLED = 2**12
 """How many unknown words to read at once, so that their parts take bounded memory."""
@@ -147,7 +150,24 @@ class FusedTokenViews:
             for channel, span, counted in _counted_by_channel(estimates, own[order], np.bincount(channels).tolist()):
                 for view, weights in self._by_channel[channel].items():
                     view.add_profiles(counted, estimates, weights, sums[span])
+                _hold_back(estimates.derive(_newcomers), counted, sums[span])
             profiles[first + order, : estimates.classes] = sums
+
+
+def _newcomers(estimates: Estimates) -> Ints:
+    statistics = estimates.statistics
+    if statistics.settings.scoring != "auto":
+        return np.empty(0, np.int64)
+    weights = statistics.class_weights()
+    return np.flatnonzero((weights < _NEWCOMER) & (weights < 0.01 * weights.sum()))
+
+
+def _hold_back(newcomers: Ints, tokens: CountedTokens, profiles: Floats) -> None:
+    """A token that a newcomer lacks does not speak for it, as it would under a weight that is negative."""
+    if newcomers.size:
+        usual = np.einsum("tc,tc->t", profiles, tokens.shares[tokens.fields])[:, None]
+        own = profiles[:, newcomers]
+        profiles[:, newcomers] = np.where(tokens.counts[:, newcomers] > 0, own, np.minimum(own, usual))
 
 
 def _counted_by_channel(

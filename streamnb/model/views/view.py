@@ -7,7 +7,7 @@ from typing import NamedTuple, Self
 import numpy as np
 
 from streamnb.arrays.jit import Flags, Floats, Int32s, Ints, Singles
-from streamnb.model.numbering import NOWHERE, Renumbering, Shape, numbers_after
+from streamnb.model.numbering import NOWHERE, Kept, Renumbering, Shape, numbers_after
 from streamnb.model.rows import Rows
 from streamnb.model.saved import Saved, State
 from streamnb.model.statistics import Statistics
@@ -33,8 +33,8 @@ class Parameters:
     def nbytes(self) -> int:
         return 0
 
-    def reindexed(self, kept_fields: Ints) -> Self:
-        """For the model after an eviction. Fields may have come since the fit, and classes too."""
+    def reindexed(self, kept: Kept) -> "Parameters":
+        """For the model after classes or fields have gone. Others may have come since the fit."""
         return self
 
     def merged(self, other: Self, renumbering: Renumbering, shape: Shape, share: float) -> "Parameters":
@@ -55,10 +55,11 @@ class TrainingSet(NamedTuple):
     rows: Rows
     order: Ints  # [rows] a shuffle that depends on nothing but what they hold
     is_long_text: Flags  # [fields]
+    is_common: Flags  # [fields]
     classes: int
     max_bytes: int  # for the parameters
-    baseline: Callable[[], Singles] | None = None
-    """For a Corrector: [classes, rows] the scores that it is to add to, each row's as if that had not been learned."""
+    baseline: Callable[[Ints], Singles] | None = None
+    """For a Corrector: [the classes given, rows] the scores to add to, each row's as if that had not been learned."""
 
 
 Trainer = Callable[[Floats, Statistics], Parameters]
@@ -142,6 +143,10 @@ class Corrector(View):
     @abstractmethod
     def judges(self, query: Query, parameters: Parameters) -> Flags:
         """[rows] whether it adds anything to each."""
+
+    @abstractmethod
+    def has_met(self, estimates: Estimates, parameters: Parameters) -> Flags:
+        """[classes] It gives any other class its best score, and that class keeps its odds against the best met."""
 
 
 def log_odds(scores: Scores, rivals: Int32s) -> Floats:

@@ -5,8 +5,8 @@ from typing import NamedTuple, Self
 import numpy as np
 
 from streamnb.arrays.hashing import HashIndex
-from streamnb.arrays.jit import Int32s, Singles
-from streamnb.model.numbering import Renumbering, Shape
+from streamnb.arrays.jit import Int32s, Ints, Singles
+from streamnb.model.numbering import Kept, Renumbering, Shape
 from streamnb.model.saved import Saved, State
 from streamnb.model.views.view import Parameters
 
@@ -37,6 +37,9 @@ class MarginTable(NamedTuple):
     @property
     def nbytes(self) -> int:
         return _INDEX_BYTES * self.keys.size + self.margins.nbytes
+
+    def only(self, classes: Ints) -> Self:
+        return self._replace(margins=self.margins.take(classes[classes < self.margins.shape[1]], axis=1))
 
     def state(self) -> State:
         return {"hashes": self.keys.hashes, "margins": self.margins}
@@ -70,6 +73,13 @@ class Margins(Parameters):
     @property
     def nbytes(self) -> int:
         return self.words.nbytes + self.parts.nbytes + self.spreads.nbytes
+
+    def reindexed(self, kept: Kept) -> Self:
+        classes = kept.classes[kept.classes < self.spreads.shape[1]]
+        if classes.size == self.spreads.shape[1]:
+            return self
+        spreads = self.spreads.take(classes, axis=1)
+        return type(self)(self.words.only(classes), self.parts.only(classes), spreads, self.per_vote, self.room)
 
     def merged(self, other: Self, renumbering: Renumbering, shape: Shape, share: float) -> Self:
         words = _Union(self.words.keys, other.words.keys, renumbering.classes, shape.classes, share)

@@ -8,6 +8,7 @@ from streamnb.arrays.hashing import U64
 from streamnb.arrays.jit import Floats, Hashes, Ints, Singles, kernel, vector_kernel
 from streamnb.model.statistics import Statistics
 from streamnb.model.statistics.spreads import spreads_of
+from streamnb.model.statistics.units import TINY
 from streamnb.model.views.linear.features import Lists, TextFeatures, text_features
 from streamnb.model.views.linear.margins import Margins, MarginTable
 from streamnb.model.views.linear.svm import Targets, solve
@@ -62,7 +63,7 @@ def _spreads_and_worth_of_votes(statistics: Statistics, hashes: Hashes, margins:
     counts = statistics.counts
     spreads, totals = spreads_of(counts, hashes)
     class_words = by_field(counts.totals.tokens)[:, WORD].sum(axis=0)
-    shares = class_words / max(class_words.sum(), np.finfo(float).tiny)
+    shares = class_words / max(class_words.sum(), TINY)
     return spreads, max(_regress_on_votes(margins, spreads, statistics.decay * totals, shares), 0.0)
 
 
@@ -90,9 +91,9 @@ def _add_parts(word_parts: Lists, of_parts: Singles, of_words: Singles) -> None:
 
 @vector_kernel
 def _regress_on_votes(margins: Singles, spreads: Singles, totals: Floats, shares: Floats) -> float:
-    """The least-squares slope of the margins on the votes."""
+    """The least-squares slope of the margins on the votes. It is shrunk, or a few faint votes would make it wild."""
     products = 0.0
-    squares = 1e-9
+    squares = 1.0
     for word in range(totals.size):
         trust = totals[word] / (totals[word] + DOUBT)
         for label in range(shares.size):

@@ -7,7 +7,7 @@ from typing import Self
 import numpy as np
 
 from streamnb.arrays.jit import Bytes, Flags, Int32s, Ints, Singles
-from streamnb.model.numbering import Renumbering, Shape, numbers_after
+from streamnb.model.numbering import Kept, Renumbering, Shape, numbers_after
 from streamnb.model.saved import Saved, State
 from streamnb.model.views.trees.grown import Grown
 from streamnb.model.views.trees.inputs import GAP, Inputs
@@ -59,9 +59,18 @@ class Forest(Parameters):
     def nbytes(self) -> int:
         return self.grown.nbytes + self.landmarks.nbytes + sum(np.asarray(array).nbytes for array in self.inputs)
 
-    def reindexed(self, kept_fields: Ints) -> Self:
-        count = max(kept_fields.max(initial=0), self.inputs.fields.max()) + 1
-        return replace(self, inputs=self.inputs.renumbered(numbers_after(kept_fields, count)))
+    def reindexed(self, kept: Kept) -> Parameters:
+        """Trees that have met a class which is gone are gone too."""
+        if not np.isin(self.classes, kept.classes).all():
+            return NoForest()
+        fields = max(kept.fields.max(initial=0), self.inputs.fields.max()) + 1
+        spreads = self.landmarks.spreads
+        return replace(
+            self,
+            inputs=self.inputs.renumbered(numbers_after(kept.fields, fields)),
+            classes=np.searchsorted(kept.classes, self.classes).astype(np.int32),
+            landmarks=self.landmarks._replace(spreads=spreads[:, kept.classes[kept.classes < spreads.shape[1]]]),
+        )
 
     def merged(self, other: Parameters, renumbering: Renumbering, shape: Shape, share: float) -> "Forest":
         """The forest of the model with more samples."""

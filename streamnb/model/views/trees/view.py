@@ -8,7 +8,7 @@ from streamnb.arrays.hashing import EMPTY, GOLDEN, HashIndex
 from streamnb.arrays.jit import Bytes, Flags, Floats, Hashes, Int32s, Ints, Singles, kernel
 from streamnb.arrays.ragged import rows_of_cells
 from streamnb.model.numbering import NOWHERE, numbers_after
-from streamnb.model.rows import Rows
+from streamnb.model.rows import Rows, without_fields
 from streamnb.model.statistics import Statistics
 from streamnb.model.views.estimates import Estimates, Query, Scores
 from streamnb.model.views.trees.boosting import boost
@@ -20,7 +20,7 @@ from streamnb.model.views.view import Corrector, Effects, Parameters, Trainer, T
 from streamnb.samples.channels import VALUE, column_of
 
 MAX_SCORES = 2_500_000
-"""The pool's rows times its classes. Past it, a class has too few rows for trees to help."""
+"""The pool's rows times the classes that trees can meet. Past it, a class has too few rows for trees to help."""
 
 
 class Trees(Corrector):
@@ -30,14 +30,17 @@ class Trees(Corrector):
     unfitted = NoForest()
 
     def fit(self, pool: TrainingSet) -> Trainer | None:
-        rows = pool.rows.take(pool.order)
+        rows = without_fields(pool.rows.take(pool.order), ~pool.is_common)
+        candidates = np.sort(_met_classes(rows.labels))
+        if not pool.baseline or rows.size * candidates.size > MAX_SCORES:
+            return None
         inputs = Inputs.of(rows, pool.max_bytes // 4)
-        if not pool.baseline or inputs.fields.size == 0 or rows.size * pool.classes > MAX_SCORES:
+        if inputs.fields.size == 0:
             return None
         codes = inputs.coded(rows)
         sizes = codes.max(axis=1).astype(np.int64) + 1
         landmarks = Landmarks.of(rows, pool.classes, pool.max_bytes // 8)
-        baseline = pool.baseline()
+        baseline = pool.baseline(candidates)
 
         def train(importance: Floats, statistics: Statistics) -> Parameters:
             classes = _met_classes(rows.labels[importance[pool.order] > 0])
@@ -46,7 +49,7 @@ class Trees(Corrector):
             if classes.size < 2:
                 return self.unfitted
             coded = Coded(codes.take(kept, axis=1), sizes, inputs.is_category)
-            scores = baseline.take(classes, axis=0).take(pool.order[kept], axis=1)
+            scores = baseline.take(np.searchsorted(candidates, classes), axis=0).take(pool.order[kept], axis=1)
             grown = boost(coded, labels[kept], importance[pool.order[kept]], scores, pool.max_bytes * 5 // 8)
             if grown.inputs.size == 0:
                 return self.unfitted
@@ -58,6 +61,12 @@ class Trees(Corrector):
         if not isinstance(parameters, Forest):
             return np.zeros(query.rows.size, np.bool_)
         return query.derive(_is_judged, parameters)
+
+    def has_met(self, estimates: Estimates, parameters: Parameters) -> Flags:
+        if not isinstance(parameters, Forest):
+            return np.ones(estimates.classes, np.bool_)
+        is_met: Flags = estimates.derive(_columns, parameters) != NOWHERE
+        return is_met
 
     def score(self, query: Query, weights: ViewWeights, scores: Scores) -> None:
         forest = weights.parameters

@@ -1,0 +1,1 @@
+"""Draws accidents over labeled streams, and measures what each costs a model."""
