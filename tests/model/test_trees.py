@@ -120,7 +120,9 @@ def test_they_do_not_outvote_a_correction(monkeypatch):
     corrected = [one | {"label": "b"} for one in samples if one["city"] == "c0"]
     assert accuracy(model, corrected) < 0.05
     fitted = fit_of(model_of(model))
-    monkeypatch.setattr("streamnb.model.tuning.schedule.OVERTURNED", 0)  # As while a worker's fit is under way.
+    # As while a worker's fit is under way.
+    monkeypatch.setattr("streamnb.model.tuning.schedule.OVERTURNED", 0)
+    monkeypatch.setattr("streamnb.model.tuning.schedule.EARLY_GROWTH", 1)
     model.learn(corrected)
     assert accuracy(model, corrected) > 0.95
     assert accuracy(model, [one for one in samples if one["city"] != "c0"]) > 0.98
