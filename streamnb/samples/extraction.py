@@ -38,7 +38,7 @@ from streamnb.samples.faults import NOT_A_NUMBER, REPEATED_FIELD, TOO_MANY_FIELD
 from streamnb.samples.flatten import FlatPart, Leaves
 from streamnb.samples.packed_items import BINARY, BOOLEAN, FLOAT, INTEGER, ITEM, NOTHING, STRING, UNSIGNED
 from streamnb.samples.tokenizer.alphabet import Alphabet, alphabet
-from streamnb.samples.tokenizer.splitting import GROWTH, spell_tokens, spell_value, trimmed
+from streamnb.samples.tokenizer.splitting import CODES_PER_BYTE, GROWTH, spell_tokens, spell_value, trimmed
 
 # A path's role: how its leaves are read. Those after NUMBER are never numbers.
 UNUSED, UNDECLARED, NUMBER, CATEGORY, TEXT = range(5)
@@ -86,7 +86,7 @@ class Extractor:
         text_room = int(self._text_per_byte * size)
         while True:
             out = _empty_evidence(
-                part, routes, slots, token_room + 2 * longest + 80, text_room + GROWTH * longest + 640
+                part, routes, slots, token_room + CODES_PER_BYTE * (longest + 40), text_room + GROWTH * longest + 640
             )
             text_bytes = self._fill(out, part, routes)
             if text_bytes != _OUT_OF_ROOM:
@@ -98,7 +98,7 @@ class Extractor:
 
     def _fill(self, out: Evidence, part: FlatPart, routes: Routes) -> int:
         seen = empty_slots(max(512, part.longest_row))
-        codes = np.empty(2 * part.longest_row, np.int32)
+        codes = np.empty(CODES_PER_BYTE * part.longest_row, np.int32)
         is_mingled = np.zeros(1, np.bool_)
         text_bytes = _extract(
             part.packed.data,
@@ -201,7 +201,7 @@ def _extract(
                 if start == end:
                     continue
             size = max(end - start, LONGEST_NUMERAL)
-            if tokens + 2 * size + 4 > out.tokens.hashes.size or to + GROWTH * size + 200 > text.size:
+            if tokens + CODES_PER_BYTE * size + 4 > out.tokens.hashes.size or to + GROWTH * size + 200 > text.size:
                 return _OUT_OF_ROOM
             if out.last_rows[field_id] <= row:
                 out.last_rows[field_id] = row + 1

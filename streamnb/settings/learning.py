@@ -26,7 +26,7 @@ _TEXTBOOK_DEFAULTS = {"text": "multinomial", "covariance": "diagonal", "alpha": 
 class SampleSettings(Section, frozen=True):
     """`[samples]`: how a message is decoded, and which of its fields are the label, the key and the evidence."""
 
-    format: Literal["json", "msgpack", "avro"] = "json"
+    format: Literal["json", "msgpack", "text", "avro", "protobuf"] = "json"
     registry: str = ""
     registry_auth: str = ""
     root: str = ""
@@ -46,8 +46,8 @@ class SampleSettings(Section, frozen=True):
 
     def __post_init__(self) -> None:
         size(self.max_size, "samples.max_size")
-        if self.format == "avro" and not self.registry:
-            raise SettingsError('samples.format = "avro" needs the Schema Registry\'s URL in samples.registry')
+        if self.format in ("avro", "protobuf") and not self.registry:
+            raise SettingsError(f'samples.format = "{self.format}" needs the registry\'s URL in samples.registry')
 
     @property
     def max_bytes(self) -> int:

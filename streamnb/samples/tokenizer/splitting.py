@@ -24,6 +24,9 @@ from streamnb.samples.tokenizer.alphabet import (
 GROWTH = 12
 """The most bytes that one byte of text can become: folding triples, and so do pairs."""
 
+CODES_PER_BYTE = 2
+"""The most code points that one byte of text can become, and the most tokens."""
+
 MAX_MARKS = 30
 """Unicode's own bound on a run of marks in stream-safe text. It keeps their sorting linear."""
 
