@@ -95,8 +95,8 @@ def codec(samples, settings):
         return b"\0\0\0\0\1" + buffer.getvalue()
 
     with patch(
-        "streamnb.samples.formats.schema_registry.avro_reader",
-        lambda _: lambda value: fastavro.schemaless_reader(io.BytesIO(value[5:]), schema),
+        "streamnb.samples.formats.avro_records.avro_reader",
+        lambda _: lambda _id, body: fastavro.schemaless_reader(io.BytesIO(body), schema),
     ):
         return encode, Decoder(settings)
 

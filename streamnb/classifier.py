@@ -1,9 +1,10 @@
 """The library: the worker's own model, for dicts and data frames."""
 
 import time
+import warnings
 from collections.abc import Iterable, Iterator, Mapping
 from copy import deepcopy
-from itertools import islice, repeat
+from itertools import islice
 from os import PathLike
 from pathlib import Path
 from typing import Any, Self
@@ -12,13 +13,14 @@ import msgspec
 import numpy as np
 
 from streamnb.errors import BadSample
+from streamnb.files.columns import rows_of
 from streamnb.model import Description, Model
 from streamnb.model.answers.prediction import Prediction, predictions_of
 from streamnb.process import one_blas_thread
 from streamnb.samples.batch import Positions, Samples
 from streamnb.samples.packed import PackedRows, Problem, pack_rows
-from streamnb.samples.reader import SampleReader
-from streamnb.settings import Settings, settings_from
+from streamnb.samples.unmet_names import Reminder
+from streamnb.settings import SampleSettings, Settings, settings_from
 from streamnb.settings.loading import TYPES
 from streamnb.snapshots import load_model, save_model
 from streamnb.snapshots.format import VERSION
@@ -41,7 +43,8 @@ class Classifier:
 
     def _adopt(self, model: Model) -> None:
         self._model = model
-        self._reader = SampleReader(model.settings)
+        self._reader = model.reader()
+        self._reminder = Reminder(lambda: self._reader.unmet_names(model.classes))
         self._last_time = 0
 
     @property
@@ -64,9 +67,12 @@ class Classifier:
             batches = list(batches)
             self._refuse_bad(batches)
         problems: dict[int, str] = {}
+        learned_before = self.learned
         for first, batch in batches:
             result = self._model.learn(batch, self._positions(batch))
             problems |= {first + row: problem.message for row, problem in sorted(result.problems.items())}
+        for warning in self._reminder.after(self.learned - learned_before):
+            warnings.warn(warning, stacklevel=2)
         return problems
 
     def predict(self, samples: Any, top: int | None = ...) -> list[Prediction]:  # type: ignore[assignment]
@@ -83,6 +89,7 @@ class Classifier:
         """Adds all that `other` has learned."""
         with one_blas_thread():
             self._model.merge(other._model)
+        self._reader = self._model.reader()
         return self
 
     def describe(self, tokens: int = 10) -> Description:
@@ -113,7 +120,7 @@ class Classifier:
                 self._model.tune()
 
     def _read(self, samples: Any, *, labeled: bool) -> Iterator[tuple[int, Samples]]:
-        rows = iter(_rows(samples))
+        rows = iter(_rows(samples, self._model.settings.samples))
         first = 0
         while batch := list(islice(rows, BATCH)):
             for packed in _packed_parts(batch):
@@ -158,18 +165,15 @@ def _settings(keywords: dict[str, Any], base: Settings | None = None) -> Setting
     return settings_from(tables)
 
 
-def _rows(samples: Any) -> Iterable[Any]:
+def _rows(samples: Any, settings: SampleSettings) -> Iterable[Any]:
     """The dicts in whatever the caller passed."""
     if isinstance(samples, list):
         return samples
     if isinstance(samples, Mapping):
         return [samples]
     if hasattr(samples, "columns"):  # pandas or polars
-        names = [str(name) for name in samples.columns]
-        if len(set(names)) < len(names):
-            raise BadSample("two columns of the frame have the same name: rename one")
-        columns = [samples[name].to_list() for name in samples.columns]
-        return map(dict, map(zip, repeat(names), zip(*columns, strict=True)))
+        columns = (column for _, column in samples.items()) if hasattr(samples, "items") else samples.iter_columns()
+        return rows_of(list(map(str, samples.columns)), (column.to_list() for column in columns), settings)
     if isinstance(samples, str | bytes) or not isinstance(samples, Iterable):
         raise BadSample(
             f'samples are dicts such as {{"text": "win cash"}} or a data frame, not {type(samples).__name__}'

@@ -32,14 +32,14 @@ def test_values_of_other_libraries():
         "e": pd.Timestamp(moment),
         "f": pd.NaT,
     }
-    plain = {"label": 1, "a": 0.5, "b": [0, 1], "c": 1.5, "d": "x", "e": moment.timestamp()}
+    plain = {"label": 1, "a": 0.5, "b": [0, 1], "c": 1.5, "d": "x", "e": "2026-01-01T00:00Z"}
     assert statistics_of(learned(odd)) == statistics_of(learned(plain))
 
 
 def test_what_is_no_sample():
     with pytest.raises(BadSample, match="dicts such as"):
         Classifier().learn("win cash")
-    with pytest.raises(BadSample, match="type object"):
+    with pytest.raises(BadSample, match="'x' holds a value of type object"):
         Classifier().learn({"label": "a", "x": object()})
 
 

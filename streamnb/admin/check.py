@@ -12,13 +12,14 @@ from streamnb.admin.check_fields import Field, survey
 from streamnb.admin.rewind import kept_snapshots
 from streamnb.arrays.slices import Slices
 from streamnb.errors import StreamnbError, Unavailable
+from streamnb.samples.advice import advice
 from streamnb.samples.batch import Samples
-from streamnb.samples.decoding import PACKED_BYTES, Decoder
+from streamnb.samples.decoding import PACKED_BYTES
 from streamnb.samples.reader import SampleReader
 from streamnb.settings import Settings
 from streamnb.snapshots.start import find_start
 from streamnb.snapshots.topic import denied_operations, expiry_risk, snapshots_topic
-from streamnb.transport import Cluster, NewTopic, Topic, TopicReader
+from streamnb.transport import Cluster, Messages, NewTopic, RecordDecoder, Topic, TopicReader
 from streamnb.worker.checkpoints.labeled_log import labeled_log
 from streamnb.worker.inputs.batches import JOBS
 from streamnb.worker.inputs.topics import feedback_group, output_topics
@@ -68,6 +69,15 @@ class Report:
                 self.findings.append(failure)
 
 
+@dataclass
+class _Seen:
+    """What the model and the records have shown so far."""
+
+    reader: SampleReader
+    classes: list[str] = field(default_factory=list)
+    advice: list[str] = field(default_factory=list)
+
+
 def check(settings: Settings) -> Report:
     """Checks the state folder, the cluster, the topics, the group, the snapshots and the latest records."""
     report = Report(needed_acls(settings))
@@ -110,14 +120,17 @@ def _check_folder(folder: Path) -> Iterator[Finding]:
 
 
 def _check_cluster(settings: Settings, report: Report) -> Iterator[Finding]:
+    seen = _Seen(SampleReader(settings))
     with Cluster(settings.kafka) as cluster:
         yield Finding("ok", f"reached cluster {cluster.id()} at {settings.kafka.bootstrap}")
         for role, name in _topics(settings).items():
             report.attempt(partial(_check_topic, cluster, settings, role, name))
         report.attempt(partial(_check_group, cluster, settings))
-        report.attempt(partial(_check_start, cluster, settings))
+        report.attempt(partial(_check_start, cluster, settings, seen))
         for role in ("labeled", "unlabeled"):
-            report.attempt(partial(_check_records, cluster, settings, role, report))
+            report.attempt(partial(_check_records, cluster, settings, role, report, seen))
+    remarks = [*map(str, seen.reader.unmet_names(seen.classes)), *dict.fromkeys(seen.advice)]
+    yield from (Finding("warning", remark) for remark in remarks)
     yield from _compare_fields(report.fields.get("labeled", {}), report.fields.get("unlabeled", {}))
 
 
@@ -175,9 +188,11 @@ def _check_group(cluster: Cluster, settings: Settings) -> Iterator[Finding]:
     yield Finding("ok", f"the group {settings.name} {status}")
 
 
-def _check_start(cluster: Cluster, settings: Settings) -> Iterator[Finding]:
+def _check_start(cluster: Cluster, settings: Settings, seen: _Seen) -> Iterator[Finding]:
     entries = kept_snapshots(settings, cluster)
     start, damaged = find_start(entries, labeled_log(cluster, settings), settings)
+    seen.reader = start.model.reader()
+    seen.classes += start.model.classes
     for entry in damaged:
         yield Finding("warning", f"{entry.store.describe(entry.id)} is damaged, and will be passed over")
     for caution in start.cautions():
@@ -185,30 +200,31 @@ def _check_start(cluster: Cluster, settings: Settings) -> Iterator[Finding]:
     yield Finding("ok", f"a worker would start from {start.source}, with {start.model.learned:,} samples")
 
 
-def _check_records(cluster: Cluster, settings: Settings, role: str, report: Report) -> Iterator[Finding]:
+def _check_records(cluster: Cluster, settings: Settings, role: str, report: Report, seen: _Seen) -> Iterator[Finding]:
     topic = cluster.require(getattr(settings.topics, role), f"topics.{role}")
-    values = _latest_values(cluster, topic)
-    if not values.size:
+    records = _latest_records(cluster, topic)
+    if not records.size:
         yield Finding("warning", f"{topic.name} is empty, so its fields are unknown")
         return
-    packed = Decoder(settings.samples).decode(values, PACKED_BYTES)
-    samples = next(SampleReader(settings).read(packed, labeled=role == "labeled"))
+    samples = next(seen.reader.read(RecordDecoder(settings).decode(records), labeled=role == "labeled"))
+    seen.classes += samples.label_names
+    seen.advice += advice(samples)
     report.fields[role] = survey(samples)
     yield from _check_samples(samples, topic.name, role)
 
 
-def _latest_values(cluster: Cluster, topic: Topic) -> Slices:
+def _latest_records(cluster: Cluster, topic: Topic) -> Messages:
     first = cluster.first_offsets(topic)
     ends = cluster.end_offsets(topic)
     filled = [partition for partition, end in ends.items() if end > first[partition]]
     starts = {p: max(first[p], ends[p] - max(2, RECORDS // len(filled))) for p in filled}
     with TopicReader(cluster.settings, topic, starts) as reader:
-        values: list[bytes | None] = []
+        portions = []
         for records in reader.read_to(ends):
-            values += records.values.items()
-            if sum(len(value or b"") for value in values) > PACKED_BYTES:
+            portions.append((records.values, records.keys, records.headers))
+            if sum(values.lengths.sum() for values, _, _ in portions) > PACKED_BYTES:
                 break
-    return Slices.of(values)
+    return Messages(*(Slices.of([item for portion in portions for item in portion[part].items()]) for part in range(3)))
 
 
 def _check_samples(samples: Samples, topic: str, role: str) -> Iterator[Finding]:

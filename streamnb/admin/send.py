@@ -5,15 +5,15 @@ from collections.abc import Callable, Iterator
 from concurrent.futures import Future
 from typing import Any
 
-import msgspec
-
-from streamnb.arrays.slices import Slices
 from streamnb.errors import StreamnbError, Unavailable
 from streamnb.files import BadRows, Block, SampleFile
 from streamnb.samples.formats import FORMATS
+from streamnb.samples.lenient_json import parse_json
 from streamnb.samples.packed import Problem
+from streamnb.samples.paths import record_parts
 from streamnb.settings import Settings
-from streamnb.transport import Cluster, Messages, Writer
+from streamnb.transport import Cluster, Header, Messages, Writer
+from streamnb.transport.parts import take_parts
 
 _BLOCKS_IN_FLIGHT = 8
 _ACK_SECONDS = 60
@@ -22,7 +22,7 @@ _ACK_SECONDS = 60
 def encoder(format: str) -> Callable[[Any], bytes]:
     """Returns the function that writes a sample in this format."""
     if FORMATS[format].uses_registry:
-        raise StreamnbError("streamnb reads Avro but cannot write it: encode samples with your own serializer")
+        raise StreamnbError("streamnb writes no Avro or Protobuf: encode samples with your own serializer")
     return FORMATS[format].encode
 
 
@@ -34,6 +34,7 @@ class Sender:
         self._topic = getattr(settings.topics, role)
         self._format = "json" if role == "feedback" else settings.samples.format
         self._encode = encoder(self._format)
+        self._parts = [] if role == "feedback" else record_parts(settings.samples, settings.predictions.echo)
         # One partition keeps labels in order, so that a correction follows what it corrects.
         self._partition = None if role == "unlabeled" else 0
         self._pending: deque[tuple[Future[None], int]] = deque()
@@ -44,32 +45,35 @@ class Sender:
         with Writer(self._cluster) as writer:
             room = writer.room(self._topic)
             for block in file.messages():
-                values = self._values(block, room, file.bad_rows)
-                delivery = writer.send(self._topic, Messages(values), self._partition)
-                self._pending.append((delivery, values.size))
+                messages = self._messages(block, room, file.bad_rows)
+                self._pending.append((writer.send(self._topic, messages, self._partition), messages.size))
                 self._settle(leave=_BLOCKS_IN_FLIGHT)
                 yield
             self._settle(leave=0)
 
-    def _values(self, block: Block, room: int, bad_rows: BadRows) -> Slices:
+    def _messages(self, block: Block, room: int, bad_rows: BadRows) -> Messages:
         """Encodes the block's good rows, and adds the others to `bad_rows`."""
-        values = []
+        messages = []
         problems = block.problems()
         for row, text in enumerate(block.values.items()):
             try:
                 if row not in problems:
-                    values.append(self._value(text or b"", room))
+                    messages.append(self._message(text or b"", room))
             except (ValueError, OverflowError, RecursionError) as error:
                 problems[row] = Problem("malformed", f"not sent: {error}")
         bad_rows.add(block, problems)
-        return Slices.of(values)
+        values, keys, headers = zip(*messages, strict=True) if messages else ((), (), ())
+        return Messages.of(values, keys, headers) if self._parts else Messages.of(values)
 
-    def _value(self, text: bytes, room: int) -> bytes:
-        sample = msgspec.json.decode(text, type=dict)
-        value = text if self._format == "json" else self._encode(sample)
+    def _message(self, text: bytes, room: int) -> tuple[bytes, bytes | None, list[Header]]:
+        sample = parse_json(text)
+        if not isinstance(sample, dict):
+            raise ValueError("it is not an object")
+        key, headers = take_parts(sample, self._parts)
+        value = text if self._format == "json" and not self._parts else self._encode(sample)
         if len(value) > room:
             raise ValueError(f"it has {len(value):,} bytes, and the topic's max.message.bytes allows {room:,}")
-        return value
+        return value, key, headers
 
     def _settle(self, leave: int) -> None:
         """Waits for the oldest sends, until only `leave` are pending."""

@@ -12,7 +12,10 @@ from streamnb.cli.terminal import note
 MODEL = click.Path(exists=True, dir_okay=False, path_type=Path)
 OUTPUT = click.Path(dir_okay=False, path_type=Path)
 
-FORMATS = "FILE is JSON Lines, a JSON array, a text table or Parquet, gzipped or not; - is standard input."
+FORMATS = (
+    "FILE is JSON Lines, a JSON array, a text table, xlsx, fastText's format or Parquet, gzipped or not, "
+    "or a folder of Parquet parts; - is standard input."
+)
 
 keep_samples_option = click.option(
     "--keep-samples", is_flag=True, help="Also save the pool and the keyed samples, which are users' data."

@@ -15,8 +15,8 @@ if TYPE_CHECKING:
 
 Command = Callable[..., None]
 
-INPUT = click.Path(exists=True, dir_okay=False, allow_dash=True, path_type=Path)
-"""The type of a FILE argument."""
+INPUT = click.Path(exists=True, allow_dash=True, path_type=Path)
+"""The type of a FILE argument, which may also be a folder."""
 
 
 class Options(NamedTuple):
@@ -34,18 +34,20 @@ class Options(NamedTuple):
 
 
 class FileOptions(NamedTuple):
-    """The values of --label, --no-header and --ignore."""
+    """The values of --label, --no-header, --ignore, --encoding and --sheet."""
 
     label: str | None
     no_header: bool
     ignore: tuple[str, ...]
+    encoding: str = "utf-8"
+    sheet: str | None = None
 
     def open(self, path: Path, settings: Settings, *, labeled: bool, fields: Sequence[str] = ()) -> SampleFile:
         """Opens a file of samples. `fields` are those of a model that the rows are meant for."""
         from streamnb.files import Layout, SampleFile
 
         has_header = not self.no_header
-        layout = Layout(labeled, self.label, has_header, self.ignore, fields)
+        layout = Layout(labeled, self.label, has_header, self.ignore, fields, self.encoding, self.sheet)
         return SampleFile(path, settings, layout)
 
 
@@ -63,13 +65,16 @@ def common_options(command: Command) -> Command:
 
 
 def file_options(command: Command) -> Command:
-    """Adds --label, --no-header and --ignore, which the command receives as `layout: FileOptions`."""
+    """Adds the options for reading a file, which the command receives as `layout: FileOptions`."""
 
     @click.option("--label", metavar="NAME|first|last", help="The column that holds the label.")
     @click.option("--no-header", is_flag=True, help="The table's first row is data.")
     @click.option("--ignore", multiple=True, metavar="NAME", help="Leave a column out. May be repeated.")
+    @click.option("--encoding", default="utf-8", metavar="NAME", help="The text's encoding, if it is not UTF-8.")
+    @click.option("--sheet", metavar="NAME", help="The sheet of a workbook that holds the table.")
     @wraps(command)
-    def gathered(label: str | None, no_header: bool, ignore: tuple[str, ...], **others: Any) -> None:
-        command(layout=FileOptions(label, no_header, ignore), **others)
+    def gathered(**arguments: Any) -> None:
+        layout = FileOptions(*map(arguments.pop, FileOptions._fields))
+        command(layout=layout, **arguments)
 
     return gathered

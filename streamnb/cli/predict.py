@@ -14,7 +14,6 @@ from streamnb.model import Model
 from streamnb.model.answers.json import encode_answers
 from streamnb.samples.packed import PackedRows
 from streamnb.samples.paths import matcher
-from streamnb.samples.reader import SampleReader
 from streamnb.snapshots import read_snapshot
 
 
@@ -29,7 +28,7 @@ def run(path: Path, model_path: Path, as_csv: bool, layout: FileOptions, options
 
 
 def _answer(file: SampleFile, model: Model, sheet: Spreadsheet | None) -> None:
-    reader = SampleReader(model.settings)
+    reader = model.reader()
 
     def answer(block: Block, packed: PackedRows) -> None:
         for part, samples in block.beside(model.answerable(reader.read(packed, labeled=False))):

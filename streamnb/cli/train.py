@@ -11,7 +11,6 @@ from streamnb.evaluation.warnings import file_warnings
 from streamnb.files import Block, SampleFile
 from streamnb.model import Model
 from streamnb.samples.packed import PackedRows
-from streamnb.samples.reader import SampleReader
 from streamnb.settings import SampleSettings
 
 
@@ -22,7 +21,7 @@ def run(paths: Sequence[Path], target: Path, keep_samples: bool, layout: FileOpt
     survey = Survey(first.settings)
     files = [_learn(first, model, survey)]
     # The first file has settled what the columns are called.
-    settled = FileOptions(label=None, no_header=layout.no_header, ignore=())
+    settled = layout._replace(label=None, ignore=())
     for path in paths[1:]:
         file = settled.open(path, first.settings, labeled=True, fields=first.columns)
         files.append(_learn(file, model, survey))
@@ -31,11 +30,10 @@ def run(paths: Sequence[Path], target: Path, keep_samples: bool, layout: FileOpt
 
 def _learn(file: SampleFile, model: Model, survey: Survey) -> SampleFile:
     """Learns a file and returns it closed, with its counts of bad rows. Raises if it had nothing to teach."""
-    reader = SampleReader(model.settings)
     in_order = model.settings.samples.time != SampleSettings().time
 
     def learn(block: Block, packed: PackedRows) -> None:
-        for part, samples in block.beside(reader.read(packed, labeled=True)):
+        for part, samples in block.beside(survey.reader.read(packed, labeled=True)):
             survey.add(part, samples)
             file.account(part, samples, model.learn(samples, in_order=in_order).problems)
 

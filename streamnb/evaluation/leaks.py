@@ -8,11 +8,11 @@ from collections import Counter
 from itertools import chain, pairwise
 from typing import Any, NamedTuple
 
-import msgspec
 import numpy as np
 
 from streamnb.arrays.jit import Ints
 from streamnb.files import Block
+from streamnb.samples.formats.json import JsonFormat
 from streamnb.samples.paths import flattened, inside
 from streamnb.settings import SampleSettings
 
@@ -65,7 +65,7 @@ def leaking_columns(sample: RowSample, settings: SampleSettings) -> list[str]:
 
 
 def _fields(json: bytes, root: str) -> dict[str, Any]:
-    document = msgspec.json.decode(json[json.index(b"{") :])
+    document = JsonFormat.decode(memoryview(json))
     return dict(flattened(inside(document, root)))
 
 

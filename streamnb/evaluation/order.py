@@ -15,7 +15,6 @@ from streamnb.evaluation.spool import Row, Spool, in_order, shuffled
 from streamnb.evaluation.survey import Survey
 from streamnb.files import Block, SampleFile
 from streamnb.files.blocks import bounded_runs
-from streamnb.samples.reader import SampleReader
 
 MAX_BLOCK_BYTES = 4 * 2**20
 
@@ -34,13 +33,12 @@ class OrderedRows(NamedTuple):
 
 def order_rows(file: SampleFile, progress: Callable[[int], None] = lambda _: None) -> OrderedRows:
     """Reads the whole file. Bad rows go to `file.bad_rows`, and only usable ones to the blocks."""
-    reader = SampleReader(file.settings)
     survey = Survey(file.settings)
     spool = Spool()
     places = []
     for block in file.blocks():
         packed = file.decode(block)
-        for part, samples in block.beside(reader.read(packed, labeled=True)):
+        for part, samples in block.beside(survey.reader.read(packed, labeled=True)):
             survey.add(part, samples)
             file.account(part, samples, samples.problems)
             usable = part.without([*samples.problems, *np.flatnonzero(samples.skipped)])

@@ -7,7 +7,9 @@ import numpy as np
 from streamnb.arrays.jit import Ints
 from streamnb.evaluation.leaks import RowSample
 from streamnb.files import Block
+from streamnb.samples.advice import advice
 from streamnb.samples.batch import Samples
+from streamnb.samples.reader import SampleReader
 from streamnb.settings import Settings
 
 
@@ -29,6 +31,9 @@ class Survey:
         """How many rows have a label."""
         self.classes: dict[str, ClassRows] = {}
         self.sample = RowSample()
+        self.reader = SampleReader(settings)
+        """The blocks are to be read with this, so that it meets their names."""
+        self.advice: list[str] = []
         self._runs = 0
         """How many runs of equal labels there are."""
         self._last: str | None = None
@@ -36,6 +41,8 @@ class Survey:
     def add(self, block: Block, samples: Samples) -> None:
         rows = np.flatnonzero(samples.labels >= 0)
         if rows.size:
+            if not self.rows:
+                self.advice = advice(samples)
             labels = samples.labels[rows].astype(np.int64)
             names = samples.label_names
             self._count(labels, names)

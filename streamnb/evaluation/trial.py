@@ -13,7 +13,6 @@ from streamnb.evaluation.order import order_rows
 from streamnb.evaluation.scores import Scorecard
 from streamnb.files import Block, Layout, SampleFile
 from streamnb.model import Answers, Model
-from streamnb.samples.reader import SampleReader
 from streamnb.settings import Settings
 
 
@@ -28,7 +27,7 @@ class ScoredBlock(NamedTuple):
 
 def scored_blocks(model: Model, file: SampleFile, blocks: Iterable[Block]) -> Iterator[ScoredBlock]:
     """Teaches `model` every block, and scores all but the first. A row that it refuses to learn is not scored."""
-    read = partial(SampleReader(model.settings).read, labeled=True)
+    read = partial(model.reader().read, labeled=True)
     for number, (block, samples) in enumerate(file.batches(blocks, read)):
         model.tune()
         answers = model.predict(samples, top=None)

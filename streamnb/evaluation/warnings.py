@@ -13,7 +13,9 @@ from streamnb.model import Model
 
 def file_warnings(survey: Survey, model: Model) -> list[str]:
     """Returns a message for each suspicion. `model` has learned the surveyed rows."""
-    return [*_leaks(survey, model), *_lookalike_classes(survey), *_stray_classes(survey), *_unique_labels(survey)]
+    of_settings = [f"{sentence}." for sentence in (*survey.reader.unmet_names(model.classes), *survey.advice)]
+    of_labels = [*_lookalike_classes(survey), *_stray_classes(survey), *_unique_labels(survey)]
+    return [*of_settings, *_leaks(survey, model), *of_labels]
 
 
 def _leaks(survey: Survey, model: Model) -> list[str]:

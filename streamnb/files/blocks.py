@@ -1,5 +1,6 @@
 """What every format is read into: blocks of JSON values, and a record of the rows that were refused."""
 
+import json
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from typing import Any, NamedTuple, Self, TypeVar
 
@@ -10,6 +11,7 @@ from streamnb.arrays.jit import Flags, Ints
 from streamnb.arrays.slices import Slices
 from streamnb.errors import StreamnbError
 from streamnb.samples.batch import Samples
+from streamnb.samples.formats.json import JsonFormat
 from streamnb.samples.packed import Problem
 
 Item = TypeVar("Item")
@@ -17,6 +19,9 @@ Item = TypeVar("Item")
 BLOCK_BYTES = 2**20
 BLOCK_ROWS = 2000
 """The most rows in a block, for the formats that are read row by row."""
+
+HEAD_ROWS = 1000
+HEAD_BYTES = 4 * 2**20
 
 _encoder = msgspec.json.Encoder(decimal_format="number", enc_hook=str)
 
@@ -38,6 +43,19 @@ def bounded_runs(
         yield run
 
 
+def head_of(items: Iterator[Item], size_of: Callable[[Item], int]) -> list[Item]:
+    """Takes the first lines or rows of a file, which settle how it is read."""
+    return next(bounded_runs(items, size_of, HEAD_ROWS, HEAD_BYTES), [])
+
+
+def encoded(row: Any) -> bytes:
+    """A row as one line of JSON."""
+    try:
+        return _encoder.encode(row)
+    except UnicodeEncodeError:  # Half of a surrogate pair can only be written as an escape.
+        return json.dumps(row).encode()
+
+
 class Unreadable(StreamnbError):
     """Says that a file as a whole cannot be read. `SampleFile` puts the file's name before the message."""
 
@@ -53,7 +71,7 @@ class Block(NamedTuple):
 
     @classmethod
     def of(cls, rows: Iterable[Any], lines: Sequence[int]) -> Self:
-        """Encodes Python objects, one to a row."""
+        """Encodes Python objects, one to a row. Their text is valid Unicode."""
         return cls(Slices.lines(_encoder.encode_lines(rows)), np.array(lines, np.int64))
 
     @property
@@ -83,7 +101,7 @@ class Block(NamedTuple):
     def row(self, index: int) -> Any:
         """One row as Python values, or None if it is not JSON."""
         try:
-            return msgspec.json.decode(self.values.item(index) or b"")
+            return JsonFormat.decode(memoryview(self.values.item(index) or b""))
         except (ValueError, RecursionError):
             return None
 

@@ -21,6 +21,9 @@ class Layout(NamedTuple):
     ignore: Sequence[str] = ()
     fields: Sequence[str] = ()
     """The fields of a model that the rows are meant for."""
+    encoding: str = "utf-8"
+    sheet: str | None = None
+    """The name of a workbook's sheet; None for the one that holds the table."""
 
     @property
     def expects_one_column(self) -> bool:

@@ -2,10 +2,7 @@
 
 import re
 import unicodedata
-from collections import Counter
 from collections.abc import Sequence
-
-from streamnb.files.blocks import Unreadable
 
 
 def plain(name: str) -> str:
@@ -16,12 +13,8 @@ def plain(name: str) -> str:
 def respelled(columns: Sequence[str], known: Sequence[str]) -> list[str]:
     """The columns, with the spelling of `known` wherever spelling is the only difference."""
     spellings = {plain(name): name for name in reversed(known) if name not in columns}
-    names = [name if name in known else spellings.pop(plain(name), name) for name in columns]
-    if repeated := [name for name, count in Counter(names).items() if count > 1]:
-        raise Unreadable(
-            f"several columns are named {repeated[0]!r}: rename one, or add --no-header if that row is data"
-        )
-    return names
+    names = {name: name if name in known else spellings.pop(plain(name), name) for name in dict.fromkeys(columns)}
+    return [names[name] for name in columns]
 
 
 def find(name: str, columns: Sequence[str]) -> str | None:

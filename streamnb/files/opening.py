@@ -3,36 +3,35 @@
 import codecs
 import gzip
 import os
-import re
 import stat
 from contextlib import ExitStack
-from io import BufferedReader
+from io import BufferedReader, RawIOBase
 from pathlib import Path
-from typing import IO, Literal, cast
+from typing import IO, Any, cast
 
 from streamnb.files.blocks import Unreadable
-
-FileFormat = Literal["lines", "array", "objects", "table", "parquet"]
+from streamnb.files.formats import FileFormat, binary_format, refuse_foreign, text_format
 
 PEEK = 4096
 
 
 class OpenedFile:
-    """A file as a stream, past any gzip and byte-order mark. It stays open as long as `closing` does."""
+    """A file as a stream past any gzip, with text in UTF-8 and past its byte-order mark.
 
-    def __init__(self, path: Path, closing: ExitStack) -> None:
+    It stays open as long as `closing` does.
+    """
+
+    def __init__(self, path: Path, encoding: str, closing: ExitStack) -> None:
         is_stdin = str(path) == "-"
         self._raw = closing.enter_context(open(0 if is_stdin else path, "rb", closefd=not is_stdin))  # noqa: SIM115
         self._closing = closing
         status = os.fstat(self._raw.fileno())
         self.size = status.st_size if stat.S_ISREG(status.st_mode) else None
         self.stream: BufferedReader = self._raw
-        if self._raw.peek(2).startswith(b"\x1f\x8b"):
+        if self._start().startswith(b"\x1f\x8b"):
             self.stream = cast(BufferedReader, closing.enter_context(gzip.GzipFile(fileobj=self._raw)))
-        if self.stream.peek(3).startswith(codecs.BOM_UTF8):
-            self.stream.read(3)
-        suffixes = {suffix.lower() for suffix in path.suffixes[-2:]}
-        self.format = _format(self.stream.peek(PEEK)[:PEEK], suffixes)
+        refuse_foreign(self._start())
+        self.format = binary_format(self._start()) or self._open_text(path, encoding)
 
     @property
     def position(self) -> int:
@@ -50,18 +49,47 @@ class OpenedFile:
         shutil.copyfileobj(self.stream, copy)
         return copy
 
+    def _open_text(self, path: Path, encoding: str) -> FileFormat:
+        """Makes the stream UTF-8, and tells which format its text is in."""
+        if _codec_name(encoding) != "utf-8":
+            self.stream = BufferedReader(Recoded(self.stream, encoding))
+        while self._start().startswith(codecs.BOM_UTF8):
+            self.stream.read(len(codecs.BOM_UTF8))
+        return text_format(self._start(), {suffix.lower() for suffix in path.suffixes[-2:]})
 
-def _format(start: bytes, suffixes: set[str]) -> FileFormat:
-    """Tells a file's format by its first bytes, and where they leave doubt by its name."""
-    if start.startswith(b"PAR1"):
-        return "parquet"
-    if b"\0" in start[:8] or start.startswith((b"PK\x03\x04", b"\xd0\xcf\x11\xe0")):
+    def _start(self) -> bytes:
+        return self.stream.peek(PEEK)[:PEEK]
+
+
+class Recoded(RawIOBase):
+    """A stream of text in some encoding, as UTF-8. It passes on what a pipe has brought, and waits for no more."""
+
+    def __init__(self, stream: BufferedReader, encoding: str) -> None:
+        self._encoding = encoding
+        self._texts = codecs.iterdecode(iter(stream.read1, b""), encoding)
+        self._ready = b""
+
+    def readable(self) -> bool:
+        return True
+
+    def readinto(self, buffer: Any) -> int:
+        try:
+            ready = self._ready or next(self._texts, "").encode()
+        except UnicodeError as error:
+            cause = getattr(error, "reason", error)
+            raise Unreadable(f"it is not {self._encoding} text ({cause}): name another --encoding") from None
+        size = min(len(buffer), len(ready))
+        buffer[:size] = ready[:size]
+        self._ready = ready[size:]
+        return size
+
+
+def _codec_name(encoding: str) -> str:
+    """Python's own name for an encoding of text."""
+    try:
+        "".encode(encoding)  # Unlike a lookup, this refuses codecs such as base64.
+    except (LookupError, ValueError):
         raise Unreadable(
-            'it is not UTF-8 text, but UTF-16, a workbook or an archive: save it as "CSV UTF-8", JSON or Parquet'
-        )
-    if re.match(rb"\s*\[\s*([{\]]|$)", start):
-        return "array"
-    if re.match(rb"\s*\{\s*[\r\n]\s*\"", start):
-        return "objects"
-    is_json = re.match(rb"\s*\{\s*[\"'}]", start) or suffixes & {".json", ".jsonl", ".ndjson"}
-    return "lines" if is_json or not start else "table"
+            f"--encoding {encoding!r} is unknown: use a name such as cp1252, latin-1, utf-16, shift_jis or gb18030"
+        ) from None
+    return codecs.lookup(encoding).name

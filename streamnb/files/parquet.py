@@ -1,69 +1,72 @@
-"""Parquet files, a few thousand rows at a time."""
+"""Parquet, in one part or many, a few thousand rows at a time."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager
-from typing import IO, Any
+from typing import Any
 
 import pyarrow as pa
 import pyarrow.parquet as pq
 
+from streamnb.files.arrow_values import json_values
 from streamnb.files.blocks import BLOCK_BYTES, BLOCK_ROWS, Block, Unreadable, bounded_runs
-from streamnb.samples.paths import matcher
+from streamnb.files.columns import rows_of
+from streamnb.files.folder import Part
 from streamnb.settings import SampleSettings
 
 _PIECE_ROWS = 16
 
 
-class ParquetTable:
-    """A Parquet file's header and rows."""
+class PartReader:
+    """One part's header and rows."""
 
-    def __init__(self, stream: IO[bytes]) -> None:
-        with _explained():
-            self._file = pq.ParquetFile(stream, buffer_size=BLOCK_BYTES, pre_buffer=False)
+    def __init__(self, part: Part) -> None:
+        self._name = part.name
+        with self._explained():
+            # In nanoseconds, Spark's 9999-12-31 would wrap around.
+            self._file = pq.ParquetFile(
+                part.stream, buffer_size=BLOCK_BYTES, pre_buffer=False, coerce_int96_timestamp_unit="us"
+            )
+            names = self._file.schema_arrow.names
         # pandas saves a frame's unnamed index as such a column.
-        self.header = [name for name in self._file.schema_arrow.names if not name.startswith("__index_level_")]
+        self._stored = {place: name for place, name in enumerate(names) if not name.startswith("__index_level_")}
+        self._shared = {name: value for name, value in part.shared.items() if name not in names}
+        self.header = [*self._stored.values(), *self._shared]
 
-    def blocks(self, names: Sequence[str], settings: SampleSettings) -> Iterator[Block]:
-        """Yields the rows, with `names` for the columns of the header."""
-        row = 1
-        with _explained():
+    def batches(self) -> Iterator[list[list[Any]]]:
+        """Yields some rows at a time, as the values of each column in the header."""
+        with self._explained():
             # A file's size says little about its rows', since a value that repeats is stored once.
             pieces = self._file.iter_batches(_PIECE_ROWS, use_threads=False)
             runs = bounded_runs(
                 pieces, lambda piece: piece.get_total_buffer_size(), BLOCK_ROWS // _PIECE_ROWS, BLOCK_BYTES
             )
-            for run in runs:
-                batch = pa.Table.from_batches(run)
-                pairs = zip(names, batch.select(self.header).columns, strict=True)
-                table = pa.table({name: _as_json(name, column, settings) for name, column in pairs})
-                yield Block.of(table.to_pylist(maps_as_pydicts="lossy"), range(row, row + batch.num_rows))
-                row += batch.num_rows
+            for batch in map(pa.Table.from_batches, runs):
+                stored = [json_values(batch.column(place).combine_chunks()) for place in self._stored]
+                yield stored + [[value] * batch.num_rows for value in self._shared.values()]
+
+    @contextmanager
+    def _explained(self) -> Iterator[None]:
+        """Turns Arrow's errors into Unreadable."""
+        try:
+            yield
+        except (pa.ArrowException, OSError) as error:
+            raise Unreadable(f"{self._name} cannot be read as Parquet, and may be cut short: {error}") from None
 
 
-def _as_json(name: str, column: Any, settings: SampleSettings) -> Any:
-    """Casts the types that JSON lacks."""
-    kind = column.type
-    if pa.types.is_timestamp(kind) and name == settings.time:
-        return column.cast(pa.timestamp("ms"), safe=False).cast(pa.int64())
-    if pa.types.is_float32(kind):
-        # Through its shortest spelling, so that 0.1 does not become 0.10000000149.
-        return column.cast(pa.string()).cast(pa.float64())
-    if pa.types.is_binary(kind) or pa.types.is_large_binary(kind):
-        return pa.nulls(len(column)) if matcher(settings.ignore)(name) else _as_text(name, column)
-    return column.cast(pa.string()) if pa.types.is_temporal(kind) else column
+class ParquetTable:
+    """The rows of all the parts, under a header of every column that any of them has."""
 
+    def __init__(self, parts: Callable[[], Iterable[Part]]) -> None:
+        self._parts = parts
+        self.header = list(dict.fromkeys(name for part in parts() for name in PartReader(part).header))
 
-def _as_text(name: str, column: Any) -> Any:
-    try:
-        return column.cast(pa.large_string())
-    except pa.ArrowInvalid:
-        raise Unreadable(f"the column {name!r} holds bytes that are not text: leave it out with --ignore") from None
-
-
-@contextmanager
-def _explained() -> Iterator[None]:
-    """Turns Arrow's errors into Unreadable."""
-    try:
-        yield
-    except pa.ArrowException as error:
-        raise Unreadable(f"it cannot be read as Parquet, and may be cut short: {error}") from None
+    def blocks(self, names: Sequence[str], settings: SampleSettings) -> Iterator[Block]:
+        """Yields the rows, with `names` for the columns of the header."""
+        renamed = dict(zip(self.header, names, strict=True))
+        first = 1
+        for part in map(PartReader, self._parts()):
+            part_names = [renamed[name] for name in part.header]
+            for columns in part.batches():
+                rows = list(rows_of(part_names, columns, settings))
+                yield Block.of(rows, range(first, first + len(rows)))
+                first += len(rows)

@@ -3,10 +3,8 @@
 from collections.abc import Callable
 from typing import Any
 
-import msgspec
-
 from streamnb.arrays.slices import Slices
-from streamnb.files.blocks import Block
+from streamnb.files.blocks import Block, encoded
 from streamnb.samples.paths import flattened, inside, matcher
 from streamnb.settings import SampleSettings
 
@@ -19,7 +17,7 @@ def rewritten(block: Block, actual: SampleSettings, wanted: SampleSettings) -> B
         row = block.row(index)
         if sample := inside(row, actual.root):
             _rewrite(sample, actual.label, wanted, dropped)
-            values[index] = msgspec.json.encode(row)
+            values[index] = encoded(row)
     return Block(Slices.of(values), block.lines)
 
 

@@ -1,10 +1,8 @@
 """A file of samples, with its label and columns matched to the settings."""
 
-import csv
 import zlib
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from contextlib import ExitStack, contextmanager
-from itertools import chain, islice
 from pathlib import Path
 from typing import Self
 
@@ -12,39 +10,39 @@ from msgspec.structs import replace
 
 from streamnb.errors import StreamnbError
 from streamnb.files.blocks import BadRows, Block, Unreadable
-from streamnb.files.documents import json_items, json_lines, why_malformed
-from streamnb.files.layout import Layout, unmatched
+from streamnb.files.contents import Contents
+from streamnb.files.documents import why_malformed
+from streamnb.files.folder import Folder
+from streamnb.files.layout import Layout
 from streamnb.files.opening import OpenedFile
 from streamnb.files.rewriting import rewritten
-from streamnb.files.text_table import TextTable
 from streamnb.samples.batch import Samples
 from streamnb.samples.decoding import Decoder
 from streamnb.samples.packed import PackedRows, Problem
-from streamnb.samples.paths import flattened, inside
 from streamnb.settings import Settings
 from streamnb.text import printable
 
-UNITS = {"lines": "line", "table": "line", "array": "item", "objects": "item", "parquet": "row"}
-
 
 class SampleFile:
-    """Reads a file once, from start to end, in constant memory. The path `-` is standard input."""
+    """Reads a file or a folder once, from start to end, in bounded memory. The path `-` is standard input."""
 
     def __init__(self, path: Path, settings: Settings, layout: Layout) -> None:
         self.name = "standard input" if str(path) == "-" else printable(str(path))
         self.bad_rows = BadRows()
         self.skipped = 0
-        self.notes: list[str] = []
-        self.columns: list[str] = []
         self._given = settings.samples
-        self._layout = layout
         with ExitStack() as closing, self._explained():
-            self._opened = OpenedFile(path, closing)
-            self._blocks = self._start()
+            is_folder = path.is_dir() and str(path) != "-"
+            self._opened = Folder(path) if is_folder else OpenedFile(path, layout.encoding, closing)
+            contents = Contents(self._opened, self.name, self._given, layout)
             self._closing = closing.pop_all()
+        self._blocks = contents.blocks
+        self._samples = contents.samples
+        self.notes = contents.notes
+        self.columns = contents.columns
+        self.unit = contents.unit
+        self.is_table = contents.is_table
         self.size = self._opened.size
-        self.unit = UNITS[self._opened.format]
-        self.is_table = self._opened.format in ("table", "parquet")
         self.settings = replace(settings, samples=self._samples)
         """The given settings, with the layout's label and ignored columns."""
         self._decoder = Decoder(replace(self._samples, format="json"))
@@ -93,59 +91,6 @@ class SampleFile:
             self.bad_rows.add(block, problems)
             rows = block.without(problems)
             yield rows if self._samples == self._given else rewritten(rows, self._samples, self._given)
-
-    def _start(self) -> Iterator[Block]:
-        """Reads as far as it takes to know the columns, and returns all the blocks."""
-        opened = self._opened
-        if opened.format == "table":
-            return self._start_text_table()
-        if opened.format == "parquet":
-            return self._start_parquet()
-        if opened.format == "lines":
-            return self._start_json(json_lines(opened.stream, self._given.max_bytes, live=opened.size is None))
-        return self._start_json(json_items(opened.stream, self._given.max_bytes, array=opened.format == "array"))
-
-    def _start_text_table(self) -> Iterator[Block]:
-        csv.field_size_limit(max(csv.field_size_limit(), self._given.max_bytes))
-        layout = self._layout
-        known = layout.known_names(self._given)
-        table = TextTable(
-            self._opened.stream,
-            known,
-            self._given.max_bytes,
-            header=layout.header,
-            spaces=not layout.expects_one_column,
-        )
-        self._resolve(layout.named(table.header, self._given), complete=True)
-        if layout.header and self._samples.label in self.columns:
-            table.check_header(self.columns.index(self._samples.label))
-        if table.title_lines:
-            self.notes.append(f"{self.name}: the table starts below line {table.title_lines[-1]}.")
-        return table.blocks(self.columns, self._samples)
-
-    def _start_parquet(self) -> Iterator[Block]:
-        from streamnb.files.parquet import ParquetTable
-
-        table = ParquetTable(self._opened.seekable())
-        self._resolve(self._layout.named(table.header, self._given), complete=True)
-        return table.blocks(self.columns, self._samples)
-
-    def _start_json(self, blocks: Iterator[Block]) -> Iterator[Block]:
-        """Takes the fields of the first hundred rows for the columns."""
-        first = list(islice((block for block in blocks if block.size), 1))
-        samples = (inside(block.row(row), self._given.root) for block in first for row in range(block.size))
-        names = (name for sample in islice(samples, 100) for name, _ in flattened(sample))
-        self._resolve(list(dict.fromkeys(names)), complete=False)
-        if self._layout.labeled and first:
-            ignored_by_layout = self._samples.ignore[len(self._given.ignore) :]
-            for name in unmatched(ignored_by_layout, self.columns):
-                self.notes.append(f"{self.name}: the first rows have no field {name!r} to ignore.")
-        return chain(first, blocks)
-
-    def _resolve(self, columns: list[str], *, complete: bool) -> None:
-        """Settles the columns, and the settings that follow from them and the layout."""
-        self.columns = columns
-        self._samples = self._layout.applied(self._given, columns, complete=complete)
 
     @contextmanager
     def _explained(self) -> Iterator[None]:

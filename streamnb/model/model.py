@@ -22,7 +22,9 @@ from streamnb.model.views.profiles import ProfileCache
 from streamnb.samples.batch import Positions, Samples
 from streamnb.samples.channels import CHANNEL_NAMES
 from streamnb.samples.packed import Problem
-from streamnb.samples.paths import Router
+from streamnb.samples.precedents import Kind, Precedents, hidden_by
+from streamnb.samples.reader import SampleReader
+from streamnb.samples.routing import Router
 from streamnb.settings import Settings
 
 
@@ -48,6 +50,11 @@ class Model:
         self._tuner = Tuner(self._learned)
         self._cache = ProfileCache(self._learned.budget.cache * 3 // 4)
         self._predictor: Predictor | None = None
+        self._kinds: dict[str, Kind] = {}
+
+    def reader(self) -> SampleReader:
+        """A new reader of samples for this model."""
+        return SampleReader(self.settings, Precedents(self._kinds, self.classes))
 
     @property
     def classes(self) -> list[str]:
@@ -124,11 +131,14 @@ class Model:
         """Adds all that `other` has learned, and leaves that as it is."""
         if changes := differences(other.settings, self.settings):
             raise StreamnbError(f"the models learned under different settings ({changes}): train them alike")
+        if names := self._lost_under(other._kinds) or other._lost_under(self._kinds):
+            raise StreamnbError(f"the models read the field {names[0]!r} in different ways: train the older one again")
         if problem := self.class_problem(other.classes):
             raise StreamnbError(problem.message)
         self.tune()
         other = other.copy(self.settings)
         other.tune()
+        self._kinds = self._kinds | other._kinds
         result = LearnResult()
         renumbering = self._learned.admit_all_of(other._learned, result)
         self._follow(result)
@@ -165,6 +175,7 @@ class Model:
         return {
             "settings": settings_state(self.settings),
             "channels": CHANNEL_NAMES,
+            "kinds": self._kinds,
             "learned": self._learned.state(keep_samples),
             "tuning": self._tuner.state(keep_samples) if self._learned.is_auto else None,
         }
@@ -184,16 +195,21 @@ class Model:
         if changes := differences(before, settings):
             raise SnapshotError(f"the model was learned under other settings: {changes}")
         model = cls(settings)
+        model._kinds = saved.value("kinds", dict[str, Kind])
         model._learned.load(saved.part("learned"))
         if model._learned.is_auto:
             model._tuner.load(saved.part("tuning"))
         model._evict_ignored_fields()
         return model
 
+    def _lost_under(self, kinds: dict[str, Kind]) -> list[str]:
+        """Its fields that no sample would have any more, if it had these precedents too."""
+        return hidden_by({name: kind for name, kind in kinds.items() if name not in self._kinds}, self.field_names)
+
     def _evict_ignored_fields(self) -> None:
-        router = Router(self.settings.samples, [])
+        router = Router(self.settings.samples)
         result = LearnResult()
-        self._learned.evict_fields(np.array([not router.is_field(name) for name in self.field_names], np.bool_), result)
+        self._learned.evict_fields(np.array(list(map(router.leaves_out, self.field_names)), np.bool_), result)
         self._follow(result)
 
     def _follow(self, result: LearnResult) -> None:

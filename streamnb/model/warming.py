@@ -91,12 +91,15 @@ def _samples(*, labeled: bool) -> Samples:
     """A batch with every kind of evidence, keys and explanations."""
     settings = Settings()
     samples = [_sample(row, labeled) for row in range(_ROWS)]
-    packed = Decoder(settings.samples).decode(Slices.of(list(map(msgspec.json.encode, samples))))
+    values = Slices.of(list(map(msgspec.json.encode, samples)))
+    keys = Slices.of([b"%d" % row for row in range(_ROWS)])
+    packed = Decoder(settings.samples).decode(values, parts={"_key": keys})
     return next(SampleReader(settings).read(packed, labeled=labeled))
 
 
 def _sample(row: int, labeled: bool) -> dict[str, object]:
     """Only trees can tell its label, and a request's `x` is beyond all that was learned."""
-    reserved = {"id": row, "_key": row, "label": row % 2, "_explain": 1}
+    reserved = {"id": row, "_time": row, "label": row % 2, "_explain": 1}
     together = {"p": row % 4 < 2, "q": (row + 1) % 4 < 2}
-    return reserved | together | {"text": f"a b c{row}", "x": row % 7 + (0 if labeled else 9), "y": row % 3 or None}
+    numbers = {"x": row % 7 + (0 if labeled else 9), "y": row % 3 or None, "list": [{"n": 1}] * 2}
+    return reserved | together | numbers | {"text": f"a b c d{row}"}

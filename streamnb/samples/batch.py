@@ -8,12 +8,13 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from streamnb.arrays.jit import Flags, Floats, Hashes, Int32s, Ints
+from streamnb.arrays.ragged import rows_of_cells, take_rows
 from streamnb.arrays.slices import NULL, Slices
 from streamnb.samples.capture import Capture
 from streamnb.samples.evidence import Evidence
 from streamnb.samples.flatten import Leaves
 from streamnb.samples.packed import PackedRows, Problem
-from streamnb.samples.paths import Plan
+from streamnb.samples.routing import Plan
 from streamnb.settings import Settings
 
 
@@ -38,6 +39,8 @@ class Samples:
     packed: PackedRows
     leaves: Leaves
     plan: Plan
+    unchanged: Ints
+    """[cells, 2] the row and field of each value that only says that it has not changed."""
     labels: Int32s = field(init=False)
     """An index into `label_names`, or -1 for a row that teaches nothing."""
     label_names: list[str] = field(init=False)
@@ -59,6 +62,10 @@ class Samples:
         for name in ("skipped", "labels", "weights", "keys", "times", "explain"):
             if (column := getattr(self, name)) is not None:
                 setattr(some, name, column[rows])
+        if self.unchanged.size:
+            cell_starts = self.unchanged[:, 0].searchsorted(np.arange(self.size + 1))
+            starts, cells = take_rows(cell_starts, rows)
+            some.unchanged = np.column_stack([rows_of_cells(starts), self.unchanged[cells, 1]])
         some.problems = {}
         if self.problems:
             places = enumerate(rows.tolist())
@@ -69,6 +76,10 @@ class Samples:
         """The values at a path that the settings name, if any row has it."""
         slot = self.plan.slots.get(name)
         return None if slot is None else Capture(self.packed.data, self.leaves, self.evidence.captured[slot])
+
+    def messages(self) -> list[Any]:
+        """Each row as Python objects. Not for a batch that was taken from another."""
+        return Capture(self.packed.data, self.leaves, self.leaves.row_starts[:-1].astype(np.int32)).values()
 
     def json(self, name: str) -> Slices:
         """Each row's value at a path as JSON text, or NULL."""

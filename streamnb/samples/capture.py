@@ -7,11 +7,26 @@ import msgspec
 import numpy as np
 
 from streamnb.arrays.hashing import GOLDEN, ONE, U64, HashIndex, hash_bytes, mix
-from streamnb.arrays.jit import Bytes, Hashes, Int32s, Ints, bits_float, copy_bytes, inlined, kernel, wide
+from streamnb.arrays.jit import Bytes, Floats, Hashes, Int32s, Ints, bits_float, copy_bytes, inlined, kernel, wide
 from streamnb.arrays.numerals import is_digit, write_integer
 from streamnb.arrays.slices import NULL, Slices
 from streamnb.samples.flatten import Leaves
-from streamnb.samples.packed_items import FLOAT, INTEGER, STRING, UNSIGNED
+from streamnb.samples.packed import unpack
+from streamnb.samples.packed_items import (
+    ARRAY_32,
+    FLOAT,
+    HEADER_32_BYTES,
+    INTEGER,
+    NIL,
+    NOTHING,
+    STRING,
+    TIMESTAMP,
+    UNSIGNED,
+    is_extension,
+    write_header,
+)
+from streamnb.samples.times import time_of
+from streamnb.samples.tokenizer.splitting import trimmed
 
 Meaning = TypeVar("Meaning")
 
@@ -23,12 +38,6 @@ _UNWRITTEN = -2
 
 _LONGEST_INTEGER = len(str(-(2**63)))
 
-# Of msgpack.
-_ARRAY_32 = 0xDD
-_ARRAY_HEADER = 5
-_NIL = 0xC0
-
-_decode = msgspec.msgpack.Decoder(ext_hook=lambda _code, _data: None).decode
 _encode_lines = msgspec.json.Encoder().encode_lines
 
 
@@ -54,6 +63,16 @@ class Capture(NamedTuple):
         """Each row's value as Python objects, or None."""
         return self._values(self.found)
 
+    def kinds(self) -> Bytes:
+        """The kind of each row's value, as in `packed_items`."""
+        return np.where(self.found < 0, np.uint8(NOTHING), self.leaves.kinds[self.found])
+
+    def times(self) -> Floats:
+        """Each row's value in milliseconds since 1970: NaN if it is missing, and infinity if it is no time."""
+        times = np.empty(self.found.size)
+        _read_times(self.packed, self.leaves, self.found, times)
+        return times
+
     def json(self) -> Slices:
         """Each row's value as JSON text, or NULL. A kernel writes integers and plain strings, and msgspec the rest."""
         rows = self.found.size
@@ -71,9 +90,9 @@ class Capture(NamedTuple):
 
     def _values(self, wanted: Int32s) -> list[Any]:
         """Decodes the wanted leaves in one call. The leaf -1 gives None."""
-        array = np.empty(_ARRAY_HEADER + wanted.size + self.packed.size, np.uint8)
+        array = np.empty(HEADER_32_BYTES + wanted.size + self.packed.size, np.uint8)
         size = _gather(self.packed, self.leaves, wanted, array)
-        values: list[Any] = _decode(array.data[:size])
+        values: list[Any] = unpack(array.data[:size])
         return values
 
 
@@ -103,7 +122,7 @@ def _hash_values(packed: Bytes, leaves: Leaves, found: Int32s, hashes: Hashes) -
         start = leaves.starts[leaf]
         end = leaves.ends[leaf]
         is_whole = kind == INTEGER
-        if kind == FLOAT:
+        if kind in (FLOAT, TIMESTAMP):
             number = bits_float(U64(whole))
             if np.isnan(number):
                 continue
@@ -119,15 +138,30 @@ def _hash_values(packed: Bytes, leaves: Leaves, found: Int32s, hashes: Hashes) -
 
 
 @kernel
+def _read_times(packed: Bytes, leaves: Leaves, found: Int32s, times: Floats) -> None:
+    """Fills `times` [rows] from the leaves `found` [rows]."""
+    for row in range(found.size):
+        leaf = found[row]
+        times[row] = np.nan
+        if leaf < 0:
+            continue
+        kind = wide(leaves.kinds[leaf])
+        value = leaves.values[leaf]
+        end = wide(leaves.ends[leaf])
+        start, end = trimmed(packed, end - value * (kind == STRING), end)
+        is_missing = (kind == STRING and start == end) or (kind == FLOAT and not np.isfinite(bits_float(U64(value))))
+        if not is_missing:
+            time = time_of(packed, kind, value, start, end)
+            times[row] = np.inf if np.isnan(time) else time
+
+
+@kernel
 def _gather(packed: Bytes, leaves: Leaves, wanted: Int32s, array: Bytes) -> int:
     """Writes the `wanted` [count] leaves into `array` as one msgpack array, and returns its size in bytes."""
-    array[0] = _ARRAY_32
-    for byte in range(4):
-        array[1 + byte] = wanted.size >> (24 - 8 * byte) & 0xFF
-    to = _ARRAY_HEADER
+    to = write_header(array, 0, ARRAY_32, wanted.size)
     for leaf in wanted:
         if leaf < 0:
-            array[to] = _NIL
+            array[to] = NIL
             to += 1
         else:
             to = copy_bytes(array, to, packed, leaves.starts[leaf], leaves.ends[leaf] - leaves.starts[leaf])
@@ -156,7 +190,11 @@ def _write_json(
         is_signed = kind == INTEGER
         if is_signed or kind == UNSIGNED:
             to = write_integer(text, to, value, is_signed)
-        elif kind == STRING and not _needs_escaping(packed, end - value, end):
+        elif (
+            kind == STRING
+            and not is_extension(packed[leaves.starts[leaf]])
+            and not _needs_escaping(packed, end - value, end)
+        ):
             text[to] = ord('"')
             to = copy_bytes(text, to + 1, packed, end - value, value)
             text[to] = ord('"')

@@ -1,15 +1,19 @@
 """Decodes message values, in any of the `formats`, into packed rows."""
 
 import math
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from typing import Any
 
 import numpy as np
 
 from streamnb.arrays.slices import NULL, Slices
+from streamnb.samples.attaching import attach
+from streamnb.samples.faults import NOT_AN_OBJECT, ROW_PROBLEMS
 from streamnb.samples.formats import FORMATS
-from streamnb.samples.formats.protocol import UNDECODABLE, Joinable, JoinedMessages
+from streamnb.samples.formats.protocol import UNDECODABLE, Joinable
+from streamnb.samples.lenient_json import scalar_at
 from streamnb.samples.packed import NESTED_TOO_DEEPLY, PackedRows, Problem, RowPacker
+from streamnb.samples.paths import path_of
 from streamnb.settings import SampleSettings
 
 CHUNK_ROWS = 64
@@ -19,7 +23,7 @@ CHUNK_BYTES = 2**17
 """Large messages are decoded fewer to a call, since their objects can take 30 times their size."""
 
 PACKED_BYTES = 6 * 2**20
-"""How much a worker packs at a time. Avro leaves the names out of its messages, so nothing else bounds their growth."""
+"""How much a worker packs at a time. Avro and Protobuf leave the names out, so nothing else bounds their growth."""
 
 
 class Decoder:
@@ -30,16 +34,28 @@ class Decoder:
         self._format = FORMATS[settings.format](settings)
         self._join = self._format.join if isinstance(self._format, Joinable) else None
         self._max_message_bytes = settings.max_bytes
+        self._id_path = path_of(settings.id, settings.root)
 
-    def decode(self, values: Slices, max_bytes: float = math.inf) -> PackedRows:
-        """Packs all the values, or only the first so many once they take `max_bytes`."""
+    def decode(
+        self, values: Slices, max_bytes: float = math.inf, parts: Mapping[str, Slices] | None = None
+    ) -> PackedRows:
+        """Packs all the values, or only the first so many once they take `max_bytes`, with their records' `parts`.
+
+        A chunk is decoded in one call if the format can, and one by one if it cannot or holds an odd message.
+        """
         packer = RowPacker()
-        if self._join:
-            self._pack_joined(values, self._join(values), packer, max_bytes)
-        else:
-            self._pack_apart(values, packer, max_bytes)
+        decode_joined = self._join(values) if self._join else None
+        for chunk in _chunks(values, CHUNK_BYTES if self._join else CHUNK_BYTES // 8):  # Binary formats are denser.
+            if len(packer.buffer) >= max_bytes:
+                break
+            objects = decode_joined(chunk) if decode_joined else []
+            if len(objects) != len(chunk):
+                objects = self._decode_each(values, chunk, packer.problems)
+            packer.extend(objects)
         is_tombstone = values.lengths[: packer.size] == NULL
-        return packer.finish(is_tombstone.nonzero()[0].tolist())
+        packed = packer.finish(is_tombstone.nonzero()[0].tolist())
+        attach(packed, parts or {})
+        return packed
 
     def parse(self, value: bytes) -> Any:
         """One message as Python objects. Raises ValueError if it cannot be decoded."""
@@ -48,26 +64,8 @@ class Decoder:
             raise ValueError(found.message)
         return found
 
-    def _pack_apart(self, values: Slices, packer: RowPacker, max_bytes: float) -> None:
-        for chunk in _chunks(values, CHUNK_BYTES // 8):  # Binary formats are denser than JSON.
-            if len(packer.buffer) >= max_bytes:
-                break
-            packer.extend(self._decode_each(values, chunk, packer.problems))
-
-    def _pack_joined(self, values: Slices, joined: JoinedMessages, packer: RowPacker, max_bytes: float) -> None:
-        """Decodes a chunk to a call, and a chunk that holds a bad message again one by one."""
-        for chunk in _chunks(values, CHUNK_BYTES):
-            if len(packer.buffer) >= max_bytes:
-                break
-            objects = joined.decode(chunk)
-            if len(objects) != len(chunk):
-                objects = self._decode_each(values, chunk, packer.problems)
-            packer.extend(objects)
-        for row in joined.left_out[: packer.size].nonzero()[0].tolist():
-            self._decode_each(values, range(row, row + 1), packer.problems)  # Only to learn what is wrong with it.
-
     def _decode_each(self, values: Slices, rows: range, problems: dict[int, Problem]) -> list[Any]:
-        """Decodes the rows one by one. A tombstone gives None, and so does a bad row, which is added to `problems`."""
+        """Decodes the rows one by one. A tombstone gives None. A bad row gives only its id, and joins `problems`."""
         data = values.data.data
         starts = values.starts[rows.start : rows.stop].tolist()
         lengths = values.lengths[rows.start : rows.stop].tolist()
@@ -76,20 +74,22 @@ class Decoder:
             found = None if length == NULL else self._decode_one(data[start : start + length])
             if type(found) is Problem:
                 problems[row] = found
-                found = None
+                id = scalar_at(data[start : start + length], self._id_path)
+                found = None if id is None else {self._id_path: id}
             objects.append(found)
         return objects
 
     def _decode_one(self, value: memoryview) -> Any:
-        """A message as Python objects, or else its Problem."""
+        """A message as a dict, or else its Problem."""
         if len(value) > self._max_message_bytes:
             return Problem("too_large", f"the message has {len(value):,} bytes: shorten it, or raise samples.max_size")
         try:
-            return self._format.decode(value)
+            found = self._format.decode(value)
         except RecursionError:
             return NESTED_TOO_DEEPLY
         except (*UNDECODABLE, TypeError) as error:
             return Problem("malformed", self._why_malformed(value, error))
+        return found if type(found) is dict else ROW_PROBLEMS[NOT_AN_OBJECT]
 
     def _why_malformed(self, value: memoryview, error: Exception) -> str:
         if not value:
@@ -97,7 +97,7 @@ class Decoder:
         if value[0] == 0 and not self._format.uses_registry:
             return (
                 f"the message has Schema Registry's framing, and is not {self._format_name}: "
-                'for Avro, set samples.format = "avro" and samples.registry'
+                'set samples.format = "avro" or "protobuf", and samples.registry'
             )
         if isinstance(error, UnicodeError):
             return "the message is not UTF-8: send it in that encoding"

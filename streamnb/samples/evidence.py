@@ -5,7 +5,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from streamnb.arrays.jit import Bytes, Floats, Hashes, Int32s, Ints
+from streamnb.arrays.hashing import U64, first_slot, next_slot
+from streamnb.arrays.jit import Bytes, Floats, Hashes, Int32s, Ints, inlined
 from streamnb.arrays.ragged import take_rows
 
 NO_SPELLING = -1
@@ -19,6 +20,21 @@ class Tokens(NamedTuple):
     starts: Ints  # [rows + 1]
     columns: Int32s  # [tokens]; those of one column lie together in a row
     hashes: Hashes  # that of the field's name, plus that of the channel and the spelling
+
+
+@inlined
+def is_new(seen: Int32s, hashes: Hashes, first: int, count: int, token: U64) -> bool:
+    """Whether `hashes[first:count]` lacks `token`. If so, it is expected to become `hashes[count]`.
+
+    `seen` is a hash table of places in `hashes`. It needs no clearing between rows: those before `first` are stale.
+    """
+    slot = first_slot(seen, token)
+    while seen[slot] >= first:
+        if hashes[seen[slot]] == token:
+            return False
+        slot = next_slot(seen, slot)
+    seen[slot] = count
+    return True
 
 
 class Numbers(NamedTuple):

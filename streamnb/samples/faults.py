@@ -2,7 +2,7 @@
 
 from streamnb.samples.packed import NESTED_TOO_DEEPLY, Problem
 
-NO_FAULT, NOT_AN_OBJECT, TOO_DEEP, TOO_MANY_FIELDS, BAD_NAME, NOT_A_NUMBER, REPEATED_FIELD = range(7)
+NO_FAULT, NOT_AN_OBJECT, TOO_DEEP, TOO_MANY_FIELDS, BAD_NAME, NOT_A_NUMBER = range(6)
 
 MAX_NAME = 1024
 """The most bytes in a dotted name."""
@@ -13,15 +13,12 @@ ROW_PROBLEMS = {
     TOO_MANY_FIELDS: Problem(
         "too_many_fields", "the sample has too many fields: send fewer, or raise samples.max_fields"
     ),
-    BAD_NAME: Problem("wrong_type", f"a field's name is not text of at most {MAX_NAME:,} bytes: rename it"),
+    BAD_NAME: Problem("wrong_type", f"a field's name has over {MAX_NAME:,} bytes: rename it"),
 }
-"""The faults of a row as a whole. The others are those of one field."""
+"""The faults of a row as a whole. The other is that of one field."""
 
 
-def field_problem(fault: int, name: str) -> Problem:
-    """The problem of a row whose field `name` is at fault."""
-    if fault == REPEATED_FIELD:
-        return Problem("wrong_type", f"the field {name!r} has more than one value: send it once")
+def not_a_number(name: str) -> Problem:
     return Problem(
         "wrong_type", f"the field {name!r} is declared a number and is not: mend it, or change samples.fields"
     )

@@ -9,15 +9,27 @@ from typing import NamedTuple
 import numpy as np
 
 from streamnb.arrays.hashing import EMPTY, GOLDEN, U64, empty_slots, find_slot, hash_bytes, mix
-from streamnb.arrays.jit import Bytes, Hashes, Int32s, Ints, bits_float, copy_bytes, inlined, kernel
-from streamnb.arrays.numerals import write_digits
+from streamnb.arrays.jit import Bytes, Hashes, Int32s, Ints, bits_float, copy_bytes, inlined, kernel, wide
+from streamnb.arrays.numerals import write_integer
+from streamnb.arrays.texts import is_utf8
 from streamnb.errors import BadSample
 from streamnb.samples.faults import BAD_NAME, MAX_NAME, NO_FAULT, NOT_AN_OBJECT, TOO_DEEP, TOO_MANY_FIELDS
 from streamnb.samples.packed import PackedRows
-from streamnb.samples.packed_items import ARRAY, BOOLEAN, FLOAT, ITEM, MAP, NOTHING, STRING, read_item
-
-NAME_END = 0xFF
-"""Ends each path's name. No UTF-8 text holds this byte."""
+from streamnb.samples.packed_items import (
+    BINARY,
+    BOOLEAN,
+    FLOAT,
+    INTEGER,
+    ITEM,
+    MAP,
+    NOTHING,
+    STRING,
+    UNSIGNED,
+    read_item,
+    skip_items,
+)
+from streamnb.samples.steps import IN_PAIR, KEY, NAMED, PATH_END, PLACE, Pair, Step, find_pair, is_id, is_unordered
+from streamnb.settings import SampleSettings
 
 MAX_ROW = 128 * 2**20
 """The most bytes in a row. Positions are 32-bit, also in the spelled-out text, which can be twelve times as long."""
@@ -33,15 +45,21 @@ SLACK = 10
 """Ignored fields do not count against `max_fields`, but a sample has at most this many times it."""
 
 
+_FEW_PATHS = 128
+"""Room for so many is kept from batch to batch."""
+
 _OUT_OF_LEAVES = -1
 _OUT_OF_PATHS = -2
 
 # The columns of the walk's stack.
-_HOLDER, _PARENT, _LEFT, _IN_MAP = range(4)
+_HOLDER, _PARENT, _LEFT, _IN_MAP, _PAIR_NAME, _PAIR_VALUE, _COLUMNS = range(7)
 
 
 class Leaves(NamedTuple):
-    """Every value in a part, row by row. A container is a leaf too, and comes before what it holds."""
+    """Every value in a part, row by row. A container is a leaf too, and comes before what it holds.
+
+    A row's first leaf is the row itself. A row with a fault has only that, as NOTHING.
+    """
 
     row_starts: Ints  # [rows + 1]
     paths: Int32s  # [leaves]
@@ -54,18 +72,22 @@ class Leaves(NamedTuple):
 class _Paths(NamedTuple):
     """The distinct paths of one part. Path 0 is the message itself."""
 
+    used: Ints  # [1] how many there are
     slots: Int32s  # a hash table of the paths
     hashes: Hashes  # [paths]
+    last_rows: Ints  # [paths] the last row that has each
     name_starts: Ints  # [paths + 1] in `names`
     names: Bytes
 
 
-class _Limits(NamedTuple):
-    """The most that one sample may hold."""
+class _Rules(NamedTuple):
+    """The most that one sample may hold, and how its paths are told apart."""
 
-    values: int
-    filled_values: int  # numbers and booleans, which are fields unless they are ignored
-    name_bytes: int  # of all its values' paths
+    paths: int
+    filled_paths: int  # of numbers and booleans, which are fields unless they are ignored
+    name_bytes: int  # of all its paths
+    sample_depth: int  # Down to the sample's own keys, none is taken for an id.
+    keeps_places: int  # If 0, every PLACE is 0, so that many items share a few paths.
 
 
 class FlatPart(NamedTuple):
@@ -75,34 +97,45 @@ class FlatPart(NamedTuple):
     rest: PackedRows | None
     leaves: Leaves
     faults: Bytes  # [rows]
-    names: bytes  # of the paths, each ended by NAME_END
+    names: bytes  # of the paths, each ended by PATH_END
     longest_row: int  # in bytes
+
+    def row(self, row: int) -> memoryview:
+        """One row as msgpack."""
+        leaf = self.leaves.row_starts[row]
+        return self.packed.data.data[self.leaves.starts[leaf] : self.leaves.ends[leaf]]
 
 
 class Flattener:
     """Flattens packed rows, with as much room as the last ones needed.
 
-    Unless the settings `may_ignore` values, a sample with twice `max_fields` is refused before they are named.
+    Unless the settings may ignore values, a sample with twice `max_fields` is refused before they are named.
     """
 
-    def __init__(self, max_depth: int, max_fields: int, *, may_ignore: bool) -> None:
-        values = SLACK * max_fields + 32
-        filled_values = values if may_ignore else 2 * max_fields + 32
-        self._max_depth = max_depth
-        self._limits = _Limits(values, filled_values, name_bytes=(max_fields + 64) * MAX_NAME)
+    def __init__(self, settings: SampleSettings, *, keeps_places: bool) -> None:
+        paths = SLACK * settings.max_fields + 32
+        may_ignore = settings.ignore or settings.only or settings.root or keeps_places
+        self._stack = np.empty((settings.max_depth + 1, _COLUMNS), np.int64)
+        self._few_paths = _empty_paths(_FEW_PATHS)
+        self._rules = _Rules(
+            paths=paths,
+            filled_paths=paths if may_ignore else 2 * settings.max_fields + 32,
+            name_bytes=(settings.max_fields + 64) * MAX_NAME,
+            sample_depth=settings.root.count(".") + 2 if settings.root else 1,
+            keeps_places=int(keeps_places),
+        )
         self._leaves_per_row = 32
 
     def flatten(self, packed: PackedRows, max_bytes: int = PART_BYTES) -> FlatPart:
         """Flattens the first part. Guesses how much room it needs, and starts again if that was too little."""
-        leaf_room = min(self._leaves_per_row * packed.size, PART_LEAVES + self._limits.values) + 32
-        path_room = self._leaves_per_row + 32
+        leaf_room = min(self._leaves_per_row * packed.size, PART_LEAVES + self._rules.paths) + 32
+        path_room = _FEW_PATHS if self._leaves_per_row < _FEW_PATHS else self._leaves_per_row + 32
         faults = np.zeros(packed.size, np.uint8)
-        stack = np.empty((self._max_depth + 1, 4), np.int64)
         while True:
             leaves = _empty_leaves(packed.size, min(leaf_room, packed.data.size))
-            paths = _empty_paths(path_room)
+            paths = self._few_paths if path_room <= _FEW_PATHS else _empty_paths(path_room)
             name_bytes, longest, rows, end, open_rows = _flatten(
-                packed.data, packed.open_rows, max_bytes, self._limits, stack, leaves, paths, faults
+                packed.data, packed.open_rows, max_bytes, self._rules, self._stack, leaves, paths, faults
             )
             if name_bytes == _OUT_OF_LEAVES:
                 leaf_room *= 4
@@ -132,31 +165,10 @@ def _empty_leaves(rows: int, room: int) -> Leaves:
 
 def _empty_paths(room: int) -> _Paths:
     names = np.empty(32 * room + 2 * MAX_NAME, np.uint8)
-    return _Paths(empty_slots(2 * room), np.empty(room, np.uint64), np.empty(room + 1, np.int64), names)
-
-
-@inlined
-def _add_path(paths: _Paths, count: int, parent: int, packed: Bytes, key_end: int, key_size: int) -> bool:
-    """Names path `count` after its parent and key. Returns False if the name would be too long.
-
-    With no `key_end`, the key is an index in an array, and `key_size` is that index.
-    """
-    first = paths.name_starts[count]
-    start = paths.name_starts[parent]
-    size = paths.name_starts[parent + 1] - start
-    if size + (key_size if key_end else 20) > MAX_NAME:
-        return False
-    to = first
-    if parent:
-        to = copy_bytes(paths.names, first, paths.names, start, size)
-        paths.names[to - 1] = ord(".")
-    if key_end:
-        to = copy_bytes(paths.names, to, packed, key_end - key_size, key_size)
-    else:
-        to = write_digits(paths.names, to, U64(key_size), 1)
-    paths.names[to] = NAME_END
-    paths.name_starts[count + 1] = to + 1
-    return True
+    hashes = np.empty(room, np.uint64)
+    last_rows = np.empty(room, np.int64)
+    name_starts = np.empty(room + 1, np.int64)
+    return _Paths(np.empty(1, np.int64), empty_slots(2 * room), hashes, last_rows, name_starts, names)
 
 
 @kernel
@@ -164,7 +176,7 @@ def _flatten(
     packed: Bytes,
     open_rows: int,
     max_bytes: int,
-    limits: _Limits,
+    rules: _Rules,
     stack: Ints,
     leaves: Leaves,
     paths: _Paths,
@@ -174,136 +186,203 @@ def _flatten(
 
     Returns the size of the names and of the longest row, and then the arguments of `PackedRows.split`.
     For lack of room, the first of these is _OUT_OF_LEAVES or _OUT_OF_PATHS.
-
-    The walk is inside one container at a time: the leaf `holder`, at the path `parent`, with `left` items to come.
-    `stack` [depth, 4] holds the same for the containers around it.
     """
+    paths.slots[:-1] = EMPTY
+    paths.used[0] = 1
     paths.hashes[0] = GOLDEN
-    paths.names[0] = NAME_END
+    paths.names[0] = PATH_END
     paths.name_starts[0] = 0
     paths.name_starts[1] = 1
     at = 0
     count = 0  # of leaves
     row = 0
     longest = 0
-    path_count = 1
     rows_left = open_rows
-    while row < faults.size and at < max_bytes and not _is_full(count, path_count, paths):
+    while row < faults.size and at < max_bytes and not _is_full(count, paths):
         while rows_left == 0:  # The next array of rows starts here.
             _, rows_left, at = read_item(packed, at)
         rows_left -= 1
-        leaves.row_starts[row] = count
-        row_start = at
-        holder = -1
-        parent = 0
-        left = 1
-        in_map = False
-        depth = 0
-        fault = NO_FAULT
-        value_count = 0
-        filled_count = 0
-        name_bytes = 0
-        while (left or depth) and not fault:
-            if left == 0:
-                leaves.ends[holder] = at
-                depth -= 1
-                holder = stack[depth, _HOLDER]
-                parent = stack[depth, _PARENT]
-                left = stack[depth, _LEFT]
-                in_map = stack[depth, _IN_MAP] != 0
-                continue
-            if count == leaves.paths.size:
-                return _OUT_OF_LEAVES, 0, 0, 0, 0
-            left -= 1
-            key_end = 0
-            key_size = 0
-            if in_map:
-                key_kind, key_size, key_end = read_item(packed, at)
-                if key_kind != STRING:
-                    fault = BAD_NAME
-                    left += 1
-                    break
-                at = key_end
-            start = at
-            kind, value, at = read_item(packed, at)
-
-            # Find the value's path, and name it if it is new.
-            path = parent
-            if depth == 0:
-                fault = NOT_AN_OBJECT if kind != MAP else NO_FAULT
-            elif kind == STRING and not in_map:
-                kind = ITEM
-            else:
-                if in_map:
-                    wanted = hash_bytes(packed, key_end - key_size, key_size, paths.hashes[parent])
-                else:
-                    key_size = leaves.values[holder] - left - 1
-                    wanted = mix(paths.hashes[parent] - U64(key_size + 1))
-                slot = find_slot(paths.slots, paths.hashes, wanted)
-                if paths.slots[slot] == EMPTY:
-                    if path_count == paths.hashes.size or paths.name_starts[path_count] + MAX_NAME >= paths.names.size:
-                        return _OUT_OF_PATHS, 0, 0, 0, 0
-                    if _add_path(paths, path_count, parent, packed, key_end, key_size):
-                        paths.slots[slot] = path_count
-                        paths.hashes[path_count] = wanted
-                        path_count += 1
-                path = paths.slots[slot]
-                value_count += 1
-                filled_count += kind <= BOOLEAN and not (kind == FLOAT and np.isnan(bits_float(U64(value))))
-                name_bytes += paths.name_starts[np.uint32(path + 1)] - paths.name_starts[np.uint32(max(path, 0))]
-                is_too_wide = (
-                    value_count > limits.values or filled_count > limits.filled_values or name_bytes > limits.name_bytes
-                )
-                fault = BAD_NAME if path == EMPTY else TOO_MANY_FIELDS if is_too_wide else NO_FAULT
-
-            # Write the leaf, and step into it if it is a container.
-            leaves.paths[count] = path
-            leaves.kinds[count] = kind
-            leaves.values[count] = value
-            leaves.starts[count] = start
-            leaves.ends[count] = at
-            if kind >= MAP:
-                stack[depth, _HOLDER] = holder
-                stack[depth, _PARENT] = parent
-                stack[depth, _LEFT] = left
-                stack[depth, _IN_MAP] = in_map
-                holder = count
-                parent = path
-                left = value
-                in_map = kind == MAP
-                depth += 1
-                fault = TOO_DEEP if depth == stack.shape[0] else fault
-            count += 0 if fault else 1
+        first = count
+        fault, count, end = _walk(packed, at, wide(row), rules, stack, leaves, paths, wide(first))
+        if fault < 0:
+            return fault, 0, 0, 0, 0
         if fault:
-            at = _abandon(packed, at, stack[:depth], left * (2 if in_map else 1))
-            _drop_containers(leaves, leaves.row_starts[row], count)
+            count = first + 1
+            end = skip_items(packed, at, 1)
+            leaves.kinds[first] = NOTHING
+            leaves.ends[first] = end
+        leaves.row_starts[row] = first
         faults[row] = fault
-        longest = max(longest, at - row_start)
+        longest = max(longest, end - at)
+        at = end
         row += 1
     leaves.row_starts[row] = count
-    return paths.name_starts[path_count], longest, row, at, rows_left
+    return paths.name_starts[paths.used[0]], longest, row, at, rows_left
 
 
 @inlined
-def _is_full(leaf_count: int, path_count: int, paths: _Paths) -> bool:
-    has_many_names = path_count >= PART_PATHS or paths.name_starts[path_count] >= PART_NAME_BYTES
+def _is_full(leaf_count: int, paths: _Paths) -> bool:
+    has_many_names = paths.used[0] >= PART_PATHS or paths.name_starts[paths.used[0]] >= PART_NAME_BYTES
     return bool(leaf_count >= PART_LEAVES or has_many_names)
 
 
 @inlined
-def _abandon(packed: Bytes, at: int, stack: Ints, items: int) -> int:
-    """Skips `items`, and the rest of each container on the stack. Returns where the row ends."""
-    for level in range(stack.shape[0]):
-        items += stack[level, _LEFT] * (2 if stack[level, _IN_MAP] else 1)
-    while items:
+def _walk(
+    packed: Bytes, at: int, row: int, rules: _Rules, stack: Ints, leaves: Leaves, paths: _Paths, count: int
+) -> tuple[int, int, int]:
+    """Writes the leaves of the row at `at`, after the first `count`. Returns its fault, the new count and its end.
+
+    The walk is inside one container at a time: the leaf `holder`, at the path `parent`, with `left` items to come.
+    `stack` [depth, _COLUMNS] holds the same for the containers around it.
+    """
+    if count == leaves.paths.size:
+        return _OUT_OF_LEAVES, count, at
+    start = at
+    kind, left, at = read_item(packed, at)
+    _write_leaf(leaves, count, wide(0), kind, left, start, at)
+    if kind != MAP:
+        return NOT_AN_OBJECT, count, at
+    holder = count
+    parent = wide(0)
+    previous = wide(0)
+    in_map = True
+    pair = Pair(0, 0)
+    depth = 1
+    count += 1
+    path_count = 0
+    filled_count = 0
+    name_bytes = 0
+    while True:
+        if left == 0:
+            leaves.ends[holder] = at
+            depth -= 1
+            if depth == 0:
+                return NO_FAULT, count, at
+            holder = stack[depth, _HOLDER]
+            parent = stack[depth, _PARENT]
+            left = stack[depth, _LEFT]
+            in_map = stack[depth, _IN_MAP] != 0
+            pair = Pair(stack[depth, _PAIR_NAME], stack[depth, _PAIR_VALUE])
+            continue
+        if count == leaves.paths.size:
+            return _OUT_OF_LEAVES, count, at
+        left -= 1
+
+        # Read the next value, and the step that leads to it.
+        if in_map:
+            is_name, step, after = _read_name(packed, at, wide(KEY))
+            if not is_name:
+                at = skip_items(packed, at, 2)
+                continue
+            at = after
+        else:
+            step = Step(KEY, 0, leaves.values[holder] - left - 1)
+        start = at
         kind, value, at = read_item(packed, at)
-        items += (2 * value if kind == MAP else value if kind == ARRAY else 0) - 1
-    return at
+        if depth > 1:
+            if start in (pair.name, pair.value):
+                step = Step(IN_PAIR, step.end, step.size)
+            elif (
+                (depth > rules.sample_depth and is_id(packed, step))
+                if in_map
+                else is_unordered(packed, kind, value, at)
+            ):
+                step = Step(PLACE, step.end * rules.keeps_places, step.size * rules.keeps_places)
+
+        # Find its path, and count that against the limits if the row has not had it yet.
+        path = parent
+        if kind == STRING and not in_map:
+            kind = ITEM
+        else:
+            path = _follow(paths, parent, step, packed, previous + 1)
+            if start == pair.value and path >= 0:
+                path = _follow(paths, path, _read_name(packed, pair.name, wide(NAMED))[1], packed, path + 1)
+            if path < 0:
+                return BAD_NAME if path == EMPTY else _OUT_OF_PATHS, count, at
+            previous = path
+            index = U64(path)
+            if paths.last_rows[index] != row:
+                paths.last_rows[index] = row
+                path_count += 1
+                filled_count += kind <= BOOLEAN and not (kind == FLOAT and np.isnan(bits_float(U64(value))))
+                name_bytes += paths.name_starts[index + U64(1)] - paths.name_starts[index]
+                if path_count > rules.paths or filled_count > rules.filled_paths or name_bytes > rules.name_bytes:
+                    return TOO_MANY_FIELDS, count, at
+
+        # Write its leaf, and step into it if it is a container.
+        _write_leaf(leaves, count, path, kind, value, start, at)
+        if kind >= MAP:
+            if depth + 1 == stack.shape[0]:
+                return TOO_DEEP, count, at
+            stack[depth, _HOLDER] = holder
+            stack[depth, _PARENT] = parent
+            stack[depth, _LEFT] = left
+            stack[depth, _IN_MAP] = in_map
+            stack[depth, _PAIR_NAME] = pair.name
+            stack[depth, _PAIR_VALUE] = pair.value
+            pair = find_pair(packed, at, value) if kind == MAP and not in_map else Pair(0, 0)
+            holder = count
+            parent = path
+            left = value
+            in_map = kind == MAP
+            depth += 1
+        count += 1
 
 
 @inlined
-def _drop_containers(leaves: Leaves, first: int, count: int) -> None:
-    """Blanks an abandoned row's containers, which may have no end. Its other leaves stay, for the sake of its id."""
-    for leaf in range(first, count):
-        if leaves.kinds[leaf] >= MAP:
-            leaves.kinds[leaf] = NOTHING
+def _read_name(packed: Bytes, at: int, mark: int) -> tuple[bool, Step, int]:
+    """Whether the item at `at` can name a value, as a text or an integer can; the step that it makes; and its end."""
+    kind, size, end = read_item(packed, at)
+    if kind == STRING or (kind == BINARY and is_utf8(packed, end - size, end)):
+        return True, Step(mark, end, size), end
+    return kind in (INTEGER, UNSIGNED), Step(mark, 0, size), end
+
+
+@inlined
+def _write_leaf(leaves: Leaves, count: int, path: int, kind: int, value: int, start: int, end: int) -> None:
+    leaf = U64(count)
+    leaves.paths[leaf] = path
+    leaves.kinds[leaf] = kind
+    leaves.values[leaf] = value
+    leaves.starts[leaf] = start
+    leaves.ends[leaf] = end
+
+
+@inlined
+def _follow(paths: _Paths, parent: int, step: Step, packed: Bytes, guess: int) -> int:
+    """The path one step on from `parent`, which is added if it is new. EMPTY if its name would be too long."""
+    seed = paths.hashes[U64(parent)] + U64(step.mark) * GOLDEN
+    wanted = hash_bytes(packed, step.end - step.size, step.size, seed) if step.end else mix(seed - U64(step.size + 1))
+    if guess < paths.used[0] and paths.hashes[U64(guess)] == wanted:  # Most rows have their paths in one order.
+        return guess
+    slot = find_slot(paths.slots, paths.hashes, wanted)
+    if paths.slots[slot] == EMPTY:
+        path = paths.used[0]
+        if path == paths.hashes.size or paths.name_starts[path] + MAX_NAME >= paths.names.size:
+            return _OUT_OF_PATHS
+        if _name_path(paths, path, parent, step, packed):
+            paths.slots[slot] = path
+            paths.hashes[path] = wanted
+            paths.last_rows[path] = -1
+            paths.used[0] += 1
+    return wide(paths.slots[slot])
+
+
+@inlined
+def _name_path(paths: _Paths, path: int, parent: int, step: Step, packed: Bytes) -> bool:
+    """Names a new path after its parent and its step. Returns False if the name would be too long."""
+    to = paths.name_starts[path]
+    start = paths.name_starts[parent]
+    size = paths.name_starts[parent + 1] - start
+    if size + (step.size if step.end else 20) > MAX_NAME:
+        return False
+    if parent:
+        to = copy_bytes(paths.names, to, paths.names, start, size)
+        paths.names[to - 1] = step.mark
+    if step.end:
+        to = copy_bytes(paths.names, to, packed, step.end - step.size, step.size)
+    else:
+        to = write_integer(paths.names, to, step.size, True)
+    paths.names[to] = PATH_END
+    paths.name_starts[path + 1] = to + 1
+    return True

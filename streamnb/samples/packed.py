@@ -1,21 +1,30 @@
 """Packed rows: samples from any source as msgpack, which is typed, valid and quick to walk.
 
-msgspec does all the parsing, so there is one reader for JSON, msgpack, Avro, dicts and tables.
+msgspec does all the parsing, so there is one reader for every format of message, dicts and tables.
 """
 
 from collections.abc import Mapping, Sequence
+from contextlib import suppress
 from dataclasses import dataclass
 from typing import Any, NamedTuple
 
 import msgspec
+import numpy as np
 
 from streamnb.arrays.jit import Bytes
 from streamnb.arrays.slices import as_bytes
+from streamnb.samples.packed_items import LONG_INTEGER
 
 PADDING = bytes(16)
 """Kernels load whole words, and so read a little past the last value."""
 
 UNENCODABLE = (TypeError, ValueError, OverflowError, RecursionError)
+
+MAX_DEPTH = 200
+"""No sample is deeper, and Python's stack is not much."""
+
+_LONGEST_INTEGER = 1024
+"""In bits. A float holds no more."""
 
 
 class Problem(NamedTuple):
@@ -59,16 +68,24 @@ class PackedRows:
 
 def _plain(value: Any) -> Any:
     """Converts a value of numpy, pandas or another library to one that msgspec knows."""
+    if isinstance(value, np.datetime64 | np.timedelta64):  # In nanoseconds, `tolist` would give an integer.
+        return value.astype(f"{value.dtype.kind}8[us]").tolist()
+    if isinstance(value, np.ndarray) and value.dtype.kind in "mM":
+        return list(value)
     if hasattr(value, "tolist"):
         return value.tolist()
     if type(value).__name__ in ("NAType", "NaTType"):
         return None
+    if hasattr(value, "total_seconds"):
+        return value.total_seconds()
     if hasattr(value, "to_pydatetime"):
         return value.to_pydatetime(warn=False)
     if isinstance(value, Mapping):
         return dict(value)
     if isinstance(value, str):
         return str.__str__(value)
+    if isinstance(value, int | float):
+        return int(value) if isinstance(value, int) else float(value)
     raise TypeError(f"a value of type {type(value).__name__} is neither text nor a number")
 
 
@@ -77,6 +94,14 @@ _encode_into = _encoder.encode_into
 
 as_msgpack = _encoder.encode
 """Encodes one sample as it would lie among packed rows."""
+
+
+def _extension(code: int, data: memoryview) -> int | None:
+    return int(data) if code == LONG_INTEGER else None
+
+
+unpack = msgspec.msgpack.Decoder(ext_hook=_extension).decode
+"""Decodes one value of packed rows."""
 
 
 class RowPacker:
@@ -88,37 +113,47 @@ class RowPacker:
         self.problems: dict[int, Problem] = {}
 
     def extend(self, rows: list[Any]) -> None:
-        """Appends the rows as one array. A row that cannot be encoded becomes nil, and has a problem."""
+        """Appends the rows as one array. A value that cannot be encoded becomes nil, and its row has a problem."""
         end = len(self.buffer)
         try:
             _encode_into(rows, self.buffer, end)
-            self.size += len(rows)
-        except UNENCODABLE as error:
-            del self.buffer[end:]
-            self._single_out(rows, error)
+        except UNENCODABLE:
+            tamed = [self._tamed(sample, row, "", 0) for row, sample in enumerate(rows, self.size)]
+            _encode_into(tamed, self.buffer, end)
+        self.size += len(rows)
 
-    def _single_out(self, rows: list[Any], error: Exception) -> None:
-        """Halves the rows until those that cannot be encoded stand alone."""
-        if len(rows) == 1:
-            self.problems[self.size] = _unencodable(error)
-            self.extend([None])
-        else:
-            self.extend(rows[: len(rows) // 2])
-            self.extend(rows[len(rows) // 2 :])
+    def _tamed(self, value: Any, row: int, name: str, depth: int) -> Any:
+        """The value with whatever msgpack has no place for in another form."""
+        if depth > MAX_DEPTH:
+            self.problems[row] = NESTED_TOO_DEEPLY
+            return None
+        with suppress(*UNENCODABLE):
+            return msgspec.Raw(as_msgpack(value))
+        if isinstance(value, int):
+            is_too_long = value.bit_length() > _LONGEST_INTEGER
+            return None if is_too_long else msgspec.msgpack.Ext(LONG_INTEGER, b"%d" % value)
+        if isinstance(value, str):
+            return value.encode("utf-16", "surrogatepass").decode("utf-16", "replace")
+        if isinstance(value, msgspec.Struct):
+            value = msgspec.to_builtins(value)
+        if isinstance(value, Mapping):
+            return {
+                self._tamed_name(key): self._tamed(item, row, f"{name}.{key}" if name else str(key), depth + 1)
+                for key, item in value.items()
+            }
+        if isinstance(value, list | tuple | set | np.ndarray):
+            return [self._tamed(item, row, name, depth + 1) for item in value]
+        message = f"{name or 'the sample'!r} holds a value of type {type(value).__name__}: convert it, or leave it out"
+        self.problems.setdefault(row, Problem("wrong_type", message))
+        return None
+
+    @staticmethod
+    def _tamed_name(key: Any) -> str:
+        return str(key).encode(errors="replace").decode()
 
     def finish(self, tombstones: list[int]) -> PackedRows:
         self.buffer += PADDING
         return PackedRows(as_bytes(self.buffer), self.size, self.problems, tombstones)
-
-
-def _unencodable(error: Exception) -> Problem:
-    if isinstance(error, RecursionError):
-        return NESTED_TOO_DEEPLY
-    if isinstance(error, OverflowError):
-        return Problem("wrong_type", "an integer does not fit in 64 bits: send it in quotes")
-    if isinstance(error, UnicodeError):
-        return Problem("malformed", "a string holds half of a surrogate pair: send valid Unicode")
-    return Problem("wrong_type", f"{error}: convert it, or leave it out")
 
 
 def pack_rows(objects: Sequence[Any]) -> PackedRows:

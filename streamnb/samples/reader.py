@@ -2,23 +2,30 @@
 
 import reprlib
 import time
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from typing import Any
 
 import numpy as np
+from msgspec.structs import replace
 
 from streamnb.arrays.jit import Bytes, Flags, Hashes
 from streamnb.samples.batch import Samples
 from streamnb.samples.capture import ABSENT
 from streamnb.samples.channels import VALUE, column_of
 from streamnb.samples.extraction import Extractor
-from streamnb.samples.faults import ROW_PROBLEMS, field_problem
+from streamnb.samples.faults import NO_FAULT, NOT_A_NUMBER, NOT_AN_OBJECT, ROW_PROBLEMS, not_a_number
 from streamnb.samples.filters import apply_filters
 from streamnb.samples.flatten import PART_BYTES, SMALL_PART_BYTES, FlatPart, Flattener
+from streamnb.samples.labels import as_text, spellings_of
 from streamnb.samples.packed import PackedRows, Problem, pack_rows
-from streamnb.samples.paths import FROM_TOP, Router, key_names, root_prefix
-from streamnb.samples.reserved import as_text, read_explain, read_keys, read_labels, read_times, read_weights
-from streamnb.settings import Settings
+from streamnb.samples.packed_items import MAP, STRING
+from streamnb.samples.paths import FROM_TOP, key_names, path_of, starts_of
+from streamnb.samples.precedents import NO_PRECEDENTS, Precedents
+from streamnb.samples.reserved import read_explain, read_keys, read_labels, read_times, read_weights
+from streamnb.samples.rewriting import cut_down, with_roots_opened, with_visible_text
+from streamnb.samples.routing import Router
+from streamnb.samples.unmet_names import Unmet, unmet_classes
+from streamnb.settings import SampleSettings, Settings
 
 # Repeating these is quicker than `np.full`, which a batch of one would notice.
 _NO_LABEL = np.array([-1], np.int32)
@@ -32,19 +39,23 @@ _NO_FIELDS = Problem(
 class SampleReader:
     """Flattens, extracts and validates batches by one set of settings. It needs no model."""
 
-    def __init__(self, settings: Settings) -> None:
+    def __init__(self, settings: Settings, precedents: Precedents = NO_PRECEDENTS) -> None:
         samples = settings.samples
         blended = settings.model.scoring == "auto"
         distinct = blended or settings.model.text in ("binary", "bernoulli")
-        may_ignore = bool(samples.ignore or samples.only or samples.root)
         self._settings = settings
         self._root = samples.root
+        self._names_to_root = [FROM_TOP + path for path in starts_of(samples.root)]
         self._key_names = key_names(samples)
-        self._router = Router(samples, settings.predictions.echo)
-        self._flattener = Flattener(samples.max_depth, samples.max_fields, may_ignore=may_ignore)
+        self._has_html = "html" in samples.fields.values()
+        self._class_spellings = spellings_of(precedents.classes)
+        self._router = Router(samples, settings.predictions.echo, precedents)
+        self._flattener = Flattener(samples, keeps_places=self._router.needs_places)
         self._extractor = Extractor(blended=blended, distinct=distinct, max_fields=samples.max_fields)
         self._listed_categories = {
-            name: self._hash_categories(name, kind) for name, kind in samples.fields.items() if isinstance(kind, list)
+            name: _hash_categories(samples, name, kind)
+            for name, kind in samples.fields.items()
+            if isinstance(kind, list)
         }
 
     def read(
@@ -54,17 +65,42 @@ class SampleReader:
 
         A batch can take 30 times its bytes, so batches are small while memory `is_tight`.
         """
-        rest: PackedRows | None = packed
-        while rest:
-            must_be_small = rest.data.size > SMALL_PART_BYTES and is_tight()
-            part = self._flattener.flatten(rest, SMALL_PART_BYTES if must_be_small else PART_BYTES)
-            rest = part.rest
-            yield self._read_part(part, labeled)
+        waiting = [packed]
+        while waiting:
+            packed = waiting.pop()
+            must_be_small = packed.data.size > SMALL_PART_BYTES and is_tight()
+            part = self._flattener.flatten(packed, SMALL_PART_BYTES if must_be_small else PART_BYTES)
+            if part.rest:
+                waiting.append(part.rest)
+            found = self._read_part(part)
+            if isinstance(found, PackedRows):
+                waiting.append(found)
+            else:
+                yield self._validated(found, part, labeled)
 
-    def _read_part(self, part: FlatPart, labeled: bool) -> Samples:
-        """Runs the checks in the order of their precedence, since a row keeps its first problem."""
+    def unmet_names(self, classes: Sequence[str]) -> list[Unmet]:
+        """The names in the settings that neither the samples so far nor these classes have."""
+        return [*self._router.unmet.fields(), *unmet_classes(self._settings, classes)]
+
+    def _read_part(self, part: FlatPart) -> Samples | PackedRows:
+        """Extracts a part's evidence, or else rewrites some of its rows, so that it must be read again."""
+        if np.count_nonzero(part.faults):
+            is_past_limit = part.faults > NOT_AN_OBJECT
+            is_past_limit[list(part.packed.problems)] = False
+            if is_past_limit.any():
+                return cut_down(part, is_past_limit, self._router.captured.values())
         samples = self._extract(part)
+        for name in self._names_to_root:
+            capture = samples.capture(name)
+            if capture and (rewritten := with_roots_opened(part, capture.kinds() == STRING, self._root)):
+                return rewritten
+        return samples
+
+    def _validated(self, samples: Samples, part: FlatPart, labeled: bool) -> Samples:
+        """Runs the checks in the order of their precedence, since a row keeps its first problem."""
         retracted = apply_filters(samples, labeled=labeled)
+        if part.packed.tombstones:
+            part.faults[part.packed.tombstones] = NO_FAULT
         _refuse_faults(samples, part.faults)
         for name, listed in self._listed_categories.items():
             _refuse_unlisted(samples, name, listed)
@@ -78,19 +114,15 @@ class SampleReader:
         """Makes a batch that has its evidence, and is not yet validated."""
         packed = part.packed
         plan = self._router.plan(part.names)
-        evidence = self._extractor.extract(part, plan.routes, len(plan.slots))
+        readable = with_visible_text(part, plan.routes) if self._has_html else part
+        evidence, has_times, unchanged = self._extractor.extract(readable, plan.routes, len(plan.slots))
+        if np.count_nonzero(has_times) and self._router.expect_times(plan, has_times):
+            return self._extract(part)
         skipped = np.zeros(packed.size, np.bool_)
         if packed.tombstones:
             skipped[packed.tombstones] = True
-        return Samples(packed.size, evidence, dict(packed.problems), skipped, self._settings, packed, part.leaves, plan)
-
-    def _hash_categories(self, name: str, values: list[Any]) -> Hashes:
-        """The tokens of a field's listed categories, found by reading a sample that has them all."""
-        texts = [value if isinstance(value, str) else as_text(value) for value in values]
-        packed = pack_rows([{root_prefix(self._root) + name: texts}])
-        samples = self._extract(self._flattener.flatten(packed))
-        tokens = samples.evidence.tokens
-        return tokens.hashes[: tokens.starts[-1]]
+        problems = dict(packed.problems)
+        return Samples(packed.size, evidence, problems, skipped, self._settings, packed, part.leaves, plan, unchanged)
 
     def _finish_requests(self, samples: Samples) -> None:
         samples.labels = _NO_LABEL.repeat(samples.size)
@@ -112,14 +144,22 @@ class SampleReader:
         teaches = samples.weights > 0
         if self._root:
             self._refuse_rootless(samples, teaches)
-        samples.labels, samples.label_names = read_labels(samples, teaches)
+        samples.labels, samples.label_names = read_labels(samples, teaches, self._class_spellings)
         samples.refuse(teaches & (samples.evidence.field_counts == 0), _NO_FIELDS)
         _blank_unusable(samples, teaches)
 
     def _refuse_rootless(self, samples: Samples, needs_root: Flags) -> None:
         root = samples.capture(FROM_TOP + self._root)
-        rootless = needs_root & (root.found < 0) if root else needs_root
-        samples.refuse(rootless, Problem("no_root", f"the message has nothing at {self._root!r}: check samples.root"))
+        rootless = needs_root & (root.kinds() < MAP) if root else needs_root
+        samples.refuse(rootless, Problem("no_root", f"the message has no object at {self._root!r}: check samples.root"))
+
+
+def _hash_categories(settings: SampleSettings, name: str, values: list[Any]) -> Hashes:
+    """The tokens of a field's listed categories, found by reading a sample that has them all."""
+    texts = [value if isinstance(value, str) else as_text(value) for value in values]
+    reader = SampleReader(Settings(samples=replace(settings, fields={name: "category"})))
+    tokens = next(reader.read(pack_rows([{path_of(name, settings.root): texts}]), labeled=False)).evidence.tokens
+    return tokens.hashes[: tokens.starts[-1]]
 
 
 def _refuse_faults(samples: Samples, faults: Bytes) -> None:
@@ -127,10 +167,10 @@ def _refuse_faults(samples: Samples, faults: Bytes) -> None:
     for row in faults.nonzero()[0].tolist():
         if samples.skipped[row]:
             continue
-        problem = ROW_PROBLEMS.get(faults[row])
-        if problem is None:
-            name = samples.plan.fields[samples.evidence.faulty_fields[row]]
-            problem = field_problem(faults[row], name)
+        if faults[row] == NOT_A_NUMBER:
+            problem = not_a_number(samples.plan.fields[samples.evidence.faulty_fields[row]])
+        else:
+            problem = ROW_PROBLEMS[faults[row]]
         samples.problems.setdefault(row, problem)
 
 

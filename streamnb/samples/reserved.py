@@ -8,7 +8,7 @@ import math
 import reprlib
 import unicodedata
 from contextlib import suppress
-from datetime import UTC, datetime
+from functools import partial
 from typing import Any
 
 import msgspec
@@ -17,6 +17,7 @@ import numpy as np
 from streamnb.arrays.jit import Flags, Floats, Hashes, Int32s, Ints
 from streamnb.samples.batch import Samples
 from streamnb.samples.capture import ABSENT
+from streamnb.samples.labels import class_name, scalar_text
 from streamnb.samples.packed import Problem
 from streamnb.samples.paths import EXPLAIN, WEIGHT
 from streamnb.settings.learning import MAX_EXPLAIN
@@ -25,28 +26,12 @@ MAX_WEIGHT = 1e9
 MAX_LABEL = 256
 
 _EXPLAIN_IF_TRUE = 5
-_MAX_UNIX_SECONDS = 1e11  # A later time is in milliseconds.
-_MAX_UNIX_TIME = 1e15
 
 
-def as_text(value: str | bool | int | float) -> str:
-    """A scalar as a label: 1, 1.0 and " 1" are all "1"."""
-    if isinstance(value, bool):
-        return "true" if value else "false"
-    if isinstance(value, float) and value.is_integer() and abs(value) < 2**63:
-        return str(int(value))
-    return str(value).strip()
-
-
-def scalar_text(value: Any) -> str | None:
-    """Any value `as_text`, or None if it is NaN or no scalar."""
-    return as_text(value) if isinstance(value, str | int | float) and value == value else None
-
-
-def read_labels(samples: Samples, needs_label: Flags) -> tuple[Int32s, list[str]]:
-    """Each row's index into the distinct labels, or -1; and those labels."""
+def read_labels(samples: Samples, needs_label: Flags, spellings: dict[str, str]) -> tuple[Int32s, list[str]]:
+    """Each row's index into the distinct labels, or -1; and those labels. `spellings` has their precedents."""
     name = samples.settings.samples.label
-    codes, labels = samples.interpret(name, _label) or samples.all_missing()
+    codes, labels = samples.interpret(name, partial(_label, spellings)) or samples.all_missing()
     distinct = [label for label in dict.fromkeys(labels) if label]
     numbers = {label: number for number, label in enumerate(distinct)}
     by_row = np.array([numbers.get(label, -1) for label in labels], np.int32)[codes]
@@ -56,13 +41,17 @@ def read_labels(samples: Samples, needs_label: Flags) -> tuple[Int32s, list[str]
     return by_row, distinct
 
 
-def _label(value: Any) -> str | Problem | None:
+def _label(spellings: dict[str, str], value: Any) -> str | Problem | None:
+    if isinstance(value, list) and len(value) <= 1:
+        value = value[0] if value else None
     if isinstance(value, list | dict | bytes):
         return Problem("wrong_type", f"the label is {reprlib.repr(value)}: send one word or number")
     text = scalar_text(value) or ""
     if len(text) > MAX_LABEL:
         return Problem("wrong_type", f"the label has over {MAX_LABEL} characters: check samples.label")
-    return unicodedata.normalize("NFC", text) or None
+    text = unicodedata.normalize("NFC", text)
+    name = class_name(text)
+    return spellings.get(text) or spellings.get(name, name) or None
 
 
 def read_keys(samples: Samples, names: list[str]) -> Hashes | None:
@@ -89,20 +78,18 @@ def _weight(value: Any) -> float | Problem | None:
 
 def read_times(samples: Samples) -> Floats | None:
     """Each row's own time in milliseconds, or NaN. None if no row has one."""
-    return samples.numbers_at(samples.settings.samples.time, _milliseconds, math.nan)
-
-
-def _milliseconds(value: Any) -> float | Problem | None:
-    """Reads Unix seconds, Unix milliseconds or RFC 3339 text, which is in UTC unless it says otherwise."""
-    time = _number(value)
-    if time is None:
+    capture = samples.capture(samples.settings.samples.time)
+    if capture is None:
         return None
-    if abs(time) < _MAX_UNIX_TIME:
-        return time if time > _MAX_UNIX_SECONDS else 1000 * time
-    with suppress(msgspec.ValidationError):
-        moment = msgspec.convert(value, datetime)
-        return 1000 * moment.replace(tzinfo=moment.tzinfo or UTC).timestamp()
-    return Problem("wrong_type", f"the time is {reprlib.repr(value)}: send Unix seconds or RFC 3339 text")
+    times = capture.times()
+    unreadable = np.flatnonzero((times == np.inf) & ~samples.skipped)
+    if unreadable.size:
+        values = capture._replace(found=capture.found[unreadable]).values()
+        for row, value in zip(unreadable.tolist(), values, strict=True):
+            message = f"the time is {reprlib.repr(value)}: send a Unix time or RFC 3339 text"
+            samples.problems.setdefault(row, Problem("wrong_type", message))
+    times[times == np.inf] = np.nan
+    return times
 
 
 def read_explain(samples: Samples) -> Ints | None:

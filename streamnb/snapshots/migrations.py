@@ -4,11 +4,13 @@ A migration moves values to their new keys, fills in what is new, and shares the
 It spells out every name and number of the old format, so that no change elsewhere can alter what it does.
 """
 
+import re
 from typing import Any
 
 import numpy as np
 
 from streamnb.errors import Damaged
+from streamnb.snapshots.respelling import respell
 
 Part = dict[str, Any]
 
@@ -22,6 +24,7 @@ def migrate(state: Part, version: int, name: str) -> Part:
 
 
 _CHANNELS = ["word", "value", "coarse", "fine"]
+_PLACE = re.compile(r"(?<![^.])([0-9]+|(0x)?[-0-9a-fA-F]{8,})(?![^.])")
 _FORMS = {0: "full", 1: "shared", 2: "diagonal"}
 _RANGE_FACTS = ("low", "high", "count", "rises", "fractions", "strays", "last_stray")
 _CLOCK = ("now", "timed_samples", "leaps", "leap_to")
@@ -61,12 +64,21 @@ def _from_format_1(state: Part) -> Part:
     settings = state["settings"]
     old = state["knowledge"]
     is_auto = settings["model"]["scoring"] == "auto"
-    return {
+    model = {
         "settings": settings,
         "channels": _CHANNELS,
+        "kinds": _kinds([name for name in old["fields"] if name is not None]),
         "learned": _learned(old, is_auto, has_key_path=settings["samples"]["key"] != "_key"),
         "tuning": _tuning(state["tuning"], old) if is_auto else None,
     }
+    respell(model)
+    return model
+
+
+def _kinds(fields: list[str]) -> dict[str, str]:
+    """Format 1 knew no times, and made a field of each place in an array or a map of ids. So its fields stay so."""
+    parents = (field[: max(place.start() - 1, 0)] for field in fields for place in _PLACE.finditer(field))
+    return dict.fromkeys(fields, "plain") | dict.fromkeys(parents, "record")
 
 
 def _learned(old: Part, is_auto: bool, has_key_path: bool) -> Part:

@@ -5,6 +5,7 @@ from streamnb.transport.batches.unpacking import Fetched, UnreadableBatch
 from streamnb.transport.cluster import Cluster, NewTopic
 from streamnb.transport.faults import LogChanged, OutOfRange, Refused
 from streamnb.transport.options import client_options
+from streamnb.transport.parts import RecordDecoder
 from streamnb.transport.reader import Commit, GroupReader, Member, TopicReader
 from streamnb.transport.records import Messages, Offsets, Records, Topic
 from streamnb.transport.warming import compile_kernels
@@ -23,6 +24,7 @@ __all__ = [
     "NewTopic",
     "Offsets",
     "OutOfRange",
+    "RecordDecoder",
     "Records",
     "Refused",
     "Send",

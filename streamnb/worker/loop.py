@@ -14,7 +14,7 @@ from streamnb.model import Model
 from streamnb.process import Heap
 from streamnb.samples.batch import Samples
 from streamnb.samples.packed import PackedRows
-from streamnb.samples.reader import SampleReader
+from streamnb.samples.unmet_names import Reminder
 from streamnb.transport import Offsets
 from streamnb.worker.checkpoints.checkpoints import Checkpoints
 from streamnb.worker.inputs.batches import InputBatch, Job
@@ -70,6 +70,7 @@ class Loop:
     """Set once the model has learned the backlog."""
     trained: threading.Event = field(default_factory=threading.Event)
     """Set while the model knows enough to answer."""
+    _reminder: Reminder = field(init=False)
     _upkeep_at: float = 0.0
     _snapshot_after: float = 0.0
     _answered_at: float = 0.0
@@ -105,7 +106,8 @@ class Loop:
         self.queue.put(())
 
     def _topic_queues(self) -> dict[Job, TopicQueue]:
-        reader = SampleReader(self.model.settings)
+        reader = self.model.reader()
+        self._reminder = Reminder(lambda: reader.unmet_names(self.model.classes))
         read_labels = partial(reader.read, labeled=True, is_tight=self.heap.is_tight)
 
         def read_requests(packed: PackedRows) -> Iterator[Samples]:
@@ -138,6 +140,8 @@ class Loop:
     def _learn(self, batch: InputBatch, samples: Samples) -> None:
         self.checkpoints.mark(batch.records)
         self.learning.learn(batch, samples)
+        for warning in self._reminder.after(int((samples.labels >= 0).sum())):
+            logger.warning("%s", warning)
         self._signal_readiness()
 
     def _answer(self, batch: InputBatch, samples: Samples) -> None:

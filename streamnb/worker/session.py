@@ -13,9 +13,8 @@ from functools import partial
 
 from streamnb.model import Model
 from streamnb.process import Heap, tuned_for_streaming
-from streamnb.samples.decoding import PACKED_BYTES, Decoder
 from streamnb.settings import Settings
-from streamnb.transport import Cluster, GroupReader, Offsets, Topic, TopicReader, Writer
+from streamnb.transport import Cluster, GroupReader, Offsets, RecordDecoder, Topic, TopicReader, Writer
 from streamnb.worker.checkpoints.checkpoints import Checkpoints
 from streamnb.worker.feedback.feedback import Feedback
 from streamnb.worker.feedback.lookup import Lookup
@@ -139,10 +138,10 @@ class Session:
 
     def _to_loop(self) -> HandOn:
         """Makes the step by which an intake decodes a batch, in its own thread, and gives it to the loop."""
-        decoder = Decoder(self._settings.samples)
+        decoder = RecordDecoder(self._settings)
 
         def hand_on(batch: InputBatch) -> list[InputBatch]:
-            packed = decoder.decode(batch.records.values, PACKED_BYTES)
+            packed = decoder.decode(batch.records)
             parts = batch.split(packed.size)
             packed.problems |= parts[0].problems()
             self._loop.hand_on(parts[0], packed)

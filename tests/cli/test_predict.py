@@ -14,6 +14,14 @@ def predict_csv(streamnb, *arguments):
     return list(csv.DictReader(io.StringIO(streamnb("predict", "--csv", *arguments).stdout_bytes.decode("utf-8-sig"))))
 
 
+def test_a_model_from_fasttexts_format_answers_bare_lines(streamnb):
+    Path("old.txt").write_text("__label__food Bäckerei Süd\n__label__rent Miete März\n", "cp1252")
+    Path("new.txt").write_text("Miete, Mai\nBäckerei, Nord\n", "utf-16")
+    streamnb("train", "old.txt", "--encoding", "cp1252", "--model", "m.snb")
+    answers = predict(streamnb, "new.txt", "--encoding", "utf-16", "--model", "m.snb")
+    assert [answer["label"] for answer in answers] == ["rent", "food"]
+
+
 def test_a_bad_row_keeps_its_place_among_the_answers(streamnb, model):
     Path("new.csv").write_text("ID,Text\n7,refund invoice\n8,too,many\n9,crash error\n10,quote demo\n")
     answers = predict(streamnb, "new.csv", "--model", model)

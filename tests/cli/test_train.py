@@ -3,6 +3,7 @@ import json
 import tracemalloc
 from pathlib import Path
 
+import pandas as pd
 import pyarrow as pa
 import pyarrow.parquet as pq
 import pytest
@@ -18,10 +19,19 @@ def test_every_format_gives_the_model_that_json_lines_do(streamnb, save, tickets
     Path("tickets.json").write_text(json.dumps(tickets))
     pq.write_table(pa.Table.from_pylist(tickets), "tickets.parquet")
     Path("tickets.csv.gz").write_bytes(gzip.compress(Path(save("tickets.csv", tickets)).read_bytes()))
+    pd.DataFrame(tickets).to_excel("tickets.xlsx", index=False, engine="openpyxl")
     expected = streamnb("predict", "tickets.jsonl", "--model", model).stdout
-    for file in ("tickets.json", "tickets.csv", "tickets.csv.gz", "tickets.parquet"):
+    for file in ("tickets.json", "tickets.csv", "tickets.csv.gz", "tickets.parquet", "tickets.xlsx"):
         streamnb("train", file, "--model", "other.snb")
         assert streamnb("predict", file, "--model", "other.snb").stdout == expected
+
+
+def test_a_folder_partitioned_by_label_gives_the_same_model(streamnb, tickets, model):
+    pq.write_to_dataset(pa.Table.from_pylist(tickets), "parts", partition_cols=["label", "paid"])
+    streamnb("train", "parts", "--model", "other.snb")
+    assert table(Classifier.load("other.snb"), tickets) == pytest.approx(
+        table(Classifier.load(model), tickets), abs=1e-6
+    )
 
 
 def test_later_files_follow_the_columns_of_the_first(streamnb, save, tickets):

@@ -6,12 +6,16 @@ from streamnb.settings import settings_from
 
 @pytest.fixture
 def opened(tmp_path):
-    """Saves text or bytes as a file, and opens it with the given layout and `[samples]` settings."""
+    """Saves text or bytes as a file, and opens it with the given layout and `[samples]` settings.
+
+    Without content, it opens what is there.
+    """
     files = []
 
     def open_file(content, name="data", samples=None, **layout):
         path = tmp_path / name
-        path.write_bytes(content.encode() if isinstance(content, str) else content)
+        if content is not None:
+            path.write_bytes(content.encode() if isinstance(content, str) else content)
         files.append(SampleFile(path, settings_from({"samples": samples or {}}), Layout(**layout)))
         return files[-1]
 

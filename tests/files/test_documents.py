@@ -3,6 +3,8 @@ import json
 import tracemalloc
 
 import pytest
+from hypothesis import given
+from hypothesis import strategies as st
 
 from streamnb.errors import StreamnbError
 
@@ -50,12 +52,31 @@ def test_an_overlong_line_is_refused_without_being_held(opened):
     assert (blocks[-1].lines[-1], blocks[-1].row(-1)) == (2, {"a": 2})
 
 
-def test_a_broken_array_says_how_far_it_was_whole(read):
+@pytest.mark.parametrize("ending", [', {"label": ', ', {"label": "a', "", ",", " {}]", ", oops]"])
+def test_a_broken_array_says_how_far_it_was_whole(read, ending):
     with pytest.raises(StreamnbError, match="broken after 2 items"):
-        read(json.dumps(ROWS)[:-1] + ', {"label": ')
+        read(json.dumps(ROWS)[:-1] + ending)
 
 
-@pytest.mark.parametrize("value", ["[" * 9000 + "]" * 9000, json.dumps("x" * 2_000_000)], ids=["deep", "long"])
+@pytest.mark.parametrize("form", ["[{0}, {0}]", "{0}\n\ufeff{0}"])
+def test_an_odd_value_costs_neither_the_item_nor_the_file(opened, form):
+    item = '{\n"a": [NaN, -Infinity], "wei": 250000000000000000000, "cut": "x\\ud83d", "raw": "a\tb\nc"}'
+    [block] = opened(form.format(item)).blocks()
+    rows = [json.loads(value, parse_constant=lambda _: None) for value in block.values.items()]
+    assert rows == [{"a": [None, None], "wei": 250 * 10**18, "cut": "x\ud83d", "raw": "a\tb\nc"}] * 2
+
+
+TEXTS = st.text('a"\\],\né😀', max_size=20)
+VALUES = st.none() | st.booleans() | st.integers(-(2**63), 2**63) | st.floats(-1e30, 1e30) | TEXTS
+
+
+@given(st.lists(st.dictionaries(TEXTS, VALUES, max_size=3), max_size=4), st.integers(1, 9), st.booleans())
+def test_items_are_whole_wherever_the_reads_end(read, monkeypatch, rows, piece, escaped):
+    monkeypatch.setattr("streamnb.files.items.BLOCK_BYTES", piece)
+    assert list(read(json.dumps(rows, ensure_ascii=escaped)).values()) == rows
+
+
+@pytest.mark.parametrize("value", ["[" * 90_000 + "]" * 90_000, json.dumps("x" * 2_000_000)], ids=["deep", "long"])
 def test_an_item_that_would_exhaust_memory_stops_the_reader(read, value):
     with pytest.raises(StreamnbError, match="item 2 is too large or too deeply nested"):
         read(f'[{{"a": 1}}, {{"a": {value}}}]', samples={"max_size": "1KB"})

@@ -111,13 +111,71 @@ def test_cells_become_the_values_they_stand_for(read, cells, expected):
     assert [row["x"] for row in rows.values()] == expected
 
 
+AMOUNTS = {
+    "$1,234.50": "1234.50",
+    "-3,13\xa0€": "-3.13",
+    "€ 5": "5",
+    "(£12)": "-12",
+    "$ (1,200.00)": "-1200.00",
+    "-$4.20": "-4.20",
+    "€-4,20": "-4.20",
+    "4,20- €": "-4.20",
+    "$.99": "0.99",
+    "CHF 1’200.–": "1200.00",
+    "12,- Kč": "12.00",
+    "R$ 5,00": "5.00",
+    "5,00 $ US": "5.00",
+    "₹1,23,456.50": "123456.50",
+    "500円": "500",
+    "5kr": "5",
+    "Rs.500": "500",
+    "USD12.50": "12.50",
+    "12 EUR": "12",
+    "PHP 80.00": "80.00",
+    "12 %": "0.12",
+    "-0,7%": "-0.007",
+    "100%": "1",
+}
+CODES = ["CAD1204", "EUR-12", "SEK 007", "PHP 8", "R2", "ABC 12", "B$2", "5 kg", "$5 off", "$5-$10", "$", "10-20%"]
+
+
+@pytest.mark.parametrize(("cell", "expected"), [*AMOUNTS.items(), *zip(CODES, CODES, strict=True)])
+def test_an_amount_is_a_number_and_a_code_is_not(read, cell, expected):
+    assert read(f"label;x\na;{cell}\n")[2]["x"] == expected
+
+
+@given(
+    st.integers(-(10**10), 10**10),
+    st.sampled_from(["${}", "{} €", "GBP {}", "{}zł"]),
+    st.sampled_from([",.", ".,", " ,", "'."]),
+)
+def test_an_amount_keeps_its_value_in_any_notation(read, cents, unit, marks):
+    figure = f"{cents / 100:,.2f}".translate(str.maketrans(",.", marks))
+    assert float(read(f"label;x\na;{unit.format(figure)}\n")[2]["x"]) == cents / 100
+
+
+def test_amounts_stay_text_among_words_in_the_label_and_where_declared(read):
+    rows = read("label,note,tier\n$5,$5,$5\n$9,free,$9\n", samples={"fields": {"tier": "category"}})
+    assert rows[2] == {"label": "$5", "note": "$5", "tier": "$5"}
+
+
+def test_columns_of_one_name_are_a_list_of_their_filled_cells(read):
+    rows = read("label,Tags,size,Tags\na,web,1,crash\nb,,2,dark\nc,,3,\n", samples={"fields": {"tags": "text"}})
+    assert [row["tags"] for row in rows.values()] == [["web", "crash"], ["dark"], None]
+
+
+def test_a_repeated_label_must_agree_and_the_first_id_counts(read):
+    rows = read("id,label,id,label\n1,a,7,a\n,,8,b\n3,a,9,b\n")
+    assert list(rows.values()) == [{"id": 1, "label": "a"}, {"id": 8, "label": "b"}, {"id": 3, "label": ["a", "b"]}]
+
+
 def test_a_decimal_comma_is_understood_far_down_the_file(read):
     assert read("label;x\n" + "a;1\n" * 3000 + "a;2,5\n")[3002]["x"] == "2.5"
 
 
 def test_labels_survive_a_spreadsheet(read):
     rows = read("label,x\n1.0,a\nTRUE,a\n1.10,a\n01,a\n")
-    assert [row["label"] for row in rows.values()] == ["1", True, "1.10", "01"]
+    assert [row["label"] for row in rows.values()] == ["1", "true", "1.10", "01"]
 
 
 def test_na_is_a_value_in_the_label_and_in_a_declared_list(read):
@@ -131,12 +189,9 @@ def test_na_is_a_value_in_the_label_and_in_a_declared_list(read):
         ("kind,text\na,b\n", {}, r"no column 'label'.*--label.*'kind', 'text'"),
         (CLEAN, {"ignore": ["sise"]}, r"no column 'sise' to ignore.*'size'"),
         ("ham\thello\nham\tbye\n", {"label": "first"}, "--no-header"),
-        ("label,x,x\na,1,2\n", {}, "several columns are named 'x'"),
         ("label;x\na;1,234\nb;2,500\n", {}, "'1,234' in column 'x' may be 1.234 or 1234"),
         ("label;x\na;800\nb;2.500\n", {}, "'2.500' in column 'x' may be 2.500 or 2500"),
-        (CLEAN.encode("cp1252"), {}, "line 4 is not UTF-8"),
-        (CLEAN.encode("utf-16"), {}, "not UTF-8 text, but UTF-16"),
-        (b"PK\x03\x04 a workbook", {}, "workbook"),
+        ("label,x\na,950 €\nb,1.200 €\n", {}, "'1.200 €' in column 'x' may be 1.200 or 1200"),
         (gzip.compress(CLEAN.encode())[:-12], {}, "cut short"),
     ],
 )

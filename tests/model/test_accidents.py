@@ -92,9 +92,9 @@ def test_a_burst_of_ids_as_labels_is_no_drift():
 
 def test_an_array_with_numbers_between_its_strings_counts_once():
     mixed = learned([{"label": "x", "t": ["a", 1, "b", {"deep": "c"}, "a"]}, {"label": "y", "t": ["c"]}])
-    tidy = learned([{"label": "x", "t": ["a", "b"], "t.1": 1, "t.3.deep": "c"}, {"label": "y", "t": ["c"]}])
+    tidy = learned([{"label": "x", "t": ["a", "b"], "t.1": 1, "t.deep": "c"}, {"label": "y", "t": ["c"]}])
     assert statistics_of(mixed) == statistics_of(tidy)
-    assert {field.name: field.samples for field in mixed.describe().fields} == {"t": 2, "t.1": 1, "t.3.deep": 1}
+    assert {field.name: field.samples for field in mixed.describe().fields} == {"t": 2, "t.1": 1, "t.deep": 1}
 
 
 def rotated(samples):

@@ -115,7 +115,7 @@ def test_null_and_the_word_null_are_both_unknown(scoring):
 
 
 @pytest.mark.parametrize(
-    "odd", [{"x": math.nan}, {"x": math.inf}, {"x": 1e300}, {"text": "\ud800"}, {"x": 2**64}, {"_weight": -1}]
+    "odd", [{"x": math.nan}, {"x": math.inf}, {"x": 1e300}, {"text": "\ud800"}, {"x": 10**200}, {"_weight": -1}]
 )
 def test_odd_values_are_learned_sensibly_or_refused_whole(scoring, odd, tmp_path):
     model = learned(G, **scoring)

@@ -35,16 +35,19 @@ LETTERS = [
     "ガ",
     '\0\n"',
     "12.e-",
+    ["2026-01-05", "T", " ", "10:00", ":00", ".5", "+01", "Z", "Mon, 5 Jan 2026", "[", "P1D", "T2H", "-"],
+    ["<p>", "&#x33;", "<a href=//a.b>", "ガ", "__debezium_unavailable_value"],
     "\U000e0100🎉",
 ]
 NAMES = ["a", "b", "c", "n", "t", "a.b", "", "id", "label", "_key", "_weight", "_explain", "_time"]
+NAMES += ["name", "value", "0123456789", "h", "w"]
 NUMBERS = [0, 1, 2, -1, 200, 0.1, 1e300, -1e-300, 2**63, -(2**63), 1e15, 70_000]
 
 
 def value(dice, depth):
     match dice.randrange(9 if depth < 4 else 7):
         case 0 | 1 | 2:
-            return "".join(dice.choices(dice.choice(LETTERS), k=dice.choice([0, 1, 5, 31, 32, 64, 300])))
+            return "".join(dice.choices(dice.choice(LETTERS), k=dice.choice([0, 1, 2, 3, 5, 31, 32, 64, 300])))
         case 3 | 4:
             return dice.choice(NUMBERS)
         case 5:
@@ -79,7 +82,8 @@ def run(seed):
         {
             "samples": {
                 "format": format,
-                "fields": {"n": "number", "t": "text", "c": "category"},
+                "fields": {"n": "number", "t": "text", "c": "category", "h": "html", "w": "time"},
+                "ignore": dice.choice([[], ["a.0"]]),
                 "max_depth": dice.choice([3, 32]),
                 "max_fields": dice.choice([2, 1000]),
             },
@@ -92,7 +96,9 @@ def run(seed):
     decoder = Decoder(settings.samples)
     encode = getattr(msgspec, format).encode
     for _ in range(6):
-        packed = decoder.decode(Slices.of([message(dice, encode) for _ in range(dice.choice([0, 1, 20, 200]))]))
+        values = Slices.of([message(dice, encode) for _ in range(dice.choice([0, 1, 20, 200]))])
+        keys = Slices.of([dice.choice([None, dice.randbytes(2), "é".encode()]) for _ in range(values.size)])
+        packed = decoder.decode(values, parts=dice.choice([{}, {"b": keys}]))
         requests = one(SampleReader(model.settings).read(packed, labeled=False))
         model.tune()
         answers = model.predict(requests)

@@ -7,31 +7,26 @@ import threading
 from concurrent.futures import ThreadPoolExecutor
 from datetime import UTC, date, datetime
 from decimal import Decimal
-from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from itertools import pairwise
 
 import httpx
 import msgpack
 import pytest
-from confluent_kafka.schema_registry import Schema, SchemaReference, SchemaRegistryClient
-from confluent_kafka.schema_registry.avro import AvroSerializer
+from confluent_kafka.schema_registry import Schema, SchemaReference
 from confluent_kafka.schema_registry.json_schema import JSONSerializer
-from confluent_kafka.serialization import MessageField, SerializationContext
 
 from streamnb.arrays.slices import Slices
 from streamnb.errors import SettingsError, StreamnbError, Unavailable
-from streamnb.model import Model
 from streamnb.samples.decoding import Decoder
-from streamnb.samples.formats.schema_registry import avro_reader
 from streamnb.samples.reader import SampleReader
 from streamnb.settings import settings_from
 from streamnb.testing.local import LocalWorker
-from streamnb.worker import session
-from streamnb.worker.feedback.relabeling import Relabeler
+from streamnb.transport import parts
 from streamnb.worker.monitoring import quality
 from tests.batches import one
+from tests.relabeling import late_label
+from tests.samples.fake_registry import CONTEXT, FakeRegistry, learned
 
-CONTEXT = SerializationContext("tickets", MessageField.VALUE)
 TICKET = {"label": "billing", "text": "charged twice", "seats": 12}
 
 
@@ -43,73 +38,14 @@ def record(name, **types):
 SCHEMA = record("Ticket", label="string", text=["null", "string"], seats="int")
 
 
-class Handler(BaseHTTPRequestHandler):
-    """Serves the requests that register and fetch a schema."""
-
-    def do_POST(self):
-        subject = self.path.split("?")[0].split("/")[2]
-        schema = json.loads(self.rfile.read(int(self.headers["Content-Length"])))
-        number = len(self.server.pages) + 1
-        entry = schema | {"id": number, "subject": subject, "version": 1}
-        self.server.pages |= {f"/schemas/ids/{number}": entry, f"/subjects/{subject}/versions/1": entry}
-        self.answer(200, entry)
-
-    def do_GET(self):
-        self.server.authorizations.append(self.headers["Authorization"])
-        path = self.path.split("?")[0]
-        if self.server.fault:
-            self.answer(self.server.fault, {"error_code": self.server.fault})
-            self.server.refused.set()
-        elif path in self.server.pages and (path not in self.server.soft_deleted or "deleted=true" in self.path):
-            self.answer(200, self.server.pages[path])
-        else:
-            self.answer(404, {"error_code": 40403 if path.startswith("/schemas/") else 404, "message": ""})
-
-    def answer(self, status, body):
-        self.send_response(status)
-        self.end_headers()
-        self.wfile.write(json.dumps(body).encode())
-
-    def log_message(self, *_):
-        pass
-
-
-class FakeRegistry(ThreadingHTTPServer):
-    """A registry that answers every fetch with the status `fault`, while that is set."""
-
-    def __init__(self):
-        super().__init__(("127.0.0.1", 0), Handler)
-        self.pages = {}
-        self.authorizations = []
-        self.fault = None
-        self.soft_deleted = set()
-        self.refused = threading.Event()
-        self.url = f"http://127.0.0.1:{self.server_port}"
-        self.client = SchemaRegistryClient({"url": self.url})
-
-    def avro(self, schema, value):
-        message = AvroSerializer(self.client, schema)(value, CONTEXT)
-        self.authorizations.clear()
-        return message
-
-    def settings(self, **samples):
-        return settings_from({"samples": {"format": "avro", "registry": self.url} | samples, "metrics": {"listen": ""}})
-
-
 @pytest.fixture
 def registry():
     with FakeRegistry() as server:
-        threading.Thread(target=server.serve_forever, args=[0.01]).start()
         yield server
-        server.shutdown()
 
 
-def learned(settings, messages):
-    """The description of a model that was taught the messages, and why it refused each row that it did."""
-    model = Model(settings)
-    packed = Decoder(settings.samples).decode(Slices.of(messages))
-    result = model.learn(one(SampleReader(model.settings).read(packed, labeled=True)))
-    return model.describe(), {row: problem.message for row, problem in result.problems.items()}
+def avro_reader(settings):
+    return Decoder(settings).parse
 
 
 def test_every_wire_format_teaches_what_json_does(registry):
@@ -271,7 +207,7 @@ def test_a_late_label_teaches_the_evidence_that_its_request_carries(registry):
     message = registry.avro(schema, {"at": datetime(2024, 3, 1, tzinfo=UTC), "raw": b"\xff", "score": float("inf")})
     settings = registry.settings()
     decoder = Decoder(settings.samples)
-    late = Relabeler(settings.samples).labeled(decoder.parse(message), "0:0", {"label": "a"}, 1)
+    late = late_label(settings, message)
     packed = decoder.decode(Slices.of([message, late]))
     tokens = one(SampleReader(settings).read(packed, labeled=False)).evidence.tokens
     asked, taught = (tokens.hashes[start:stop].tolist() for start, stop in pairwise(tokens.starts))
@@ -295,7 +231,7 @@ def test_only_the_intakes_ask_the_registry(registry, monkeypatch):
 
 
 def test_records_that_grow_when_decoded_are_all_learned_and_answered(registry, monkeypatch):
-    monkeypatch.setattr(session, "PACKED_BYTES", 1000)
+    monkeypatch.setattr(parts, "PACKED_BYTES", 1000)
     messages = [registry.avro(SCHEMA, TICKET | {"label": label}) for label in ("a", "b")] * 200
     with LocalWorker(registry.settings()) as worker:
         worker.learn(messages)

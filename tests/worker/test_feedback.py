@@ -4,10 +4,10 @@ import time
 import msgpack
 import pytest
 
-from streamnb.settings import SampleSettings
+from streamnb.settings import settings_from
 from streamnb.transport import Writer
 from streamnb.worker.feedback import feedback
-from streamnb.worker.feedback.relabeling import Relabeler
+from tests.relabeling import late_label
 from tests.worker.rig import HAM, SPAM, encoded, notes
 
 
@@ -51,7 +51,7 @@ def test_feedback_that_cannot_be_used_is_a_dead_letter_that_says_why(rig, broker
         ({"_ref": "0:4", "label": "a"}, "bad_request"),
         ({"_ref": "0:2"}, "no_label"),
         ({"_ref": "2", "label": "a"}, "no_ref"),
-        ([], "no_ref"),
+        ([], "malformed"),
         (b"{", "malformed"),
     ]
     judge([*(verdict for verdict, _ in cases), {"_ref": "0:3", "id": "3", "label": "a"}])
@@ -93,10 +93,16 @@ def test_a_late_label_fits_the_envelope_filter_and_format(rig):
             {"a.b": {"x": 1}, "meta": {"team": "old"}},
             {"a.b": {"x": 1, "_weight": 1, "_key": "0:5", "_time": 7}, "meta": {"team": "new"}},
         ),
+        (
+            {"label": "tags.0.name", "key": "head.Ticket"},
+            {"tags": [{"name": "old"}], "head": [{"name": "Ticket", "value": 3}]},
+            {"tags": [{"name": "new"}], "head": [{"name": "Ticket", "value": 3}], "_weight": 1, "_time": 7},
+        ),
+        ({"root": "a"}, {"a": '{"x": 1}'}, {"a": {"x": 1, "label": "new", "_weight": 1, "_key": "0:5", "_time": 7}}),
     ],
 )
 def test_relabeling(settings, request_, sample):
-    assert json.loads(Relabeler(SampleSettings(**settings)).labeled(request_, "0:5", {"label": "new"}, 7)) == sample
+    assert json.loads(late_label(settings_from({"samples": settings}), *encoded([request_]), "new", "0:5", 7)) == sample
 
 
 def test_a_late_label_is_as_late_as_its_feedback(any_rig):

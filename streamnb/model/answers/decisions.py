@@ -7,6 +7,7 @@ import numpy as np
 
 from streamnb.arrays.jit import Bytes, Flags, Floats, Int32s, inlined, kernel
 from streamnb.model.numbering import NOWHERE
+from streamnb.samples.labels import by_class
 from streamnb.settings import PredictionSettings
 
 REASONS = (None, "untrained", "invalid", "low_confidence", "no_evidence")
@@ -68,8 +69,9 @@ class Policy(NamedTuple):
     @classmethod
     def of(cls, settings: PredictionSettings, names: list[str], class_weights: Floats) -> Self:
         alive = sorted(class_weights.nonzero()[0].tolist(), key=names.__getitem__)
-        flagged = [label for label in alive if names[label] in settings.thresholds]
-        thresholds = np.array([settings.thresholds[names[label]] for label in flagged], float)
+        given = by_class(settings.thresholds, names)
+        flagged = [label for label in alive if names[label] in given]
+        thresholds = np.array([given[names[label]] for label in flagged], float)
         return cls(np.array(alive, np.int32), np.array(flagged, np.int32), thresholds, float(settings.min_confidence))
 
 

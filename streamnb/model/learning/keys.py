@@ -76,6 +76,13 @@ class KeyedSamples:
     def nbytes(self) -> int:
         return self.log.nbytes + INDEX_BYTES * self.size
 
+    def latest_of(self, keys: Hashes) -> Ints:
+        """Each key's row in the log, or NOWHERE."""
+        numbers = self._index.find(keys)
+        rows = np.full(keys.size, NOWHERE)
+        rows[numbers != EMPTY] = self._latest[numbers[numbers != EMPTY]]
+        return rows
+
     def resolve(self, rows: Rows, identities: Identities, stamps: Stamps) -> Resolution:
         """Remembers the keyed rows that are the latest of their key, and finds the samples that those replace."""
         log = self.log

@@ -17,6 +17,7 @@ from streamnb.model.learning.ranges import SETTLED, Ranges
 from streamnb.model.learning.recent import RecentSamples
 from streamnb.model.learning.row_log import RowLog
 from streamnb.model.learning.tally import Tally
+from streamnb.model.learning.unchanged import with_unchanged
 from streamnb.model.numbering import NOWHERE, Kept, Renumbering, Shape, translate
 from streamnb.model.rows import Rows
 from streamnb.model.saved import Saved, State
@@ -25,6 +26,7 @@ from streamnb.model.statistics.eviction import evict
 from streamnb.model.statistics.units import TINY, units_of
 from streamnb.samples.batch import Positions, Samples
 from streamnb.samples.channels import VALUE, by_field
+from streamnb.samples.labels import as_spelt_in
 from streamnb.samples.packed import Problem
 from streamnb.settings import ModelSettings
 
@@ -100,7 +102,7 @@ class LearnedState:
         result = LearnResult(problems=dict(samples.problems))
         labels, keys = self._admit_classes(samples, result)
         self._admit_fields(samples, labels, result)
-        rows = self.fields.rows_of(samples, labels)
+        rows = self._rows_of(samples, labels, keys)
         result.learned = int(np.count_nonzero(rows.is_labeled))
         serials = self.learned + np.cumsum(rows.is_labeled) - 1
         self.ranges.widen(rows, in_order=in_order)
@@ -141,6 +143,14 @@ class LearnedState:
         is_new = (self.fields.find(samples.plan.fields).fields == NOWHERE) & (samples.evidence.last_rows > 0)
         if is_new.any() or len(self.fields) > self.fields.limit(len(self.classes)):
             self._make_room(samples.plan.fields, np.where(is_new, field_weights(samples, labels), 0), result)
+
+    def _rows_of(self, samples: Samples, labels: Int32s, keys: Hashes) -> Rows:
+        rows = self.fields.rows_of(samples, labels)
+        if not samples.unchanged.size:
+            return rows
+        places, fields = samples.unchanged.T
+        unchanged = np.column_stack([places, self.fields.find(samples.plan.fields).fields[fields]])
+        return with_unchanged(rows, keys, unchanged, self.corrections.keyed)
 
     def _make_room(self, names: tuple[str, ...], candidates: Floats, result: LearnResult) -> None:
         """Admits those of `names` whose weight in `candidates` earns a place, and evicts the fields that lose one."""
@@ -246,12 +256,13 @@ class LearnedState:
 
     def admit_all_of(self, other: "LearnedState", result: LearnResult) -> Renumbering:
         """Makes room for the other's classes and fields, before a merge."""
-        self.classes.admit(other.classes.names)
+        classes = as_spelt_in(self.classes.names, other.classes.names)
+        self.classes.admit(classes)
         self._make_room((), np.zeros(0), result)
         names = tuple(other.fields.names)
         is_new = self.fields.find(names).fields == NOWHERE
         self._make_room(names, np.where(is_new, other.statistics.field_weights(), 0), result)
-        return Renumbering(self.classes.find(other.classes.names), self.fields.find(names).fields)
+        return Renumbering(self.classes.find(classes), self.fields.find(names).fields)
 
     def merge(self, other: "LearnedState", renumbering: Renumbering) -> LearnResult:
         """Adds `other`, and uses it up. Of a key that both have, the later sample counts; among equals, the other's."""

@@ -3,6 +3,7 @@
 import numpy as np
 
 from streamnb.arrays.jit import Floats
+from streamnb.samples.labels import by_class
 from streamnb.settings import ModelSettings
 
 
@@ -12,7 +13,8 @@ def log_prior(weights: Floats, alive: Floats, classes: list[str], settings: Mode
     if settings.prior == "uniform" or settings.text == "complement":
         shares = np.ones_like(weights)
     elif isinstance(settings.prior, dict):
-        given = np.array([settings.prior.get(name, 0.0) for name in classes]) * (alive > 0)
+        named = by_class(settings.prior, classes)
+        given = np.array([named.get(name, 0.0) for name in classes]) * (alive > 0)
         others = shares * ((given == 0) & (alive > 0))
         shares = given + max(1 - given.sum(), 1e-12) * others / max(others.sum(), 1e-300) + 1e-300
     return np.where(alive > 0, np.log(shares) - np.log(shares[alive > 0].sum()), -np.inf)

@@ -3,7 +3,15 @@
 from streamnb.samples.formats.avro import AvroFormat
 from streamnb.samples.formats.json import JsonFormat
 from streamnb.samples.formats.msgpack import MsgpackFormat
+from streamnb.samples.formats.protobuf import ProtobufFormat
 from streamnb.samples.formats.protocol import Format
+from streamnb.samples.formats.text import TextFormat
 
-FORMATS: dict[str, type[Format]] = {"json": JsonFormat, "msgpack": MsgpackFormat, "avro": AvroFormat}
+FORMATS: dict[str, type[Format]] = {
+    "json": JsonFormat,
+    "msgpack": MsgpackFormat,
+    "text": TextFormat,
+    "avro": AvroFormat,
+    "protobuf": ProtobufFormat,
+}
 """By their names in `samples.format`."""

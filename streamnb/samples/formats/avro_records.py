@@ -2,14 +2,17 @@
 
 import io
 from collections.abc import Callable
-from functools import partial
+from functools import lru_cache, partial
 from typing import Any
 
 import fastavro
+import msgspec
 from fastavro.read import LOGICAL_READERS
 from fastavro.schema import SchemaParseException
 
-MAX_READS = 2**18
+from streamnb.samples.formats.registry_format import MAX_VALUES, TOO_MANY_VALUES, ReadRecord
+from streamnb.samples.formats.schema_registry import CACHED_SCHEMAS, Registry, RegistryEntry
+
 _LENIENT = "streamnb-"
 
 
@@ -31,6 +34,29 @@ def _register_lenient_types() -> None:
 
 
 _register_lenient_types()
+
+
+def avro_reader(registry: Registry) -> ReadRecord:
+    """Makes a reader that fetches each schema once."""
+
+    @lru_cache(CACHED_SCHEMAS)
+    def schema_of(schema_id: int) -> Any:
+        named: dict[str, Any] = {}
+        schema = _resolved(registry.by_id(schema_id, "AVRO"), registry, named, set())
+        return message_schema(schema, named)
+
+    return lambda schema_id, body: read_record(body, schema_of(schema_id))
+
+
+def _resolved(entry: RegistryEntry, registry: Registry, named: dict[str, Any], seen: set[tuple[str, int]]) -> Any:
+    """The entry's schema, once the types that it refers to are in `named`."""
+    for reference in entry.references:
+        version = (reference.subject, reference.version)
+        if version not in seen:
+            seen.add(version)
+            referred = _resolved(registry.by_reference(reference, "AVRO"), registry, named, seen)
+            parse_schema(referred, named)
+    return lenient_schema(msgspec.json.decode(entry.schema))
 
 
 def lenient_schema(schema: Any) -> Any:
@@ -61,7 +87,7 @@ def message_schema(schema: Any, named: dict[str, Any]) -> Any:
 
 def read_record(body: bytes, schema: Any) -> Any:
     """Reads the one value in `body` by a `message_schema`. Raises ValueError if it does not fit."""
-    stream = io.BytesIO(body) if len(body) < MAX_READS // 8 else _CountedStream(body)
+    stream = io.BytesIO(body) if len(body) < MAX_VALUES // 8 else _CountedStream(body)
     try:
         message: Any = fastavro.schemaless_reader(stream, schema, None)
     except (EOFError, IndexError, ArithmeticError, MemoryError) as error:
@@ -78,6 +104,6 @@ class _CountedStream(io.BytesIO):
 
     def read(self, size: int | None = -1, /) -> bytes:
         self._reads += 1
-        if self._reads > MAX_READS:
-            raise ValueError("it holds far more values than a sample may")
+        if self._reads > MAX_VALUES:
+            raise ValueError(TOO_MANY_VALUES)
         return super().read(size)

@@ -13,9 +13,11 @@ from typing import Any, ClassVar
 import msgspec
 import numpy as np
 
-from streamnb.arrays.jit import Bytes, Flags, Ints, copy_bytes, kernel
-from streamnb.arrays.slices import Slices
+from streamnb.arrays.jit import Bytes, Ints, copy_bytes, kernel
+from streamnb.arrays.slices import NULL, Slices
+from streamnb.arrays.texts import constant
 from streamnb.samples.formats.protocol import FRAME_BYTES, UNDECODABLE, JoinedMessages
+from streamnb.samples.lenient_json import parse_json
 from streamnb.samples.tokenizer.splitting import trimmed
 from streamnb.settings import SampleSettings
 
@@ -23,7 +25,8 @@ USE_STRUCTS = True
 """Whether a new `JsonFormat` decodes through a `StructDecoder`. The samples are the same either way."""
 
 _MAX_STRUCT_FIELDS = 1000
-_NULL_LINE = np.frombuffer(b"null", np.uint8)
+_NULL_LINE = constant("null")
+_BAD_LINE = constant("!")
 _ANY_JSON = msgspec.json.Decoder()
 
 
@@ -36,9 +39,12 @@ class JsonFormat:
         self._max_bytes = settings.max_bytes
         self._decode_lines = StructDecoder().decode_lines if USE_STRUCTS else _ANY_JSON.decode_lines
 
-    def decode(self, value: memoryview) -> Any:
+    @staticmethod
+    def decode(value: memoryview) -> Any:
         is_framed = value and value[0] == 0
-        return _ANY_JSON.decode(value[FRAME_BYTES:] if is_framed else value)
+        found = parse_json(value[FRAME_BYTES:] if is_framed else value)
+        is_encoded_twice = isinstance(found, str) and found.lstrip().startswith("{")
+        return parse_json(found.encode()) if is_encoded_twice else found
 
     @staticmethod
     def encode(sample: Any) -> bytes:
@@ -49,8 +55,7 @@ class JsonFormat:
         room = int(values.lengths.sum()) + 6 * values.size  # A tombstone counts -1, and becomes "null\n".
         text = np.empty(room, np.uint8)
         line_starts = np.empty(values.size + 1, np.int64)
-        left_out = np.empty(values.size, np.bool_)
-        _join_objects(values.data, values.starts, values.lengths, self._max_bytes, text, line_starts, left_out)
+        _join_objects(values.data, values.starts, values.lengths, self._max_bytes, text, line_starts)
 
         def decode(rows: range) -> list[Any]:
             try:
@@ -58,16 +63,14 @@ class JsonFormat:
             except UNDECODABLE:
                 return []
 
-        return JoinedMessages(decode, left_out)
+        return decode
 
 
 @kernel
-def _join_objects(
-    data: Bytes, starts: Ints, lengths: Ints, max_bytes: int, text: Bytes, line_starts: Ints, left_out: Flags
-) -> None:
-    """Writes a line of `text` for each value: the value if it is in braces, or else null.
+def _join_objects(data: Bytes, starts: Ints, lengths: Ints, max_bytes: int, text: Bytes, line_starts: Ints) -> None:
+    """Writes a line of `text` for each value: itself if it is in braces, null for a tombstone, or else no JSON.
 
-    `starts` and `lengths` [rows] point into `data`. Fills `line_starts` [rows + 1] and `left_out` [rows].
+    `starts` and `lengths` [rows] point into `data`. Fills `line_starts` [rows + 1].
     """
     to = 0
     for row in range(starts.size):
@@ -78,8 +81,11 @@ def _join_objects(
         start, end = trimmed(data, start, end)
         line_starts[row] = to
         in_braces = start < end and data[start] == ord("{") and data[end - 1] == ord("}")
-        left_out[row] = not in_braces or lengths[row] > max_bytes
-        to = copy_bytes(text, to, _NULL_LINE, 0, 4) if left_out[row] else copy_bytes(text, to, data, start, end - start)
+        if in_braces and lengths[row] <= max_bytes:
+            to = copy_bytes(text, to, data, start, end - start)
+        else:
+            line = _NULL_LINE if lengths[row] == NULL else _BAD_LINE
+            to = copy_bytes(text, to, line, 0, line.size)
         text[to] = ord("\n")
         to += 1
     line_starts[starts.size] = to

@@ -2,9 +2,7 @@
 
 from typing import Any, ClassVar
 
-import msgspec
-
-from streamnb.samples.packed import as_msgpack
+from streamnb.samples.packed import as_msgpack, unpack
 from streamnb.settings import SampleSettings
 
 
@@ -14,7 +12,7 @@ class MsgpackFormat:
     uses_registry: ClassVar[bool] = False
 
     def __init__(self, settings: SampleSettings) -> None:
-        self.decode = msgspec.msgpack.Decoder().decode  # A method would cost a Python call for each message.
+        self.decode = unpack  # A method would cost a Python call for each message.
 
     @staticmethod
     def encode(sample: Any) -> bytes:

@@ -1,11 +1,10 @@
 """What `Decoder` asks of a format of message."""
 
 from collections.abc import Callable
-from typing import Any, ClassVar, NamedTuple, Protocol, runtime_checkable
+from typing import Any, ClassVar, Protocol, runtime_checkable
 
 import msgspec
 
-from streamnb.arrays.jit import Flags
 from streamnb.arrays.slices import Slices
 from streamnb.settings import SampleSettings
 
@@ -31,13 +30,8 @@ class Format(Protocol):
         """Writes a sample so that `decode` reads it back, as a late label needs."""
 
 
-class JoinedMessages(NamedTuple):
-    """A batch of messages that can be decoded many to a call."""
-
-    decode: Callable[[range], list[Any]]
-    """Gives one object for each of these rows. Any other count means that they must be decoded one by one."""
-    left_out: Flags
-    """The rows that cannot be samples, for which `decode` gives None."""
+JoinedMessages = Callable[[range], list[Any]]
+"""Gives an object for each of these rows, or None for a tombstone. Any other count is a failure."""
 
 
 @runtime_checkable
@@ -45,4 +39,4 @@ class Joinable(Protocol):
     """An optional fast path of a `Format`."""
 
     def join(self, values: Slices) -> JoinedMessages:
-        """Prepares a batch for decoding. Leaves out the messages over `samples.max_size`."""
+        """Prepares a batch for decoding. Messages over `samples.max_size` must fail."""

@@ -1,31 +1,28 @@
-"""Fetches the schemas of Avro records from a Schema Registry. It needs the `registry` extra."""
+"""Fetches schemas from a Schema Registry. It needs the `registry` extra."""
 
 import time
 import weakref
-from collections.abc import Callable
 from contextlib import suppress
 from functools import lru_cache
-from typing import Any
-from urllib.parse import quote
+from urllib.parse import quote, urlencode
 
 import httpx
 import msgspec
 
 from streamnb.errors import SettingsError, StreamnbError, Unavailable
-from streamnb.samples.formats.avro_records import lenient_schema, message_schema, parse_schema, read_record
-from streamnb.samples.formats.protocol import FRAME_BYTES
-from streamnb.settings import SampleSettings
 
 TIMEOUT = 5.0
+CACHED_SCHEMAS = 1000
 NO_SUCH_SCHEMA = (40401, 40402, 40403)
 """The registry's own codes for a missing subject, version and schema. Any other 404 means a wrong URL."""
 
 
 class Reference(msgspec.Struct, frozen=True):
-    """Names a schema that another one uses."""
+    """Names a schema that another one uses. In Protobuf, `name` is the file as it is imported."""
 
     subject: str
     version: int
+    name: str = ""
 
 
 class RegistryEntry(msgspec.Struct, rename="camel"):
@@ -37,24 +34,11 @@ class RegistryEntry(msgspec.Struct, rename="camel"):
     error_code: int = msgspec.field(default=0, name="error_code")
 
 
-def avro_reader(settings: SampleSettings) -> Callable[[bytes], Any]:
-    """Makes a function that reads a framed record by the schema that it names.
-
-    That raises ValueError for a bad record, and Unavailable while the registry is out of reach.
-    """
-    registry = Registry(settings.registry, settings.registry_auth)
-
-    def read(value: bytes) -> Any:
-        if len(value) < FRAME_BYTES or value[0] != 0:
-            raise ValueError("it lacks Schema Registry's framing")
-        schema_id = int.from_bytes(value[1:FRAME_BYTES])
-        return read_record(value[FRAME_BYTES:], registry.schema(schema_id))
-
-    return read
-
-
 class Registry:
-    """A client of one registry, which fetches each schema once. `secret` is `user:password`, or a bearer token."""
+    """A client of one registry. `secret` is `user:password`, or a bearer token.
+
+    A schema that is missing or of another type is the record's fault, and raises ValueError.
+    """
 
     def __init__(self, address: str, secret: str) -> None:
         url = _parse_url(address)
@@ -68,31 +52,26 @@ class Registry:
         elif secret:
             self._client.headers["Authorization"] = f"Bearer {quote(secret, safe='+/=')}"
         weakref.finalize(self, self._client.close)
-        self.schema = lru_cache(1000)(self._schema)
-        self._fetch = lru_cache(1000)(self._fetch_at)
+        self._fetch = lru_cache(CACHED_SCHEMAS)(self._fetch_at)
 
-    def _schema(self, schema_id: int) -> Any:
-        """The schema with this id, ready for `read_record`."""
-        named: dict[str, Any] = {}
-        schema = self._resolved(f"schemas/ids/{schema_id}", named, set())
-        return message_schema(schema, named)
+    def by_id(self, schema_id: int, schema_type: str) -> RegistryEntry:
+        return self._entry(f"schemas/ids/{schema_id}", schema_type)
 
-    def _resolved(self, path: str, named: dict[str, Any], seen: set[Reference]) -> Any:
-        """The schema at `path`, once the types that it refers to are in `named`."""
+    def by_reference(self, reference: Reference, schema_type: str) -> RegistryEntry:
+        path = f"subjects/{quote(reference.subject, safe='')}/versions/{reference.version}"
+        # A version that was soft-deleted still serves the records that were written with it.
+        return self._entry(path, schema_type, deleted="true")
+
+    def _entry(self, path: str, schema_type: str, **query: str) -> RegistryEntry:
+        if schema_type == "PROTOBUF":
+            query["format"] = "serialized"  # A descriptor in base64. The text of a .proto file would need a compiler.
         # A flood of records with an unknown id costs one request a second.
-        found = self._fetch(path, int(time.monotonic()))
+        found = self._fetch(f"{path}?{urlencode(query)}" if query else path, int(time.monotonic()))
         if found.error_code:
             raise ValueError(f"the registry has nothing at {path}")
-        if found.schema_type != "AVRO":
+        if found.schema_type != schema_type:
             raise ValueError(f"its schema is of the type {found.schema_type}")
-        for reference in found.references:
-            if reference not in seen:
-                seen.add(reference)
-                # A version that was soft-deleted still serves the records that were written with it.
-                version = f"subjects/{quote(reference.subject, safe='')}/versions/{reference.version}?deleted=true"
-                referred = self._resolved(version, named, seen)
-                parse_schema(referred, named)
-        return lenient_schema(msgspec.json.decode(found.schema))
+        return found
 
     def _fetch_at(self, path: str, _second: int) -> RegistryEntry:
         """Asks for the entry at `path`. `_second` only makes the cached answer expire."""

@@ -1,16 +1,17 @@
 """Unicode's facts about each character, as tables that the tokenizer can read."""
 
-import re
 import unicodedata
 from functools import cache
 from typing import NamedTuple
 
 import numpy as np
 
-from streamnb.arrays.jit import Bytes, Int32s
+from streamnb.arrays.jit import Bytes, Int32s, inlined
+from streamnb.samples.tokenizer.escapes import ESCAPE
+from streamnb.samples.tokenizer.folding import HALF_SPACE, changeable, fold
 
 # What a character does in a text.
-GAP, LETTER, MARK, SYMBOL, UNSPACED, INVISIBLE = range(6)
+GAP, LETTER, MARK, SYMBOL, UNSPACED = range(5)
 
 UNSPACED_SCRIPTS = (
     (0x0E00, 0x0EFF),  # Thai, Lao
@@ -23,13 +24,9 @@ UNSPACED_SCRIPTS = (
     (0xF900, 0xFAFF),
     (0x20000, 0x3FFFF),
 )
-VARIATION_SELECTORS = (0xFE00, 0xFE0F)
-"""The first and last of the characters that only choose how an emoji is drawn."""
-
-WIDTH_FORMS = re.compile("[\uff00-\uffef]")
 
 TABLED = 0x40000
-"""How many code points the tables cover. The rest are tags, selectors and private use, which are all gaps."""
+"""How many code points the tables cover. The rest are invisible, or unassigned or private and so gaps."""
 
 # Unified Han characters are all letters with no other form, so they are not looked up.
 # These ranges exclude their ends.
@@ -37,7 +34,7 @@ _HAN = ((0x3400, 0x4DC0), (0x4E00, 0xA000), (0x20000, 0x2F800), (0x30000, 0x323B
 _TO_LOOK_UP = ((1, 0x3400), (0x4DC0, 0x4E00), (0xA000, 0xD800), (0xF900, 0x20000), (0x2F800, 0x2FA20))
 _ROLES = {"L": LETTER, "N": LETTER, "M": MARK, "S": SYMBOL}
 
-# Text is folded to one case, normal form and width. A category is only decomposed.
+# Text is folded. A category is only decomposed.
 FOLDED, DECOMPOSED = range(2)
 
 
@@ -48,6 +45,12 @@ class Alphabet(NamedTuple):
     mark_order: Bytes  # [TABLED] the canonical combining class
     forms: Int32s  # [2, TABLED] where in `replacements` a character's form starts; 0 if it is itself
     replacements: Int32s  # code points, with 0 after each form
+
+
+@inlined
+def tabled(code: int) -> np.uint64:
+    """A code point as an index into the tables. One past their end is read as 0, a gap."""
+    return np.uint64(code if code < TABLED else 0)
 
 
 @cache
@@ -62,24 +65,16 @@ def alphabet() -> Alphabet:
 
 
 def _forms(codes: Int32s, characters: str) -> tuple[Int32s, Int32s]:
-    """The `forms` and `replacements`. All characters are converted in one text, with zeros between them."""
-    listed = "\0" + "\0".join(characters)
-    converted = _fold(listed) + _decompose(listed) + "\0"
-    replacements = np.frombuffer(converted.encode("utf-32-le"), "<i4")
-    zeros = np.flatnonzero(replacements == 0)
+    """The `forms` and `replacements`. All characters are decomposed in one text, with zeros between them."""
+    changed = changeable(characters)
+    decomposed = unicodedata.normalize("NFD", "\0".join(characters))
+    listed = "\0".join(["", decomposed, *map(fold, changed), ""])
+    replacements = np.frombuffer(listed.encode("utf-32-le"), "<i4").astype(np.int32)
+    starts = 1 + np.flatnonzero(replacements == 0)[:-1]
     forms = np.zeros((2, TABLED), np.int32)
-    forms[:, codes] = 1 + zeros[:-1].reshape(2, -1)
-    return forms, replacements.astype(np.int32)
-
-
-def _decompose(text: str) -> str:
-    return unicodedata.normalize("NFD", text)
-
-
-def _fold(text: str) -> str:
-    """The text in one width, case and normal form."""
-    narrowed = WIDTH_FORMS.sub(lambda wide: unicodedata.normalize("NFKD", wide[0]), text)
-    return _decompose(_decompose(narrowed).casefold())
+    forms[:, codes] = starts[: codes.size]
+    forms[FOLDED, list(map(ord, changed))] = starts[codes.size :]
+    return forms, replacements
 
 
 def _roles(codes: Int32s, characters: str) -> Bytes:
@@ -93,8 +88,7 @@ def _roles(codes: Int32s, characters: str) -> Bytes:
     for first, last in UNSPACED_SCRIPTS:
         script = roles[first : last + 1]
         script[script == LETTER] = UNSPACED
-    first, last = VARIATION_SELECTORS
-    roles[first : last + 1] = INVISIBLE
+    roles[HALF_SPACE] = MARK
     return roles
 
 
@@ -103,7 +97,7 @@ NOT_PLAIN = 0x80
 
 def _plain_byte(byte: int) -> int:
     role = _ROLES.get(unicodedata.category(chr(byte))[0], GAP)
-    if byte >= 0x80 or role == SYMBOL:
+    if byte >= 0x80 or byte == ESCAPE or role == SYMBOL:
         return NOT_PLAIN
     return ord(chr(byte).lower()) if role == LETTER else 0
 

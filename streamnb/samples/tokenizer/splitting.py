@@ -1,34 +1,25 @@
 """The tokenizer: it spells out a text's tokens, with zero bytes between them.
 
 A word is a run of letters, digits and marks, and a symbol is a token of its own. A script that is
-written without spaces gives each character (with its marks) and each adjacent pair.
+written without spaces gives each character (with its marks) and each adjacent pair. A Korean word
+also gives its stems, and a Persian one the pieces between its half spaces.
 """
 
 import numpy as np
 
-from streamnb.arrays.jit import Bytes, Int32s, copy_bytes, inlined, kernel, wide
-from streamnb.samples.tokenizer.alphabet import (
-    DECOMPOSED,
-    FOLDED,
-    GAP,
-    INVISIBLE,
-    LETTER,
-    MARK,
-    NOT_PLAIN,
-    PLAIN_BYTES,
-    TABLED,
-    UNSPACED,
-    Alphabet,
-)
+from streamnb.arrays.jit import Bytes, Int32s, inlined, wide
+from streamnb.samples.tokenizer.alphabet import GAP, LETTER, MARK, NOT_PLAIN, PLAIN_BYTES, UNSPACED, Alphabet, tabled
+from streamnb.samples.tokenizer.folding import HALF_SPACE
+from streamnb.samples.tokenizer.normalising import decomposed_codes, folded_codes
 
 GROWTH = 12
-"""The most bytes that one byte of text can become: folding triples, and so do pairs."""
+"""The most bytes that one byte of text can become: folding triples, and a word is written up to four times."""
 
 CODES_PER_BYTE = 2
 """The most code points that one byte of text can become, and the most tokens."""
 
-MAX_MARKS = 30
-"""Unicode's own bound on a run of marks in stream-safe text. It keeps their sorting linear."""
+STEMS = 2
+"""A Korean word ends in its particles. Its first syllable or two say nearly as much as its true stem."""
 
 
 @inlined
@@ -44,7 +35,7 @@ def spell_tokens(source: Bytes, start: int, end: int, letters: Alphabet, codes: 
         seen |= byte
     if seen < NOT_PLAIN:
         return to + end - start
-    count = _normalise(source, start, end, letters, letters.forms[FOLDED], codes)
+    count = folded_codes(source, start, end, letters, codes)
     return _spell_codes(codes, count, letters, text, to)
 
 
@@ -58,7 +49,7 @@ def spell_value(source: Bytes, start: int, end: int, letters: Alphabet, codes: I
         seen |= byte
     if seen < NOT_PLAIN:
         return to + end - start
-    count = _normalise(source, start, end, letters, letters.forms[DECOMPOSED], codes)
+    count = decomposed_codes(source, start, end, letters, codes)
     for index in range(count):
         to = _write_utf8(text, to, wide(codes[index]))
     return to
@@ -79,95 +70,99 @@ def trimmed(source: Bytes, start: int, end: int) -> tuple[int, int]:
     return start, end
 
 
-@kernel
-def _normalise(source: Bytes, at: int, end: int, letters: Alphabet, forms: Int32s, codes: Int32s) -> int:
-    """Fills `codes` with the code points of `source[at:end]` in a normal form, and returns how many there are.
-
-    `forms` [TABLED] is one row of `letters.forms`.
-    """
-    count = wide(0)
-    while at < end:
-        code, at = _read_utf8(source, at)
-        form = forms[_tabled(code)]
-        while True:
-            if form:
-                code = letters.replacements[np.uint32(form)]
-                form += 1
-            count = _append_in_order(codes, count, code, letters.mark_order)
-            if letters.replacements[np.uint32(form)] == 0:
-                break
-    return int(count)
-
-
-@inlined
-def _tabled(code: int) -> np.uint64:
-    """A code point as an index into the tables. One past their end is read as 0, a gap."""
-    return np.uint64(code if code < TABLED else 0)
-
-
-@inlined
-def _append_in_order(codes: Int32s, count: int, code: int, mark_order: Bytes) -> int:
-    """Appends a code point, and keeps marks in canonical order, so that every normal form gives the same token."""
-    place = count
-    order = mark_order[_tabled(code)]
-    while order and place > max(count - MAX_MARKS, 0) and mark_order[_tabled(wide(codes[place - 1]))] > order:
-        codes[place] = codes[place - 1]
-        place -= 1
-    codes[np.uint64(place)] = code
-    return count + 1
-
-
 @inlined
 def _spell_codes(codes: Int32s, count: int, letters: Alphabet, text: Bytes, to: int) -> int:
     """Writes the tokens of the first `count` code points at `text[to]`, and returns where they end."""
-    open_role = GAP  # of the token that is being written
-    start = to
-    before = 0  # where the unspaced character right before that token starts
-    before_size = 0
-    for index in range(count + 1):
-        code = codes[index] if index < count else 0
-        role = letters.roles[_tabled(code)]
-        if role == INVISIBLE:
-            continue
-        if not ((role == MARK and open_role != GAP) or (role == LETTER and open_role == LETTER)):
-            size = to - start
-            text[to] = 0
-            to += 1
-            if open_role == UNSPACED and before_size:
-                to = copy_bytes(text, to, text, before, before_size)
-                to = copy_bytes(text, to, text, start, size)
-                text[to] = 0
-                to += 1
-            before = start
-            before_size = size if open_role == UNSPACED else 0
-            start = to
-            open_role = LETTER if role == MARK else role
+    has_affixes = _has_affixes(codes, count)
+    first = wide(0)
+    before = wide(0)  # where the token before starts
+    role_before = GAP
+    while first < count:
+        role = letters.roles[tabled(codes[np.uint64(first)])]
+        stop = first + 1
+        is_word = role in (LETTER, MARK)
         if role != GAP:
-            to = _write_utf8(text, to, code)
+            stop = _token_end(codes, stop, count, letters.roles, is_word)
+            to = _write_token(codes, first, stop, text, to)
+        if role == UNSPACED and role_before == UNSPACED:
+            to = _write_token(codes, before, stop, text, to)
+        if is_word and has_affixes:
+            to = _write_stems(codes, first, stop, text, to)
+            to = _write_pieces(codes, first, stop, text, to)
+        before = first
+        role_before = role
+        first = stop
     return to
 
 
 @inlined
-def _read_utf8(source: Bytes, at: int) -> tuple[int, int]:
-    """The code point that starts at `source[at]`, and where it ends."""
-    lead = wide(source[at])
-    if lead < 0x80:
-        return lead, at + 1
-    following = 1 + (lead >= 0xE0) + (lead >= 0xF0)
-    code = lead & (0x3F >> following)
-    for offset in range(1, following + 1):
-        code = code << 6 | source[at + offset] & 0x3F
-    return code, at + 1 + following
+def _has_affixes(codes: Int32s, count: int) -> bool:
+    """Whether any word may have stems or pieces. This loop vectorises, and saves two over each word."""
+    found = False
+    for index in range(count):
+        code = wide(codes[np.uint64(index)])
+        found |= _starts_syllable(code) | (code == HALF_SPACE)
+    return found
+
+
+@inlined
+def _starts_syllable(code: int) -> bool:
+    """Whether it is one of the consonants with which a decomposed Korean syllable starts."""
+    return (code >= 0x1100) & (code <= 0x115E)
+
+
+@inlined
+def _token_end(codes: Int32s, at: int, count: int, roles: Bytes, is_word: bool) -> int:
+    """Passes over the marks from `codes[at]` on, and in a word the letters too."""
+    while at < count:
+        role = roles[tabled(codes[np.uint64(at)])]
+        if not (role == MARK or (is_word and role == LETTER)):
+            break
+        at += 1
+    return at
+
+
+@inlined
+def _write_stems(codes: Int32s, first: int, stop: int, text: Bytes, to: int) -> int:
+    """Writes what comes before a word's Korean syllables: 환 and 환불 for 환불을, and app for app이."""
+    stems = 0
+    for index in range(first + 1, stop):
+        if _starts_syllable(wide(codes[np.uint64(index)])) and stems < STEMS:
+            to = _write_token(codes, first, index, text, to)
+            stems += 1
+    return to
+
+
+@inlined
+def _write_pieces(codes: Int32s, first: int, stop: int, text: Bytes, to: int) -> int:
+    """Writes what half spaces part a word into, if any do, since people also type a space for one."""
+    piece = first
+    for index in range(first + 1, stop - 1):
+        if codes[np.uint64(index)] == HALF_SPACE:
+            to = _write_token(codes, piece, index, text, to)
+            piece = index + 1
+    return _write_token(codes, piece, stop, text, to) if piece > first else to
+
+
+@inlined
+def _write_token(codes: Int32s, first: int, stop: int, text: Bytes, to: int) -> int:
+    """Writes `codes[first:stop]` and a zero byte, and returns where they end."""
+    for index in range(first, stop):
+        code = wide(codes[np.uint64(index)])
+        if code != HALF_SPACE:
+            to = _write_utf8(text, to, code)
+    text[np.uint64(to)] = 0
+    return to + 1
 
 
 @inlined
 def _write_utf8(text: Bytes, to: int, code: int) -> int:
     """Writes a code point, and returns where it ends."""
     if code < 0x80:
-        text[to] = code
+        text[np.uint64(to)] = code
         return to + 1
     following = 1 + (code >= 0x800) + (code >= 0x10000)
-    text[to] = (0xFF80 >> following) & 0xFF | code >> 6 * following
+    text[np.uint64(to)] = (0xFF80 >> following) & 0xFF | code >> 6 * following
     for offset in range(1, following + 1):
-        text[to + offset] = 0x80 | code >> 6 * (following - offset) & 0x3F
+        text[np.uint64(to + offset)] = 0x80 | code >> 6 * (following - offset) & 0x3F
     return to + 1 + following

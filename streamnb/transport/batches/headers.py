@@ -36,6 +36,28 @@ def decode_headers(encoded: bytes) -> list[Header]:
     return list(zip(names, fields[1::2], strict=True))
 
 
+def header_values(headers: Slices, name: str) -> Slices:
+    """Each record's last header of this name, in any case, or NULL."""
+    values = Slices(headers.data, np.zeros_like(headers.starts), np.full(headers.size, NULL))
+    _find_values(headers, Slices.of([name.encode().lower()]), values)
+    return values
+
+
+@kernel
+def _find_values(headers: Slices, names: Slices, values: Slices) -> None:
+    """Points each row of `values` at the value of that record's last listed header, if it has one."""
+    data = headers.data
+    for row in range(headers.starts.size):
+        end = headers.starts[row] + headers.lengths[row]
+        _, at = read_varint(data, headers.starts[row], end)
+        while at < end:
+            name, name_length, at = read_field(data, at, end)
+            start, length, at = read_field(data, at, end)
+            if _is_listed(data, name, name_length, names):
+                values.starts[row] = start
+                values.lengths[row] = length
+
+
 class HeaderFilter:
     """Keeps the headers with these names, in any case, and adds its `own`. A name that ends in `*` is a prefix."""
 

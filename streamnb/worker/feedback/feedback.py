@@ -11,7 +11,7 @@ from streamnb.samples.paths import REF, WEIGHT
 from streamnb.settings import SampleSettings, Settings
 from streamnb.transport import Messages, Records, Send, Writer
 from streamnb.worker.feedback.lookup import Lookup, Place
-from streamnb.worker.feedback.relabeling import Relabeler
+from streamnb.worker.feedback.relabeling import Labeled, Relabeler, Request
 from streamnb.worker.inputs.batches import MAX_BYTES, InputBatch
 from streamnb.worker.monitoring.metrics import Metrics
 from streamnb.worker.steps.dead_letters import DeadLetters
@@ -64,8 +64,7 @@ class Feedback:
         self._label = settings.samples.label
         self._room = writer.room(self._topic)
         self._json = Decoder(SampleSettings())
-        self._requests = Decoder(settings.samples)
-        self._relabeler = Relabeler(settings.samples)
+        self._relabeler = Relabeler(settings)
 
     def hand_on(self, batch: InputBatch) -> list[InputBatch]:
         self.queue.put(batch)
@@ -82,7 +81,7 @@ class Feedback:
         """Sends a sample or a dead letter for each record. A request counts as gone until it is found."""
         labels, problems = self._late_labels(batch.records)
         problems |= batch.problems() | dict.fromkeys(labels, _GONE)
-        pending: dict[int, bytes] = {}
+        pending: dict[int, Labeled] = {}
         written = 0
         size = 0
         for row, sample in self._samples(labels):
@@ -92,20 +91,19 @@ class Feedback:
             del problems[row]
             pending[row] = sample
             written += 1
-            size += len(sample)
+            size += len(sample.value)
             if size > MAX_BYTES:  # A few bytes of feedback can name a request of a megabyte.
-                self._await(self._writer.send_all([self._send_of(pending, labels)]))
+                self._await(self._writer.send_all([self._send_of(pending)]))
                 pending = {}
                 size = 0
-        sends = [self._send_of(pending, labels), *self._dead_letters.sends(batch, problems)]
+        sends = [self._send_of(pending), *self._dead_letters.sends(batch, problems)]
         batch.finish_with(self._writer.send_all(sends))
         self._metrics.late_labels.inc(written)
         self._metrics.skipped.labels("feedback").inc(batch.records.size - written - len(problems))
 
-    def _send_of(self, samples: dict[int, bytes], labels: dict[int, LateLabel]) -> Send:
-        rows = sorted(samples)
-        keys = [labels[row].place.ref.encode() for row in rows]
-        return Send(self._topic, Messages.of([samples[row] for row in rows], [*keys]))
+    def _send_of(self, by_row: dict[int, Labeled]) -> Send:
+        samples = [by_row[row] for row in sorted(by_row)]
+        return Send(self._topic, Messages.of([each.value for each in samples], [each.key for each in samples]))
 
     def _await(self, delivery: Future[None]) -> None:
         while not wait([delivery], TICK).done:
@@ -141,25 +139,24 @@ class Feedback:
         kept = {key: given[key] for key in ("id", "label", WEIGHT) if key in given}
         return LateLabel(Place(partition, offset), kept, timestamp)
 
-    def _samples(self, labels: dict[int, LateLabel]) -> Iterator[tuple[int, bytes | Problem]]:
+    def _samples(self, labels: dict[int, LateLabel]) -> Iterator[tuple[int, Labeled | Problem]]:
         """Yields the feedback's row and its sample or problem, for each request that is found."""
         rows: dict[Place, list[int]] = {}
         for row, label in labels.items():
             rows.setdefault(label.place, []).append(row)
         for requests in self._lookup.find(rows):
             self._threads.beat()
-            for index, request in enumerate(requests.values.items()):
+            for index, request in enumerate(self._relabeler.requests(requests)):
                 for row in rows[Place(*requests.position(index))]:
-                    yield row, self._sample(request or b"", labels[row])
+                    yield row, self._sample(request, labels[row])
 
-    def _sample(self, value: bytes, label: LateLabel) -> bytes | Problem:
+    def _sample(self, request: Request | None, label: LateLabel) -> Labeled | Problem:
+        if request is None:
+            return _BAD_REQUEST
+        if not request.has_id(label.given.get("id")):
+            return _OTHER_ID
         try:
-            request = self._requests.parse(value)
-            if not isinstance(request, dict):
-                return _BAD_REQUEST
-            if not self._relabeler.has_id(request, label.given.get("id")):
-                return _OTHER_ID
             sample = self._relabeler.labeled(request, label.place.ref, label.given, label.timestamp)
         except UNENCODABLE:
             return _BAD_REQUEST
-        return sample if len(sample) + len(label.place.ref) < self._room else _TOO_LARGE
+        return sample if len(sample.key) + len(sample.value) < self._room else _TOO_LARGE

@@ -1,52 +1,49 @@
-"""CSV, TSV and columns between spaces, as people and spreadsheets save them."""
+"""Tables whose cells are text, as people and spreadsheets save them: CSV, TSV, columns between spaces, and sheets."""
 
-import io
 from collections.abc import Collection, Iterable, Iterator, Sequence
-from functools import partial
-from itertools import chain, islice, repeat
+from itertools import chain, islice
 from statistics import mode
-from typing import IO
+from typing import Self
 
 from streamnb.files import cells
-from streamnb.files.blocks import BLOCK_BYTES, BLOCK_ROWS, Block, Unreadable, bounded_runs
+from streamnb.files.blocks import BLOCK_BYTES, BLOCK_ROWS, Block, Unreadable, bounded_runs, head_of
+from streamnb.files.columns import rows_of
 from streamnb.files.dialects import ONE_COLUMN, NumberedRow, sniff
+from streamnb.files.lines import OVERLONG, TOO_LONG, Lines
 from streamnb.files.names import plain
 from streamnb.samples.packed import Problem
 from streamnb.settings import SampleSettings
 
-HEAD_ROWS = 1000
-HEAD_BYTES = 4 * 2**20
 MAX_TITLE_ROWS = 30
 
-_OVERLONG = "\ud800"
-"""Stands for a line that was too long to keep. No UTF-8 text holds it."""
 
+class Table:
+    """A table whose header is found from its first rows, with the help of `known` names. A sheet has no `separator`."""
 
-class TextTable:
-    """A table of text, whose dialect and header are found from its first rows.
-
-    `known` names help to find the header. Without `spaces`, a space never separates columns.
-    """
-
-    def __init__(self, stream: IO[bytes], known: Collection[str], max_size: int, *, header: bool, spaces: bool) -> None:
-        lines = _lines(stream, max_size)
-        first_lines = next(bounded_runs(lines, len, HEAD_ROWS, HEAD_BYTES))
-        names = set(map(plain, known)) if header else set()
-        self._dialect = ONE_COLUMN if plain(first_lines[0]) in names else sniff(first_lines, names, spaces=spaces)
-        records = self._dialect.records(chain(first_lines, lines))
-        first_records = next(bounded_runs(records, _size, HEAD_ROWS, HEAD_BYTES))
+    def __init__(
+        self, records: Iterator[NumberedRow], known: Collection[str], *, header: bool, separator: str | None = None
+    ) -> None:
+        self._separator = separator
+        first_records = head_of(records, row_size)
         head = [(line, row) for line, row in first_records if "".join(row).strip()]
         width = _usual_width(head)
         self.header = [""] * width
         self.title_lines: list[int] = []
         self._head = head
         if header and head:
-            at = _header_row(head, names, width)
+            at = _header_row(head, set(map(plain, known)), width)
             _, header_cells = head[at]
             self._head = head[at + 1 :]
             self.header = _trimmed(header_cells, self._head)
             self.title_lines = [line for line, _ in head[:at]]
         self._records = chain(self._head, records)
+
+    @classmethod
+    def of_text(cls, lines: Lines, known: Collection[str], *, header: bool, spaces: bool) -> Self:
+        """Finds how the lines split into cells. Without `spaces`, a space never separates columns."""
+        names = set(map(plain, known)) if header else set()
+        dialect = ONE_COLUMN if plain(lines.head[0]) in names else sniff(lines.head, names, spaces=spaces)
+        return cls(dialect.records(lines), known, header=header, separator=dialect.separator)
 
     def check_header(self, label_column: int) -> None:
         """Raises if the label's column has its own name among its values, as it would with no header."""
@@ -56,14 +53,11 @@ class TextTable:
 
     def blocks(self, names: Sequence[str], settings: SampleSettings) -> Iterator[Block]:
         """Yields the rows, with `names` for the columns of the header."""
-        head = dict(zip(names, self._first_cells(), strict=True))
-        converters = cells.converters(head, settings, self._dialect.separator)
-        for records in bounded_runs(self._records, _size, BLOCK_ROWS, BLOCK_BYTES):
+        converters = cells.converters(names, self._first_cells(), settings, self._separator)
+        for records in bounded_runs(self._records, row_size, BLOCK_ROWS, BLOCK_BYTES):
             lines, columns, refused = self._split(records)
             values = [convert(column) for convert, column in zip(converters, columns, strict=True)]
-            by_row = zip(*values, strict=True)
-            rows = map(dict, map(zip, repeat(names), by_row))
-            yield Block.of(rows, lines)._replace(refused=refused)
+            yield Block.of(rows_of(names, values, settings), lines)._replace(refused=refused)
 
     def _first_cells(self) -> list[list[str]]:
         """The cells of the first rows below the header, column by column."""
@@ -79,7 +73,7 @@ class TextTable:
         for line, row in records:
             if not any(map(str.strip, row)):
                 continue
-            is_doubtful = len(row) != width or row == self.header or row[0] == _OVERLONG
+            is_doubtful = len(row) != width or row == self.header or row[0] == OVERLONG
             if is_doubtful and (problem := self._misfit(row)):
                 refused[line] = problem
                 row = [""] * width
@@ -91,30 +85,13 @@ class TextTable:
     def _misfit(self, row: list[str]) -> Problem | None:
         """Why a row does not fit the table, if it does not."""
         width = len(self.header)
-        if _OVERLONG in row:
-            return Problem("too_large", "the row is too long: shorten it, or raise samples.max_size")
+        if OVERLONG in row:
+            return TOO_LONG
         if not _filled(row) <= width <= len(row):
             return Problem("malformed", f"the table has {width} columns and this row {len(row)}: check its separators")
         if row[:width] == self.header and any(self.header):
             return Problem("malformed", "the row repeats the header: remove it")
         return None
-
-
-def _lines(stream: IO[bytes], max_size: int) -> Iterator[str]:
-    """Yields the lines, with _OVERLONG for one past twice `max_size`, since quotes can double a row's size."""
-    text = io.TextIOWrapper(stream, "utf-8", newline="")
-    count = 0
-    limit = 2 * max_size + 2**16
-    try:
-        for count, line in enumerate(iter(partial(text.readline, limit), ""), 1):  # noqa: B007
-            rest = line
-            while len(rest) == limit and not rest.endswith(("\n", "\r")):
-                line = _OVERLONG + "\n"
-                rest = text.readline(limit)
-            yield line
-    except UnicodeDecodeError as error:
-        line_number = count + 1 + error.object[: error.start].count(b"\n")
-        raise Unreadable(f'line {line_number} is not UTF-8 text: save the file as "CSV UTF-8"') from None
 
 
 def _filled(row: Sequence[str]) -> int:
@@ -131,6 +108,7 @@ def _usual_width(head: Sequence[NumberedRow]) -> int:
 def _header_row(head: Sequence[NumberedRow], names: set[str], width: int) -> int:
     """The first wide row that has a known name, or else the first row that is mostly filled."""
     rows = [[plain(cell) for cell in row if cell.strip()] for _, row in head[:MAX_TITLE_ROWS]]
+    width = min(width, max(map(len, rows)))  # A table may have empty columns on its left.
     named = (at for at, row in enumerate(rows) if 2 * len(row) >= width and not names.isdisjoint(row))
     filled = (at for at, row in enumerate(rows) if 2 * len(row) > width)
     return next(chain(named, filled, [0]))
@@ -142,7 +120,7 @@ def _trimmed(header: list[str], below: Sequence[NumberedRow]) -> list[str]:
     return header[: max(_filled(header), *used, 1)]
 
 
-def _size(record: NumberedRow) -> int:
+def row_size(record: NumberedRow) -> int:
     """About how many bytes a row takes as JSON, where each cell also has a name and quotes."""
     _, row = record
     return len("        ".join(row))
