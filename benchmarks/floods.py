@@ -13,15 +13,20 @@ def new_names(n):
 
 
 def long_names_over_arrays(n):
-    return {f"{n:01000}": [0] * (9900 if n % 2 else 990)}
+    return {f"{n:01000}": [False] * (9900 if n % 2 else 990)}
 
 
 def wide_arrays(n):
-    return {"readings": [(n * column) % 97 for column in range(990)]}
+    return {"readings": [[(n * (row + column)) % 97 for column in range(33)] for row in range(30)]}
 
 
 def wide_arrays_with_new_names(n):
-    return {f"readings{n}": [n % 10] * 990}
+    return {f"readings{n}": [[n % 10] * 33] * 30}
+
+
+def long_vectors(n):
+    numbers = [(n * column * column + n // 7) % 1009 / 1009 for column in range(4096)]
+    return {"_key": n, "label": n % 100, f"embedding{n % 3}": numbers, "text": _words(n, 200)}
 
 
 def new_classes(n):
@@ -68,6 +73,7 @@ FLOODS = {
     long_names_over_arrays: 1000,
     wide_arrays: 10_000,
     wide_arrays_with_new_names: 3000,
+    long_vectors: 9000,
     new_classes: 20_000,
     words_in_every_class: 200_000,
     new_keys: 600_000,

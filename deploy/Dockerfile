@@ -8,6 +8,7 @@ FROM base AS cpu-arm64
 ENV NUMBA_CPU_NAME=generic
 
 FROM cpu-${TARGETARCH}
+# For model.encoder: --build-arg EXTRAS=registry,encoder
 ARG EXTRAS=registry
 ENV PATH=/opt/streamnb/bin:$PATH
 
@@ -24,7 +25,7 @@ COPY --chmod=755 deploy/entrypoint.sh /opt/streamnb/bin/entrypoint
 
 USER 10001:10001
 ENV STREAMNB_SNAPSHOTS__DIR=/var/lib/streamnb STREAMNB_METRICS__LISTEN=0.0.0.0:9464 MPLCONFIGDIR=/tmp/matplotlib
-ENV NUMBA_CACHE_DIR=/tmp/kernels
+ENV NUMBA_CACHE_DIR=/tmp/kernels HF_HOME=/var/lib/streamnb/huggingface
 EXPOSE 9464
 ENTRYPOINT ["entrypoint"]
 CMD ["run"]

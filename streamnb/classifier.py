@@ -4,6 +4,7 @@ import time
 import warnings
 from collections.abc import Iterable, Iterator, Mapping
 from copy import deepcopy
+from functools import cached_property
 from itertools import islice
 from os import PathLike
 from pathlib import Path
@@ -19,6 +20,7 @@ from streamnb.model.answers.prediction import Prediction, predictions_of
 from streamnb.process import one_blas_thread
 from streamnb.samples.batch import Positions, Samples
 from streamnb.samples.packed import PackedRows, Problem, pack_rows
+from streamnb.samples.reader import SampleReader
 from streamnb.samples.unmet_names import Reminder
 from streamnb.settings import SampleSettings, Settings, settings_from
 from streamnb.settings.loading import TYPES
@@ -43,9 +45,13 @@ class Classifier:
 
     def _adopt(self, model: Model) -> None:
         self._model = model
-        self._reader = model.reader()
         self._reminder = Reminder(lambda: self._reader.unmet_names(model.classes))
         self._last_time = 0
+
+    @cached_property
+    def _reader(self) -> SampleReader:
+        """Made for the first sample, so that nothing else waits for an encoder."""
+        return self._model.reader()
 
     @property
     def classes(self) -> list[str]:
@@ -89,7 +95,7 @@ class Classifier:
         """Adds all that `other` has learned."""
         with one_blas_thread():
             self._model.merge(other._model)
-        self._reader = self._model.reader()
+        vars(self).pop("_reader", None)  # The model may have new precedents.
         return self
 
     def describe(self, tokens: int = 10) -> Description:

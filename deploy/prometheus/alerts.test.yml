@@ -37,6 +37,24 @@ tests:
               summary: ill has over a minute's work in unanswered requests.
               runbook: docs/runbook.md#streamnbrequestslagging
 
+  - name: requests stop resembling the labels
+    interval: 1m
+    input_series:
+      - { series: 'streamnb_request_familiarity_bucket{job="ill", le="0.05"}', values: 0+40x60 }
+      - { series: 'streamnb_request_familiarity_count{job="ill"}', values: 0+100x60 }
+      - { series: 'streamnb_request_familiarity_bucket{job="well", le="0.05"}', values: 0+7x60 }
+      - { series: 'streamnb_request_familiarity_count{job="well"}', values: 0+100x60 }
+      - { series: 'streamnb_request_familiarity_bucket{job="quiet", le="0.05"}', values: 0+0.1x60 }
+      - { series: 'streamnb_request_familiarity_count{job="quiet"}', values: 0+0.1x60 }
+    alert_rule_test:
+      - alertname: StreamnbUnfamiliarRequests
+        eval_time: 50m
+        exp_alerts:
+          - exp_labels: { job: ill, severity: warning }
+            exp_annotations:
+              summary: Over a quarter of the requests to ill are unlike its labeled samples.
+              runbook: docs/runbook.md#streamnbunfamiliarrequests
+
   - name: one replica falls behind the labels
     interval: 1m
     input_series:

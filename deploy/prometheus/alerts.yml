@@ -79,6 +79,16 @@ groups:
           summary: Over 5% of the requests to {{ $labels.job }} are invalid.
           runbook: docs/runbook.md#streamnbbadrequests
 
+      - alert: StreamnbUnfamiliarRequests
+        expr: |
+          sum by (job) (increase(streamnb_request_familiarity_bucket{le="0.05"}[30m]))
+            > 10 + 0.25 * sum by (job) (increase(streamnb_request_familiarity_count[30m]))
+        for: 15m
+        labels: { severity: warning }
+        annotations:
+          summary: Over a quarter of the requests to {{ $labels.job }} are unlike its labeled samples.
+          runbook: docs/runbook.md#streamnbunfamiliarrequests
+
       - alert: StreamnbBadFeedback
         expr: |
           sum by (job) (rate(streamnb_bad_records_total{topic="feedback"}[30m]))

@@ -15,6 +15,8 @@ from streamnb.errors import StreamnbError, Unavailable
 from streamnb.samples.advice import advice
 from streamnb.samples.batch import Samples
 from streamnb.samples.decoding import PACKED_BYTES
+from streamnb.samples.encoding.encoder import load_encoder
+from streamnb.samples.encoding.files import find_files
 from streamnb.samples.reader import SampleReader
 from streamnb.settings import Settings
 from streamnb.snapshots.start import find_start
@@ -79,9 +81,10 @@ class _Seen:
 
 
 def check(settings: Settings) -> Report:
-    """Checks the state folder, the cluster, the topics, the group, the snapshots and the latest records."""
+    """Checks the state folder, encoder, cluster, topics, group and snapshots, and the latest records."""
     report = Report(needed_acls(settings))
     report.attempt(partial(_check_folder, Path(settings.snapshots.dir)))
+    report.attempt(partial(_check_encoder, settings.model.encoder))
     report.attempt(partial(_check_cluster, settings, report))
     return report
 
@@ -117,6 +120,13 @@ def _check_folder(folder: Path) -> Iterator[Finding]:
         yield Finding("ok", f"the state folder {folder} can be written")
     else:
         yield Finding("error", f"the state folder {folder} cannot be written: change snapshots.dir")
+
+
+def _check_encoder(name: str) -> Iterator[Finding]:
+    if name:
+        files = find_files(name)
+        size = load_encoder(files).size
+        yield Finding("ok", f"the encoder {name} works: its {files.network} gives {size:,} numbers for a text")
 
 
 def _check_cluster(settings: Settings, report: Report) -> Iterator[Finding]:
@@ -191,7 +201,7 @@ def _check_group(cluster: Cluster, settings: Settings) -> Iterator[Finding]:
 def _check_start(cluster: Cluster, settings: Settings, seen: _Seen) -> Iterator[Finding]:
     entries = kept_snapshots(settings, cluster)
     start, damaged = find_start(entries, labeled_log(cluster, settings), settings)
-    seen.reader = start.model.reader()
+    seen.reader = start.model.reader(encodes=False)
     seen.classes += start.model.classes
     for entry in damaged:
         yield Finding("warning", f"{entry.store.describe(entry.id)} is damaged, and will be passed over")

@@ -12,6 +12,7 @@ from streamnb.files import Block, SampleFile
 from streamnb.files.names import listed
 from streamnb.model import Model
 from streamnb.model.answers.json import encode_answers
+from streamnb.samples.encoding.slices import Pace
 from streamnb.samples.packed import PackedRows
 from streamnb.samples.paths import matcher
 from streamnb.snapshots import read_snapshot
@@ -30,8 +31,8 @@ def run(path: Path, model_path: Path, as_csv: bool, layout: FileOptions, options
 def _answer(file: SampleFile, model: Model, sheet: Spreadsheet | None) -> None:
     reader = model.reader()
 
-    def answer(block: Block, packed: PackedRows) -> None:
-        for part, samples in block.beside(model.answerable(reader.read(packed, labeled=False))):
+    def answer(block: Block, packed: PackedRows, pace: Pace) -> None:
+        for part, samples in block.beside(model.answerable(reader.read(packed, labeled=False, pace=pace))):
             answers = model.predict(samples)
             file.account(part, samples, samples.problems)
             write_out(sheet.rows(samples, answers, part.lines) if sheet else encode_answers(samples, answers).data.data)

@@ -3,6 +3,7 @@
 import os
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import Future
+from itertools import count
 from pathlib import Path
 from typing import Any, NoReturn
 
@@ -13,24 +14,28 @@ from streamnb.evaluation.order import OrderedRows, order_rows
 from streamnb.files import Block, SampleFile
 from streamnb.files.layout import missing_label
 from streamnb.process import Heap, tuned_for_streaming
+from streamnb.samples.encoding.encoder import encoder_bytes
+from streamnb.samples.encoding.slices import Pace
 from streamnb.samples.packed import PackedRows
 from streamnb.threads import SerialExecutor
 
 SHUFFLED = "The file is sorted by label, which would make these scores meaningless, so its rows were shuffled."
 
 
-def process(file: SampleFile, task: str, work: Callable[[Block, PackedRows], None], *, bar: bool = True) -> None:
+def process(file: SampleFile, task: str, work: Callable[[Block, PackedRows, Pace], None], *, bar: bool = True) -> None:
     """Decodes each block here, while `work` has the one before in a thread whose kernels need no GIL."""
     thread = SerialExecutor("blocks")
-    heap = Heap(file.settings.model.max_bytes)
+    heap = Heap(file.settings.model.max_bytes + encoder_bytes(file.settings.model.encoder))
     with tuned_for_streaming(), progress(task, file.size, shown=bar) as show:
         busy: Future[None] = thread.submit(lambda: None)
+        done = 0
         try:
             for block in file.blocks():
                 packed = file.decode(block)
                 busy.result()
-                busy = thread.submit(work, block, packed)
-                show(file.position)
+                show(done)
+                busy = thread.submit(work, block, packed, _shown_by_row(show, done, file.position, block.size))
+                done = file.position
                 heap.adapt()
         except Exception:  # Not on Ctrl-C, when the thread may be compiling or writing to a full pipe.
             busy.result()
@@ -38,6 +43,12 @@ def process(file: SampleFile, task: str, work: Callable[[Block, PackedRows], Non
         finally:
             thread.shutdown(wait=False)
         busy.result()
+
+
+def _shown_by_row(show: Callable[[int], None], start: int, stop: int, rows: int) -> Pace:
+    """Moves the bar through a block's bytes as its rows are encoded, which can take a minute."""
+    encoded = count(1)
+    return Pace(on_row=lambda: show(start + (stop - start) * next(encoded) // rows))
 
 
 def ordered(file: SampleFile) -> OrderedRows:

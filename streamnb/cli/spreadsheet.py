@@ -36,7 +36,8 @@ class Spreadsheet:
     def header(self) -> bytes:
         """The first line, after a byte-order mark, without which Excel does not read UTF-8."""
         ranks = [f"{column}_{rank + 1}" for rank in range(self._ranks) for column in ("class", "probability")]
-        names = [self._unit, members.ID, members.LABEL, members.CONFIDENCE, members.REASON, *ranks, *self._extras]
+        answer = [members.ID, members.LABEL, members.CONFIDENCE, members.REASON]
+        names = [self._unit, *answer, *ranks, *self._extras, members.FAMILIARITY]
         return codecs.BOM_UTF8 + _as_csv([names])
 
     def rows(self, samples: Samples, answers: Answers, lines: Ints) -> bytes:
@@ -46,7 +47,7 @@ class Spreadsheet:
         extras = extras_of(samples, answers) or [{}] * samples.size
         rows = zip(lines.tolist(), ids, predictions_of(samples, answers), extras, samples.skipped.tolist(), strict=True)
         return _as_csv(
-            [line, id, *self._cells(prediction), *map(extra.get, self._extras)]
+            [line, id, *self._cells(prediction), *map(extra.get, self._extras), round(prediction.familiarity, DECIMALS)]
             for line, id, prediction, extra, is_skipped in rows
             if not is_skipped
         )

@@ -10,6 +10,7 @@ from streamnb.evaluation.survey import Survey
 from streamnb.evaluation.warnings import file_warnings
 from streamnb.files import Block, SampleFile
 from streamnb.model import Model
+from streamnb.samples.encoding.slices import Pace
 from streamnb.samples.packed import PackedRows
 from streamnb.settings import SampleSettings
 
@@ -18,7 +19,7 @@ def run(paths: Sequence[Path], target: Path, keep_samples: bool, layout: FileOpt
     reading.check_target(target, paths)
     first = layout.open(paths[0], options.settings(), labeled=True)
     model = Model(first.settings)
-    survey = Survey(first.settings)
+    survey = Survey(first.settings, model.reader())
     files = [_learn(first, model, survey)]
     # The first file has settled what the columns are called.
     settled = layout._replace(label=None, ignore=())
@@ -32,8 +33,8 @@ def _learn(file: SampleFile, model: Model, survey: Survey) -> SampleFile:
     """Learns a file and returns it closed, with its counts of bad rows. Raises if it had nothing to teach."""
     in_order = model.settings.samples.time != SampleSettings().time
 
-    def learn(block: Block, packed: PackedRows) -> None:
-        for part, samples in block.beside(survey.reader.read(packed, labeled=True)):
+    def learn(block: Block, packed: PackedRows, pace: Pace) -> None:
+        for part, samples in block.beside(survey.reader.read(packed, labeled=True, pace=pace)):
             survey.add(part, samples)
             file.account(part, samples, model.learn(samples, in_order=in_order).problems)
 

@@ -81,6 +81,7 @@ class Details:
         self._blocks = 0
         self._blocks_per_segment = 1
         self._by_confidence = np.zeros((2, STEPS))
+        self._by_familiarity = np.zeros((2, STEPS))
         self._by_class: defaultdict[str, Floats] = defaultdict(lambda: np.zeros((2, STEPS)))
 
     def add(self, scored: ScoredBlock) -> None:
@@ -97,6 +98,10 @@ class Details:
     def confidence_curve(self) -> Curve:
         """Returns what each value of `predictions.min_confidence` would do."""
         return Curve.of(self._by_confidence)
+
+    def familiarity_curve(self) -> Curve:
+        """Returns what each value of `predictions.min_familiarity` would do."""
+        return Curve.of(self._by_familiarity)
 
     def class_curve(self, name: str, support: float) -> Curve:
         """Returns what each threshold for one class would do. `support` is the weight of its rows."""
@@ -122,6 +127,7 @@ class Details:
         steps = binned(scored.probabilities, STEPS)
         likeliest = np.arange(len(steps)), scored.probabilities.argmax(axis=1)
         np.add.at(self._by_confidence, (is_true[likeliest], steps[likeliest]), grades.weights)
+        np.add.at(self._by_familiarity, (is_true[likeliest], binned(scored.familiarity, STEPS)), grades.weights)
         for column, name in enumerate(grades.classes):
             np.add.at(self._by_class[name], (is_true[:, column], steps[:, column]), grades.weights)
 

@@ -12,14 +12,17 @@ from streamnb.evaluation.details import CurvePoint, Details
 from streamnb.evaluation.scores import Scorecard, ratio
 from streamnb.files import SampleFile
 from streamnb.model import Model
-from streamnb.samples.paths import flattened, inside, matcher
+from streamnb.samples.packed import pack_rows
+from streamnb.samples.reader import SampleReader
 from streamnb.text import printable
 
 MAX_CLASSES = 100
 """The matrix and the cards show the commonest so many."""
 
 CONFUSIONS = 15
+SHOWN_VALUES = 100
 MIN_CONFIDENCES = (0, 0.5, 0.6, 0.7, 0.8, 0.9, 0.95, 0.99)
+MIN_FAMILIARITIES = (0, 0.01, 0.02, 0.05, 0.1, 0.2)
 THRESHOLDS = (0.05, 0.1, 0.25, 0.5, 0.75, 0.9)
 
 
@@ -39,6 +42,7 @@ def page(file: SampleFile, model: Model, scores: Scorecard, details: Details, no
     description = model.describe()
     classes = dict(islice(summary["classes"].items(), MAX_CLASSES))
     confidence = details.confidence_curve()
+    reader = SampleReader(file.settings)
     return _template().render(
         file=file,
         title=Path(file.name).name,
@@ -49,12 +53,13 @@ def page(file: SampleFile, model: Model, scores: Scorecard, details: Details, no
         calibration=charts.calibration(*scores.calibration),
         coverage=charts.coverage(confidence),
         min_confidences=confidence.points(MIN_CONFIDENCES),
+        min_familiarities=details.familiarity_curve().points(MIN_FAMILIARITIES),
         classes=classes,
         matrix=_matrix(scores, classes),
         confusions=_confusions(scores),
         cards=[_card(name, each, details, description.telling.get(name, [])) for name, each in classes.items()],
         fields=sorted(description.fields, key=lambda field: -field.worth),
-        mistakes=[(mistake, _fields_of(mistake.row, file)) for mistake in details.mistakes],
+        mistakes=[(mistake, _fields_of(mistake.row, reader)) for mistake in details.mistakes],
     )
 
 
@@ -93,10 +98,9 @@ def _confusions(scores: Scorecard) -> list[tuple[str, str | None, float]]:
     return [(truth, answer, wrong[truth, answer]) for truth, answer in commonest]
 
 
-def _fields_of(row: Any, file: SampleFile) -> list[tuple[str, Any]]:
-    """Lists only the fields that the model saw: an ignored field may be one that should not be passed around."""
-    settings = file.settings.samples
-    hidden = matcher([settings.label, *settings.ignore])
-    chosen = matcher([settings.id, *(settings.only or ["*"])])
-    fields = flattened(inside(row, settings.root))
-    return [(name, value) for name, value in fields if value is not None and chosen(name) and not hidden(name)]
+def _fields_of(row: Any, reader: SampleReader) -> list[tuple[str, Any]]:
+    """Lists only the id and what the model saw: an ignored field may be one that should not be passed around."""
+    samples = next(reader.read(pack_rows([row]), labeled=False))
+    name = samples.settings.samples.id
+    id = samples.capture(name)
+    return [*([(name, id.values()[0])] if id else []), *samples.field_values(SHOWN_VALUES)]

@@ -25,13 +25,13 @@ class ClassRows:
 class Survey:
     """Counts the labels of a file as its blocks go by, for up to `model.max_classes` classes."""
 
-    def __init__(self, settings: Settings) -> None:
+    def __init__(self, settings: Settings, reader: SampleReader | None = None) -> None:
         self.settings = settings
         self.rows = 0
         """How many rows have a label."""
         self.classes: dict[str, ClassRows] = {}
         self.sample = RowSample()
-        self.reader = SampleReader(settings)
+        self.reader = reader or SampleReader(settings)
         """The blocks are to be read with this, so that it meets their names."""
         self.advice: list[str] = []
         self._runs = 0

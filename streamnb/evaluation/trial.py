@@ -23,6 +23,7 @@ class ScoredBlock(NamedTuple):
     grades: Grades
     probabilities: Floats
     """[rows, classes], in the order of `grades.classes`."""
+    familiarity: Floats
 
 
 def scored_blocks(model: Model, file: SampleFile, blocks: Iterable[Block]) -> Iterator[ScoredBlock]:
@@ -37,7 +38,7 @@ def scored_blocks(model: Model, file: SampleFile, blocks: Iterable[Block]) -> It
         rows = np.setdiff1d(labeled, list(problems)).astype(np.int64)
         if number > 0 and rows.size:
             grades = grade(samples, answers).take(rows)
-            yield ScoredBlock(block.take(rows), grades, _probabilities(answers, rows))
+            yield ScoredBlock(block.take(rows), grades, _probabilities(answers, rows), answers.familiarity[rows])
 
 
 def evaluate(path: Path, settings: Settings, layout: Layout | None = None) -> dict[str, Any]:

@@ -11,6 +11,9 @@ _DENSE_COPIES = 7
 _SAMPLE_COPIES = 2
 """Fits, reviews and snapshots copy the pool or the recent samples."""
 
+_VECTOR_COPIES = 3
+"""Each fold of a fit has moments of its own for a while, and keeps what it made of them."""
+
 _COUNT_COPIES = 2
 """A fit copies the counts of the pool's tokens, keeps a restore point, and gathers them for the margins."""
 
@@ -38,6 +41,21 @@ class Budget(NamedTuple):
             cache=int(0.04 * max_bytes),
             view_parameters=int(0.02 * max_bytes),
             recent=int(0.02 * max_bytes),
+        )
+
+    @property
+    def vectors(self) -> int:
+        """For the vectors' moments. It is part of the tokens' share."""
+        return self.tokens // 3
+
+    def beside_vectors(self, moments: int, pooled: int) -> Self:
+        """What is left of each share. `pooled` is what the pool's vectors take beyond its own.
+
+        The tokens make way for what is kept, of which a fit's part is half the moments, and the keys for the copies.
+        """
+        copies = _VECTOR_COPIES * moments + _SAMPLE_COPIES * pooled
+        return self._replace(
+            tokens=self.tokens - 3 * moments // 2 - pooled, keys=max(self.keys - copies, self.keys // 4)
         )
 
     def room_for_keys(self, others: int, copies: int) -> int:

@@ -1,4 +1,4 @@
-"""Copies rows of tokens or of numbers. Both are a place and eight bytes to a cell, so one kernel serves."""
+"""Copies rows of tokens, numbers or vectors. All are a place and eight bytes to a cell, so one kernel serves."""
 
 from typing import NamedTuple, Self
 
@@ -9,23 +9,24 @@ from streamnb.arrays.hashing import U64
 from streamnb.arrays.jit import Hashes, Int32s, Ints, kernel
 from streamnb.model.numbering import NOWHERE
 from streamnb.samples.evidence import Numbers, Tokens
+from streamnb.samples.vectors import Vectors
 
 CELL_BYTES = 12
 
 
 class Cells(NamedTuple):
-    """Tokens or numbers, whichever. The arrays may have room to spare at their ends."""
+    """Tokens, numbers or vectors, whichever. The arrays may have room to spare at their ends."""
 
     starts: Ints  # [rows + 1]
     places: Int32s  # [cells] columns or fields
     bits: Hashes  # [cells] hashes, or the bits of numbers
 
     @classmethod
-    def empty(cls) -> Self:
-        return cls(np.zeros(1, np.int64), np.empty(0, np.int32), np.empty(0, np.uint64))
+    def empty(cls, rows: int = 0) -> Self:
+        return cls(np.zeros(rows + 1, np.int64), np.empty(0, np.int32), np.empty(0, np.uint64))
 
     @classmethod
-    def of(cls, cells: Tokens | Numbers) -> Self:
+    def of(cls, cells: Tokens | Numbers | Vectors) -> Self:
         starts, places, values = cells
         return cls(starts, places, values.view(np.uint64))
 
@@ -34,6 +35,9 @@ class Cells(NamedTuple):
 
     def as_numbers(self) -> Numbers:
         return Numbers(self.starts, self.places, self.bits.view(np.float64))
+
+    def as_vectors(self) -> Vectors:
+        return Vectors(self.starts, self.places, self.bits)
 
     def extended(self, size: int, source: "Cells", chosen: Ints, most_cells: int = 0) -> "Cells":
         """Its first `size` rows and then the `chosen` rows of `source`, in its own arrays if they have room."""

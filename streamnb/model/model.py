@@ -9,18 +9,20 @@ from typing import NamedTuple, Self
 
 import numpy as np
 
-from streamnb.errors import SnapshotError, StreamnbError
+from streamnb.errors import StreamnbError
 from streamnb.model.answers.batching import affordable_batches
 from streamnb.model.answers.decisions import Answers
 from streamnb.model.answers.predictor import Predictor
 from streamnb.model.learning.state import LearnedState, LearnResult
 from streamnb.model.saved import Saved, State
-from streamnb.model.saved_settings import differences, settings_in, settings_state
+from streamnb.model.saved_settings import LearnedOtherwise, UsedEncoder, differences, settings_in, settings_state
 from streamnb.model.summary import Description, describe
 from streamnb.model.tuning.schedule import Tuner
 from streamnb.model.views.profiles import ProfileCache
 from streamnb.samples.batch import Positions, Samples
 from streamnb.samples.channels import CHANNEL_NAMES
+from streamnb.samples.encoding.encoder import Encoder, load_encoder
+from streamnb.samples.encoding.files import find_files
 from streamnb.samples.packed import Problem
 from streamnb.samples.precedents import Kind, Precedents, hidden_by
 from streamnb.samples.reader import SampleReader
@@ -42,7 +44,10 @@ class Gauges(NamedTuple):
 
 
 class Model:
-    """Learns samples and answers them. It has no clock and does no I/O, and one thread at a time may use it."""
+    """Learns samples and answers them. One thread at a time may use it.
+
+    It has no clock, and does no I/O but for loading its encoder.
+    """
 
     def __init__(self, settings: Settings) -> None:
         self.settings = settings
@@ -51,10 +56,23 @@ class Model:
         self._cache = ProfileCache(self._learned.budget.cache * 3 // 4)
         self._predictor: Predictor | None = None
         self._kinds: dict[str, Kind] = {}
+        self._used_encoder: UsedEncoder | None = None
 
-    def reader(self) -> SampleReader:
-        """A new reader of samples for this model."""
-        return SampleReader(self.settings, Precedents(self._kinds, self.classes))
+    def reader(self, *, encodes: bool = True) -> SampleReader:
+        """A new reader of samples for this model. Unless it `encodes`, its samples are only to be looked at."""
+        return SampleReader(self.settings, Precedents(self._kinds, self.classes), self.encoder() if encodes else None)
+
+    def encoder(self) -> Encoder | None:
+        """Loads the encoder that the settings name, if any, and refuses one that it did not learn with."""
+        if not self.settings.model.encoder:
+            return None
+        files = find_files(self.settings.model.encoder)
+        found = UsedEncoder.of(files)
+        used = self._used_encoder or found
+        if used.digest != found.digest:
+            raise LearnedOtherwise(f"the model was learned with the encoder {used}, and model.encoder is {found}")
+        self._used_encoder = found
+        return load_encoder(files)
 
     @property
     def classes(self) -> list[str]:
@@ -131,6 +149,10 @@ class Model:
         """Adds all that `other` has learned, and leaves that as it is."""
         if changes := differences(other.settings, self.settings):
             raise StreamnbError(f"the models learned under different settings ({changes}): train them alike")
+        ours = self._used_encoder
+        theirs = other._used_encoder
+        if ours and theirs and ours.digest != theirs.digest:
+            raise StreamnbError(f"the models learned with different encoders, {ours} and {theirs}: train them alike")
         if names := self._lost_under(other._kinds) or other._lost_under(self._kinds):
             raise StreamnbError(f"the models read the field {names[0]!r} in different ways: train the older one again")
         if problem := self.class_problem(other.classes):
@@ -139,6 +161,7 @@ class Model:
         other = other.copy(self.settings)
         other.tune()
         self._kinds = self._kinds | other._kinds
+        self._used_encoder = ours or theirs
         result = LearnResult()
         renumbering = self._learned.admit_all_of(other._learned, result)
         self._follow(result)
@@ -176,6 +199,7 @@ class Model:
             "settings": settings_state(self.settings),
             "channels": CHANNEL_NAMES,
             "kinds": self._kinds,
+            "encoder": self._used_encoder._asdict() if self._used_encoder and self.learned else None,
             "learned": self._learned.state(keep_samples),
             "tuning": self._tuner.state(keep_samples) if self._learned.is_auto else None,
         }
@@ -193,9 +217,11 @@ class Model:
         before = settings_in(saved)
         settings = settings or before
         if changes := differences(before, settings):
-            raise SnapshotError(f"the model was learned under other settings: {changes}")
+            raise LearnedOtherwise(f"the model was learned under other settings: {changes}")
         model = cls(settings)
         model._kinds = saved.value("kinds", dict[str, Kind])
+        if saved.has("encoder"):
+            model._used_encoder = UsedEncoder.load(saved.part("encoder"))
         model._learned.load(saved.part("learned"))
         if model._learned.is_auto:
             model._tuner.load(saved.part("tuning"))

@@ -35,6 +35,10 @@ class Kept(NamedTuple):
         """For something that has only the first classes and fields, since the others came after it."""
         return Kept(self.classes[self.classes < shape.classes], self.fields[self.fields < shape.fields])
 
+    def new_fields(self, count: int) -> Int32s:
+        """The new number of each of the first `count` fields, or NOWHERE."""
+        return numbers_after(self.fields[self.fields < count], count)
+
     def renumbering(self, shape: Shape) -> Renumbering:
         """Where the things of a model of this `shape` go. Here a class can go NOWHERE too."""
         return Renumbering(numbers_after(self.classes, shape.classes), numbers_after(self.fields, shape.fields))

@@ -11,6 +11,7 @@ from streamnb.model.cells import Cells
 from streamnb.model.numbering import NOWHERE, Renumbering, translate
 from streamnb.samples.channels import columns_of, field_of
 from streamnb.samples.evidence import Numbers, Spellings, Tokens
+from streamnb.samples.vectors import Vectors
 
 NO_SPELLINGS = Spellings(np.empty(0, np.int32), np.empty(0, np.uint8))
 
@@ -23,6 +24,7 @@ class Rows(NamedTuple):
     labels: Int32s  # [rows]
     weights: Floats  # [rows]
     spellings: Spellings = NO_SPELLINGS
+    vectors: Vectors | None = None
 
     @property
     def size(self) -> int:
@@ -45,6 +47,7 @@ class Rows(NamedTuple):
             self.labels[first:stop],
             self.weights[first:stop],
             self.spellings,
+            self.vectors and self.vectors._replace(starts=self.vectors.starts[first : stop + 1]),
         )
 
     def take(self, chosen: Ints) -> "Rows":
@@ -60,6 +63,7 @@ class Rows(NamedTuple):
             self.labels[chosen],
             self.weights[chosen],
             spellings,
+            self.vectors and Cells.empty().extended(0, Cells.of(self.vectors), chosen).as_vectors(),
         )
 
     def where(self, is_wanted: Flags) -> "Rows":
@@ -74,6 +78,7 @@ class Rows(NamedTuple):
             self.numbers._replace(fields=translate(fields, renumbering.fields)),
             translate(self.labels, renumbering.classes),
             renumbering.factor * self.weights,
+            vectors=renumbered_vectors(self.vectors, renumbering.fields),
         )
 
     def cell_counts(self) -> Ints:
@@ -82,19 +87,30 @@ class Rows(NamedTuple):
         return counts
 
 
+def renumbered_vectors(vectors: Vectors | None, fields: Int32s) -> Vectors | None:
+    return vectors and vectors._replace(fields=translate(vectors.fields[: vectors.starts[-1]], fields))
+
+
 def without_fields(rows: Rows, is_left_out: Flags) -> Rows:
     return with_hidden(rows, lambda _, fields: is_left_out[fields]) if is_left_out.any() else rows
 
 
 def with_hidden(rows: Rows, is_hidden: Callable[[Ints, Int32s], Flags]) -> Rows:
-    """`is_hidden` is given where the rows start and each cell's field, for the tokens and then for the numbers."""
+    """`is_hidden` is given where the rows start and each cell's field, for each kind of cell in turn."""
     tokens = rows.tokens
-    numbers = rows.numbers
     columns = tokens.columns[: tokens.starts[-1]].copy()
     columns[is_hidden(tokens.starts, field_of(columns))] = NOWHERE
-    fields = numbers.fields[: numbers.starts[-1]].copy()
-    fields[is_hidden(numbers.starts, fields)] = NOWHERE
-    return rows._replace(tokens=tokens._replace(columns=columns), numbers=numbers._replace(fields=fields))
+
+    def shown_fields(cells: Numbers | Vectors) -> Int32s:
+        fields = cells.fields[: cells.starts[-1]].copy()
+        fields[is_hidden(cells.starts, fields)] = NOWHERE
+        return fields
+
+    return rows._replace(
+        tokens=tokens._replace(columns=columns),
+        numbers=rows.numbers._replace(fields=shown_fields(rows.numbers)),
+        vectors=rows.vectors and rows.vectors._replace(fields=shown_fields(rows.vectors)),
+    )
 
 
 @kernel

@@ -12,7 +12,9 @@ from streamnb.model.statistics import Statistics
 from streamnb.model.statistics.eviction import evidence_of_pairs
 from streamnb.model.statistics.token_table import Entries
 from streamnb.model.statistics.units import units_of
+from streamnb.model.statistics.vector_sums import VectorSums
 from streamnb.model.views.densities import SHRUNK, densities_of
+from streamnb.model.views.vectors.whitening import Whitening, center_of
 from streamnb.samples.channels import VALUE, WORD, by_field, field_of
 
 SHORT_VALUES = 3
@@ -83,7 +85,9 @@ def _fields(learned: LearnedState, is_shown: Flags) -> list[FieldSummary]:
     distinct = (by_field(statistics.counts.totals.distinct) * is_shown).sum(axis=1)
     weights = statistics.field_weights()
     worths = _worths(learned, is_shown)
-    is_kind = {"text": is_shown[:, WORD], "category": is_shown[:, VALUE], "number": statistics.moments.dims != NOWHERE}
+    has_vectors = statistics.vectors.field_weights() > 0
+    has_numbers = (statistics.moments.dims != NOWHERE) & ~has_vectors  # A vector's length is no number to its sender.
+    is_kind = {"text": is_shown[:, WORD], "category": is_shown[:, VALUE], "number": has_numbers, "vector": has_vectors}
     return [
         FieldSummary(
             name=learned.fields.names[field],
@@ -114,7 +118,19 @@ def _worths(learned: LearnedState, is_shown: Flags) -> Floats:
     worths: Floats = told.max(axis=1, initial=0)
     if not learned.is_auto:  # Its numbers have no histograms.
         worths = np.maximum(worths, _number_information(statistics) / entropy)
+    for space, sums in statistics.vectors.spaces.items():
+        worths[space.field] = max(
+            worths[space.field], -np.expm1(-_vector_information(sums, statistics.decay) / entropy)
+        )
     return worths.clip(0, 1)
+
+
+def _vector_information(sums: VectorSums, decay: float) -> float:
+    """About what a vector tells if its classes are normal, less what chance gives, from the spread of their means."""
+    counts = decay * sums.weights
+    means = Whitening.of(sums, decay).applied_to((sums.means - center_of(sums)).astype(np.float32))
+    spreads = np.linalg.svd(means * np.sqrt(counts / counts.sum())[:, None], compute_uv=False) ** 2
+    return float(np.log1p(np.maximum(spreads - means.shape[1] / counts.sum(), 0)).sum() / 2)
 
 
 def _held_out_evidence(statistics: Statistics) -> Floats:

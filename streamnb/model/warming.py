@@ -101,5 +101,5 @@ def _sample(row: int, labeled: bool) -> dict[str, object]:
     """Only trees can tell its label, and a request's `x` is beyond all that was learned."""
     reserved = {"id": row, "_time": row, "label": row % 2, "_explain": 1}
     together = {"p": row % 4 < 2, "q": (row + 1) % 4 < 2}
-    numbers = {"x": row % 7 + (0 if labeled else 9), "y": row % 3 or None, "list": [{"n": 1}] * 2}
+    numbers = {"x": row % 7 + (0 if labeled else 9), "y": row % 3 or None, "list": [{"n": 1}] * 2, "v": [1] * 64}
     return reserved | together | numbers | {"text": f"a b c d{row}"}

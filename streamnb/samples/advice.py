@@ -6,12 +6,11 @@ from collections import defaultdict
 import numpy as np
 
 from streamnb.samples.batch import Samples
-from streamnb.samples.extraction import PLAIN, UNDECLARED
 from streamnb.samples.html import looks_like_html
-from streamnb.samples.packed_items import STRING
 
-_MOST_STRINGS = 5000
+_MOST_VALUES = 10_000
 _NAMED_AS_TIME = re.compile(r"(?i:time|date|created|(^|[._])(at|ts)($|_))|[a-z]At$")
+_LONG_ARRAY = re.compile(r"\[(?:\s*[-+.\deE]+\s*,){16}")
 _SHORT_BASE64 = re.compile(r"(?:[A-Za-z0-9+/]{4}){0,3}(?:[A-Za-z0-9+/]{4}|[A-Za-z0-9+/]{3}=|[A-Za-z0-9+/]{2}==)")
 
 
@@ -21,6 +20,8 @@ def advice(samples: Samples) -> list[str]:
     for name, texts in _undeclared_strings(samples).items():
         if 10 * sum(map(looks_like_html, texts)) >= len(texts):
             found.append(f'{name!r} holds HTML, whose tags would count as words: declare it "html" in samples.fields')
+        elif all(map(_LONG_ARRAY.match, texts)):
+            found.append(f'{name!r} holds arrays of numbers as text: declare it "vector" in samples.fields')
         elif all(map(_SHORT_BASE64.fullmatch, texts)) and any(text.endswith("=") for text in texts):
             found.append(
                 f"{name!r} looks like decimals in base64, whose size the model cannot see: give Debezium's connector "
@@ -49,14 +50,8 @@ def _unix_times(samples: Samples) -> list[str]:
 
 def _undeclared_strings(samples: Samples) -> dict[str, list[str]]:
     """The first strings of the batch, by their fields."""
-    leaves = samples.leaves
-    routes = samples.plan.routes
-    count = leaves.row_starts[-1]
-    is_undeclared = np.isin(routes.roles[leaves.paths[:count]], (UNDECLARED, PLAIN))
-    is_text = (leaves.kinds[:count] == STRING) & (leaves.values[:count] > 0)
     strings = defaultdict(list)
-    for leaf in np.flatnonzero(is_undeclared & is_text)[:_MOST_STRINGS].tolist():
-        end = leaves.ends[leaf]
-        text = str(samples.packed.data.data[end - leaves.values[leaf] : end], "utf-8")
-        strings[samples.plan.fields[routes.fields[leaves.paths[leaf]]]].append(text)
+    for name, value in samples.field_values(_MOST_VALUES):
+        if isinstance(value, str) and value and name not in samples.settings.samples.fields:
+            strings[name].append(value)
     return strings

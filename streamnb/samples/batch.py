@@ -12,9 +12,12 @@ from streamnb.arrays.ragged import rows_of_cells, take_rows
 from streamnb.arrays.slices import NULL, Slices
 from streamnb.samples.capture import Capture
 from streamnb.samples.evidence import Evidence
+from streamnb.samples.extraction import UNUSED, VECTOR
 from streamnb.samples.flatten import Leaves
 from streamnb.samples.packed import PackedRows, Problem
+from streamnb.samples.packed_items import NOTHING
 from streamnb.samples.routing import Plan
+from streamnb.samples.vectors import Vectors, take_vectors
 from streamnb.settings import Settings
 
 
@@ -41,6 +44,7 @@ class Samples:
     plan: Plan
     unchanged: Ints
     """[cells, 2] the row and field of each value that only says that it has not changed."""
+    vectors: Vectors | None
     labels: Int32s = field(init=False)
     """An index into `label_names`, or -1 for a row that teaches nothing."""
     label_names: list[str] = field(init=False)
@@ -59,6 +63,7 @@ class Samples:
         some = copy(self)
         some.size = rows.size
         some.evidence = self.evidence.take(rows)
+        some.vectors = self.vectors and take_vectors(self.vectors, rows)
         for name in ("skipped", "labels", "weights", "keys", "times", "explain"):
             if (column := getattr(self, name)) is not None:
                 setattr(some, name, column[rows])
@@ -80,6 +85,15 @@ class Samples:
     def messages(self) -> list[Any]:
         """Each row as Python objects. Not for a batch that was taken from another."""
         return Capture(self.packed.data, self.leaves, self.leaves.row_starts[:-1].astype(np.int32)).values()
+
+    def field_values(self, most: int) -> list[tuple[str, Any]]:
+        """The first values that are evidence, as they were sent, with their fields. Also not for a taken batch."""
+        routes = self.plan.routes
+        paths = self.leaves.paths[: self.leaves.row_starts[-1]]
+        is_whole = (self.leaves.kinds[: paths.size] < NOTHING) | (routes.roles[paths] == VECTOR)
+        found = np.flatnonzero((routes.roles[paths] != UNUSED) & is_whole)[:most].astype(np.int32)
+        names = [self.plan.fields[field] for field in routes.fields[paths[found]].tolist()]
+        return list(zip(names, Capture(self.packed.data, self.leaves, found).values(), strict=True))
 
     def json(self, name: str) -> Slices:
         """Each row's value at a path as JSON text, or NULL."""

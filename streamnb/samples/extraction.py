@@ -43,7 +43,7 @@ from streamnb.samples.tokenizer.alphabet import Alphabet, alphabet
 from streamnb.samples.tokenizer.splitting import CODES_PER_BYTE, GROWTH, spell_tokens, spell_value, trimmed
 
 # A path's role: how its leaves are read. PLAIN is UNDECLARED without times. Those after NUMBER are never numbers.
-UNUSED, UNDECLARED, PLAIN, NUMBER, TIME, CATEGORY, TEXT, HTML = range(8)
+UNUSED, UNDECLARED, PLAIN, VECTOR, NUMBER, TIME, CATEGORY, TEXT, HTML = range(9)
 
 TIME_PARTS = ("hour", "weekday")
 """A time in the field `at` is the categories `at.hour` and `at.weekday`. The instant itself is no evidence."""

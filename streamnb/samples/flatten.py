@@ -16,6 +16,7 @@ from streamnb.errors import BadSample
 from streamnb.samples.faults import BAD_NAME, MAX_NAME, NO_FAULT, NOT_AN_OBJECT, TOO_DEEP, TOO_MANY_FIELDS
 from streamnb.samples.packed import PackedRows
 from streamnb.samples.packed_items import (
+    ARRAY,
     BINARY,
     BOOLEAN,
     FLOAT,
@@ -28,7 +29,21 @@ from streamnb.samples.packed_items import (
     read_item,
     skip_items,
 )
-from streamnb.samples.steps import IN_PAIR, KEY, NAMED, PATH_END, PLACE, Pair, Step, find_pair, is_id, is_unordered
+from streamnb.samples.steps import (
+    IN_PAIR,
+    KEY,
+    NAMED,
+    PATH_END,
+    PLACE,
+    WHOLE,
+    Pair,
+    Step,
+    end_of_vector,
+    find_pair,
+    is_id,
+    is_unordered,
+)
+from streamnb.samples.vectors import SHORTEST_VECTOR
 from streamnb.settings import SampleSettings
 
 MAX_ROW = 128 * 2**20
@@ -88,6 +103,7 @@ class _Rules(NamedTuple):
     name_bytes: int  # of all its paths
     sample_depth: int  # Down to the sample's own keys, none is taken for an id.
     keeps_places: int  # If 0, every PLACE is 0, so that many items share a few paths.
+    opens_vectors: int  # If 0, the numbers of a vector are no leaves.
 
 
 class FlatPart(NamedTuple):
@@ -123,8 +139,15 @@ class Flattener:
             name_bytes=(settings.max_fields + 64) * MAX_NAME,
             sample_depth=settings.root.count(".") + 2 if settings.root else 1,
             keeps_places=int(keeps_places),
+            opens_vectors=0,
         )
         self._leaves_per_row = 32
+
+    def open_vectors(self) -> bool:
+        """Makes the numbers of vectors leaves from now on. Says whether that is a change."""
+        was_closed = not self._rules.opens_vectors
+        self._rules = self._rules._replace(opens_vectors=1, filled_paths=self._rules.paths)
+        return was_closed
 
     def flatten(self, packed: PackedRows, max_bytes: int = PART_BYTES) -> FlatPart:
         """Flattens the first part. Guesses how much room it needs, and starts again if that was too little."""
@@ -291,12 +314,15 @@ def _walk(
 
         # Find its path, and count that against the limits if the row has not had it yet.
         path = parent
+        vector_end = end_of_vector(packed, at, value) if kind == ARRAY and value >= SHORTEST_VECTOR else 0
         if kind == STRING and not in_map:
             kind = ITEM
         else:
             path = _follow(paths, parent, step, packed, previous + 1)
             if start == pair.value and path >= 0:
                 path = _follow(paths, path, _read_name(packed, pair.name, wide(NAMED))[1], packed, path + 1)
+            if vector_end and path >= 0:
+                path = _follow(paths, path, Step(WHOLE, 0, 0), packed, path + 1)
             if path < 0:
                 return BAD_NAME if path == EMPTY else _OUT_OF_PATHS, count, at
             previous = path
@@ -310,8 +336,10 @@ def _walk(
                     return TOO_MANY_FIELDS, count, at
 
         # Write its leaf, and step into it if it is a container.
+        is_closed = vector_end != 0 and not rules.opens_vectors
+        at = vector_end if is_closed else at
         _write_leaf(leaves, count, path, kind, value, start, at)
-        if kind >= MAP:
+        if kind >= MAP and not is_closed:
             if depth + 1 == stack.shape[0]:
                 return TOO_DEEP, count, at
             stack[depth, _HOLDER] = holder

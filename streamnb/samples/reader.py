@@ -3,7 +3,7 @@
 import reprlib
 import time
 from collections.abc import Callable, Iterator, Sequence
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 from msgspec.structs import replace
@@ -12,6 +12,8 @@ from streamnb.arrays.jit import Bytes, Flags, Hashes
 from streamnb.samples.batch import Samples
 from streamnb.samples.capture import ABSENT
 from streamnb.samples.channels import VALUE, column_of
+from streamnb.samples.encoding.encoder import Encoder
+from streamnb.samples.encoding.slices import PATIENT, Pace, encoded_slices
 from streamnb.samples.extraction import Extractor
 from streamnb.samples.faults import NO_FAULT, NOT_A_NUMBER, NOT_AN_OBJECT, ROW_PROBLEMS, not_a_number
 from streamnb.samples.filters import apply_filters
@@ -23,8 +25,10 @@ from streamnb.samples.paths import FROM_TOP, key_names, path_of, starts_of
 from streamnb.samples.precedents import NO_PRECEDENTS, Precedents
 from streamnb.samples.reserved import read_explain, read_keys, read_labels, read_times, read_weights
 from streamnb.samples.rewriting import cut_down, with_roots_opened, with_visible_text
-from streamnb.samples.routing import Router
+from streamnb.samples.routing import Plan, Router
 from streamnb.samples.unmet_names import Unmet, unmet_classes
+from streamnb.samples.vector_leaves import split_off_vectors
+from streamnb.samples.vectors import VectorBlock, vectors_of
 from streamnb.settings import SampleSettings, Settings
 
 # Repeating these is quicker than `np.full`, which a batch of one would notice.
@@ -36,14 +40,29 @@ _NO_FIELDS = Problem(
 )
 
 
-class SampleReader:
-    """Flattens, extracts and validates batches by one set of settings. It needs no model."""
+class _Extracted(NamedTuple):
+    """A batch that has its evidence, and is not yet validated."""
 
-    def __init__(self, settings: Settings, precedents: Precedents = NO_PRECEDENTS) -> None:
+    samples: Samples
+    readable: FlatPart
+    """What the evidence was read from."""
+    blocks: list[VectorBlock]
+
+
+class SampleReader:
+    """Flattens, extracts and validates batches by one set of settings. It needs no model.
+
+    Texts get vectors only if it is given an `encoder`, as it is by `Model.reader`.
+    """
+
+    def __init__(
+        self, settings: Settings, precedents: Precedents = NO_PRECEDENTS, encoder: Encoder | None = None
+    ) -> None:
         samples = settings.samples
         blended = settings.model.scoring == "auto"
         distinct = blended or settings.model.text in ("binary", "bernoulli")
         self._settings = settings
+        self._encoder = encoder
         self._root = samples.root
         self._names_to_root = [FROM_TOP + path for path in starts_of(samples.root)]
         self._key_names = key_names(samples)
@@ -59,11 +78,12 @@ class SampleReader:
         }
 
     def read(
-        self, packed: PackedRows, *, labeled: bool, is_tight: Callable[[], bool] = lambda: False
+        self, packed: PackedRows, *, labeled: bool, is_tight: Callable[[], bool] = lambda: False, pace: Pace = PATIENT
     ) -> Iterator[Samples]:
         """Reads the rows in order, in as many batches as it takes to bound the memory of each.
 
         A batch can take 30 times its bytes, so batches are small while memory `is_tight`.
+        The `pace` matters only with an encoder.
         """
         waiting = [packed]
         while waiting:
@@ -75,26 +95,34 @@ class SampleReader:
             found = self._read_part(part)
             if isinstance(found, PackedRows):
                 waiting.append(found)
+                continue
+            samples = self._validated(found.samples, part, labeled)
+            if self._encoder:
+                is_wanted = _needs_evidence(samples, labeled)
+                yield from encoded_slices(samples, found.readable, found.blocks, is_wanted, self._encoder, pace)
             else:
-                yield self._validated(found, part, labeled)
+                yield samples
 
     def unmet_names(self, classes: Sequence[str]) -> list[Unmet]:
         """The names in the settings that neither the samples so far nor these classes have."""
         return [*self._router.unmet.fields(), *unmet_classes(self._settings, classes)]
 
-    def _read_part(self, part: FlatPart) -> Samples | PackedRows:
+    def _read_part(self, part: FlatPart) -> _Extracted | PackedRows:
         """Extracts a part's evidence, or else rewrites some of its rows, so that it must be read again."""
         if np.count_nonzero(part.faults):
             is_past_limit = part.faults > NOT_AN_OBJECT
             is_past_limit[list(part.packed.problems)] = False
             if is_past_limit.any():
                 return cut_down(part, is_past_limit, self._router.captured.values())
-        samples = self._extract(part)
+        plan = self._router.plan(part.names)
+        if plan.opens_vectors and self._flattener.open_vectors():
+            return part.packed
+        extracted = self._extract(part, plan)
         for name in self._names_to_root:
-            capture = samples.capture(name)
+            capture = extracted.samples.capture(name)
             if capture and (rewritten := with_roots_opened(part, capture.kinds() == STRING, self._root)):
                 return rewritten
-        return samples
+        return extracted
 
     def _validated(self, samples: Samples, part: FlatPart, labeled: bool) -> Samples:
         """Runs the checks in the order of their precedence, since a row keeps its first problem."""
@@ -110,19 +138,22 @@ class SampleReader:
             self._finish_requests(samples)
         return samples
 
-    def _extract(self, part: FlatPart) -> Samples:
-        """Makes a batch that has its evidence, and is not yet validated."""
+    def _extract(self, part: FlatPart, plan: Plan) -> _Extracted:
         packed = part.packed
-        plan = self._router.plan(part.names)
         readable = with_visible_text(part, plan.routes) if self._has_html else part
+        readable, blocks = split_off_vectors(readable, plan.routes) if plan.has_vectors else (readable, [])
         evidence, has_times, unchanged = self._extractor.extract(readable, plan.routes, len(plan.slots))
         if np.count_nonzero(has_times) and self._router.expect_times(plan, has_times):
-            return self._extract(part)
+            return self._extract(part, self._router.plan(part.names))
         skipped = np.zeros(packed.size, np.bool_)
         if packed.tombstones:
             skipped[packed.tombstones] = True
         problems = dict(packed.problems)
-        return Samples(packed.size, evidence, problems, skipped, self._settings, packed, part.leaves, plan, unchanged)
+        vectors = vectors_of(packed.size, blocks) if blocks else None
+        samples = Samples(
+            packed.size, evidence, problems, skipped, self._settings, packed, part.leaves, plan, unchanged, vectors
+        )
+        return _Extracted(samples, readable, blocks)
 
     def _finish_requests(self, samples: Samples) -> None:
         samples.labels = _NO_LABEL.repeat(samples.size)
@@ -160,6 +191,15 @@ def _hash_categories(settings: SampleSettings, name: str, values: list[Any]) -> 
     reader = SampleReader(Settings(samples=replace(settings, fields={name: "category"})))
     tokens = next(reader.read(pack_rows([{path_of(name, settings.root): texts}]), labeled=False)).evidence.tokens
     return tokens.hashes[: tokens.starts[-1]]
+
+
+def _needs_evidence(samples: Samples, labeled: bool) -> Flags:
+    """The rows that will be learned or answered."""
+    if labeled:
+        return samples.labels >= 0
+    is_answered = ~samples.skipped
+    is_answered[list(samples.problems)] = False
+    return is_answered
 
 
 def _refuse_faults(samples: Samples, faults: Bytes) -> None:

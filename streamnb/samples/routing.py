@@ -14,7 +14,7 @@ import numpy as np
 from streamnb.arrays.hashing import hash_names
 from streamnb.arrays.jit import Flags
 from streamnb.samples import extraction
-from streamnb.samples.extraction import CATEGORY, NO_FIELD, TIME_PARTS, UNDECLARED, UNUSED, Routes
+from streamnb.samples.extraction import CATEGORY, NO_FIELD, TIME_PARTS, UNDECLARED, UNUSED, VECTOR, Routes
 from streamnb.samples.paths import (
     FROM_TOP,
     captured_names,
@@ -26,13 +26,14 @@ from streamnb.samples.paths import (
     starts_of,
 )
 from streamnb.samples.precedents import NO_PRECEDENTS, Precedents
-from streamnb.samples.steps import IN_PAIR, KEY, NAMED, PATH_END, PLACE
+from streamnb.samples.steps import IN_PAIR, KEY, NAMED, PATH_END, PLACE, WHOLE
 from streamnb.samples.unmet_names import UnmetNames
 from streamnb.settings import SampleSettings
 
 _ROLES = {
     "plain": extraction.PLAIN,
     "record": extraction.PLAIN,
+    "vector": extraction.VECTOR,
     "number": extraction.NUMBER,
     "time": extraction.TIME,
     "category": extraction.CATEGORY,
@@ -41,7 +42,9 @@ _ROLES = {
 }
 
 # The marks, as they are once the names are decoded with `surrogateescape`.
-_KEY, _PLACE, _IN_PAIR, _NAMED, _PATH_END = (chr(0xDC00 + mark) for mark in (KEY, PLACE, IN_PAIR, NAMED, PATH_END))
+_KEY, _PLACE, _IN_PAIR, _NAMED, _WHOLE, _PATH_END = (
+    chr(0xDC00 + mark) for mark in (KEY, PLACE, IN_PAIR, NAMED, WHOLE, PATH_END)
+)
 _MARK = re.compile(f"([{_KEY}-{_NAMED}])")
 _SPECIAL_MARK = re.compile(f"[{_PLACE}-{_NAMED}]")
 
@@ -59,6 +62,9 @@ class Plan(NamedTuple):
     """The fields' names, by their numbers in the batch."""
     slots: dict[str, int]
     """The row of `Evidence.captured` for each name in the settings that the batch has."""
+    has_vectors: bool
+    opens_vectors: bool
+    """Whether the settings want single numbers of an array that looks like a vector."""
 
 
 class _Route(NamedTuple):
@@ -68,6 +74,7 @@ class _Route(NamedTuple):
     role: int
     captured: str | None
     """The path in the settings that wants its value."""
+    opens_vector: bool = False
 
 
 class Router:
@@ -85,6 +92,7 @@ class Router:
         self.unmet = UnmetNames(settings)
         self._captured_paths = set(self.captured.values())
         self._declared = settings.fields
+        self._declares_vectors = "vector" in settings.fields.values()
         self._kinds = {**precedents.kinds, **settings.fields}
         self._prefix = root_prefix(settings.root)
         self._parts = {name: name in (*settings.only, *settings.fields) for name in record_parts(settings, echo)}
@@ -94,6 +102,7 @@ class Router:
         self._cached_plan = lru_cache(maxsize=64)(self._plan)
         self._cached_route = lru_cache(maxsize=1024)(self._route)
         names = [*captured, *settings.ignore, *settings.only, *settings.fields]
+        self._indexed = {path for name in paths(names) for path in starts_of(name)[:-1]}
         self.needs_places = "record" in self._kinds.values() or any(map(_MAY_NAME_A_PLACE.search, names))
         """Whether it matters at which index or id a value lies."""
 
@@ -133,7 +142,8 @@ class Router:
             time_parts=time_parts,
         )
         slots_by_name = {name: slots[path] for name, path in self.captured.items() if path in slots}
-        return Plan(routes, tuple(fields), slots_by_name)
+        opens_vectors = any(route.opens_vector for route in found)
+        return Plan(routes, tuple(fields), slots_by_name, VECTOR in routes.roles, opens_vectors)
 
     def _time_parts(self, field: str) -> list[str | None]:
         names = [f"{field}.{part}" for part in TIME_PARTS]
@@ -142,12 +152,26 @@ class Router:
         return [None if self.leaves_out(name) else name for name in names]
 
     def _route(self, path: str) -> _Route:
-        written, read, is_item = self._spellings(path)
+        array, is_in_vector, inside = path.partition(f"{_WHOLE}0")
+        written, read, is_item = self._spellings(array + inside)
         self.unmet.meet(written, read or written)
-        wanted = (written,) if is_item else (written, read)  # An array's name does not capture its objects.
-        captured = next((each for each in wanted if each in self._captured_paths), None)
-        field = None if read is None else self._field(written, read)
-        return _Route(field, UNUSED if field is None else self._role(field, written), captured)
+        wanted = written if is_item or written in self._captured_paths else read  # An array's name is not its objects'.
+        captured = wanted if wanted in self._captured_paths else None
+        is_array = bool(is_in_vector) and not inside
+        field = None if read is None else self._field(f"{written}.*" if is_array else written, read)  # `a.*` covers it.
+        role = UNUSED if field is None else self._role(field, written)
+        if is_array:
+            is_vector = role in (UNDECLARED, VECTOR)
+            is_opened = (role > UNUSED and not is_vector) or not self._indexed.isdisjoint((written, read))
+            return _Route(field, VECTOR if is_vector else role, captured, is_opened)
+        if self._is_in_vector(path):
+            return _Route(None, UNUSED, captured)
+        return _Route(field, role, captured)
+
+    def _is_in_vector(self, path: str) -> bool:
+        parent, _, index = path.rpartition(_KEY)
+        may_be = index.isdigit() and bool(parent) and (self._declares_vectors or _WHOLE in parent)
+        return may_be and self._cached_route(parent).role == VECTOR
 
     def _spellings(self, path: str) -> tuple[str, str | None, bool]:
         """A path as written; as read, or None for a pair's name; and whether reading leaves out its last step."""
@@ -171,7 +195,7 @@ class Router:
 
     def _field(self, written: str, read: str) -> str | None:
         """The name of the field at a path, or None if its values are no evidence."""
-        if self._is_left_out(written) or self._is_left_out(read):
+        if self._is_left_out(written) or (read != written and self._is_left_out(read)):
             return None
         if read in self._parts:
             return read if self._parts[read] else None

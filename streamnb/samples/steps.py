@@ -9,6 +9,7 @@ its place. So `flatten` marks each step of a path, and `routing` leaves some out
 | {"comments": {"9f86d081": {"body": …}}}| comments, PLACE 9f86d081, KEY body      | comments.body |
 | {"tags": [{"key": "env", "value": …}]} | tags, PLACE 0, IN_PAIR value, NAMED env | tags.env      |
 | {"point": [1.5, 2]}                    | point, KEY 0                            | point.0       |
+| {"spectrum": [1.5, 2, …]}              | spectrum, WHOLE 0                       | spectrum      |
 """
 
 from typing import NamedTuple
@@ -16,10 +17,10 @@ from typing import NamedTuple
 from streamnb.arrays.jit import Bytes, inlined, kernel
 from streamnb.arrays.numerals import is_digit
 from streamnb.arrays.texts import constant, spells
-from streamnb.samples.packed_items import ARRAY, BOOLEAN, INTEGER, MAP, STRING, UNSIGNED, read_item, skip_items
+from streamnb.samples.packed_items import ARRAY, BOOLEAN, INTEGER, MAP, NOTHING, STRING, UNSIGNED, read_item, skip_items
 
 # The byte before each step but the first, and that after the last. No UTF-8 text holds these.
-KEY, PLACE, IN_PAIR, NAMED, PATH_END = range(0xFB, 0x100)
+KEY, PLACE, IN_PAIR, NAMED, WHOLE, PATH_END = range(0xFA, 0x100)
 
 SHORTEST_ID = 8
 """A shorter run of digits is more often a name, such as a year or a status code."""
@@ -68,6 +69,18 @@ def is_id(packed: Bytes, key: Step) -> bool:
 def is_unordered(packed: Bytes, kind: int, size: int, at: int) -> bool:
     """Whether an array's item is one of many alike: an object, or an array that does not start with a number."""
     return kind == MAP or (kind == ARRAY and (size == 0 or read_item(packed, at)[0] > BOOLEAN))
+
+
+@kernel
+def end_of_vector(packed: Bytes, at: int, size: int) -> int:
+    """Where an array's items end if they are numbers, of which some may be missing, or else 0."""
+    numbers = 0
+    for _ in range(size):
+        kind, _, at = read_item(packed, at)
+        if kind > UNSIGNED and kind != NOTHING:
+            return 0
+        numbers += kind != NOTHING
+    return at if numbers else 0
 
 
 @kernel

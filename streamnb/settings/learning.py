@@ -36,7 +36,7 @@ class SampleSettings(Section, frozen=True):
     time: str = "_time"
     ignore: list[str] = []
     only: list[str] = []
-    fields: dict[str, Literal["number", "category", "text", "html", "time", "record"] | list[Scalar]] = {}
+    fields: dict[str, Literal["number", "category", "text", "html", "time", "record", "vector"] | list[Scalar]] = {}
     labeled_when: Filter = {}
     unlabeled_when: Filter = {}
     retract_when: Filter = {}
@@ -66,6 +66,7 @@ class ModelSettings(Section, frozen=True):
     max_classes: Annotated[int, Meta(ge=2)] = 1000
     half_life: str | Limit | None = None
     drift: Literal["auto", "off"] = "auto"
+    encoder: str = ""
 
     def __post_init__(self) -> None:
         if self.max_bytes < MIN_MEMORY:
@@ -91,6 +92,7 @@ class PredictionSettings(Section, frozen=True):
     top: Count = 3
     min_learned: Count = 2
     min_confidence: Probability = 0.0
+    min_familiarity: Probability = 0.0
     thresholds: dict[str, Share] = {}
     explain: Annotated[int, Meta(ge=0, le=MAX_EXPLAIN)] = 0
     echo: list[str] = []
@@ -106,9 +108,10 @@ def teaching(samples: SampleSettings, model: ModelSettings) -> dict[str, Any]:
 
     Snapshots hold a digest of the result, so it must not change.
     `samples.ignore` is left out: a model can follow a longer list by dropping those fields.
+    `model.encoder` is there only if it is set.
     """
     sample_keys = ("root", "label", "id", "key", "time", "only", "fields", "labeled_when", "retract_when")
-    model_keys = ("scoring", "text", "covariance", "half_life")
+    model_keys = ("scoring", "text", "covariance", "half_life", *(["encoder"] if model.encoder else []))
     of_samples = {f"samples.{key}": getattr(samples, key) for key in sample_keys}
     of_model = {f"model.{key}": getattr(model, key) for key in model_keys}
     return of_samples | of_model

@@ -123,6 +123,7 @@ def _statistics(old: Part) -> Part:
             "sample_totals": counts["samples"],
         },
         "moments": _moments(old["moments"]),
+        "vectors": {},
     }
 
 

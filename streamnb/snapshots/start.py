@@ -2,7 +2,8 @@
 
 import hashlib
 import logging
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
 from operator import itemgetter
 from pathlib import Path
 from typing import NamedTuple
@@ -11,10 +12,10 @@ from msgspec.structs import replace
 
 from streamnb.errors import Damaged, SnapshotError
 from streamnb.model import Model
+from streamnb.model.saved_settings import LearnedOtherwise
 from streamnb.settings import Settings
 from streamnb.settings.learning import teaching
 from streamnb.snapshots.files import read_snapshot
-from streamnb.snapshots.format import Snapshot
 from streamnb.snapshots.progress import Lineage, Marks, Offsets, Progress, digest
 from streamnb.snapshots.store import Entry
 from streamnb.topic_ids import may_be_same_topic
@@ -22,6 +23,8 @@ from streamnb.topic_ids import may_be_same_topic
 logger = logging.getLogger(__name__)
 
 RELEARN = "`streamnb snapshots rewind --to nothing`"
+_RESTORE_OR_RELEARN = f"Restore those settings, or run {RELEARN} with the new ones to relearn from the labeled topic"
+_TRAIN_SEED = "Train the seed with the worker's settings"
 
 
 class LabeledLog(NamedTuple):
@@ -75,12 +78,16 @@ def find_start(entries: Sequence[Entry], log: LabeledLog, settings: Settings) ->
     for entry in _best_first(entries, log, settings):
         try:
             start = load_start(entry, settings)
+            remedy = _RESTORE_OR_RELEARN
             break
         except Damaged:
             damaged.append(entry)
     else:
         # What a damaged snapshot held is unknown, so all that has left the topic counts as lost.
         start = new_start(log._replace(first=dict.fromkeys(log.first, 0)) if damaged else log, settings)
+        remedy = _TRAIN_SEED
+    with _refusing(start.source, remedy):
+        start.model.encoder()
     _require_newest_lineage(start, damaged)
     _require_seed(start, settings)
     start = _follow_log(start, log, settings)
@@ -107,17 +114,20 @@ def load_start(entry: Entry, settings: Settings) -> Start:
     snapshot = entry.store.load(entry.id)
     if snapshot.progress is None:
         raise Damaged(f"{source} holds no offsets")
-    remedy = f"Restore those settings, or run {RELEARN} with the new ones to relearn from the labeled topic"
-    return Start(_restore(snapshot, source, settings, remedy), snapshot.progress, source)
+    with _refusing(source, _RESTORE_OR_RELEARN):
+        return Start(Model.restore(snapshot.state, settings), snapshot.progress, source)
 
 
-def _restore(snapshot: Snapshot, source: str, settings: Settings, remedy: str) -> Model:
+@contextmanager
+def _refusing(source: str, remedy: str) -> Iterator[None]:
+    """Adds to a model's fault where it came from, and what to do."""
     try:
-        return Model.restore(snapshot.state, settings)
+        yield
     except Damaged as error:
         raise Damaged(f"cannot start from {source}: {error}") from None
     except SnapshotError as error:
-        raise SnapshotError(f"cannot start from {source}: {str(error).rstrip('.')}. {remedy}") from None
+        cause = error.cause if isinstance(error, LearnedOtherwise) else str(error).rstrip(".")
+        raise SnapshotError(f"cannot start from {source}: {cause}. {remedy}") from None
 
 
 def new_start(log: LabeledLog, settings: Settings) -> Start:
@@ -127,7 +137,8 @@ def new_start(log: LabeledLog, settings: Settings) -> Start:
         return Start(Model(settings), Progress(lineage, log.first, log.first), "an empty model")
     source = f"the seed {settings.snapshots.seed}"
     seed = read_snapshot(settings.snapshots.seed)
-    model = _restore(seed, source, settings, "Train the seed with the worker's settings")
+    with _refusing(source, _TRAIN_SEED):
+        model = Model.restore(seed.state, settings)
     if seed.progress and log.taught(seed.progress.lineage):  # A backup: it has read part of this topic.
         lineage = replace(seed.progress.lineage, seed=lineage.seed)
         return Start(model, replace(seed.progress, lineage=lineage), source)

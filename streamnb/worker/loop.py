@@ -13,6 +13,7 @@ from typing import NamedTuple
 from streamnb.model import Model
 from streamnb.process import Heap
 from streamnb.samples.batch import Samples
+from streamnb.samples.encoding.slices import Pace
 from streamnb.samples.packed import PackedRows
 from streamnb.samples.unmet_names import Reminder
 from streamnb.transport import Offsets
@@ -36,6 +37,9 @@ _FIT_BYTES = 100 * 2**20
 
 _LABEL_PAUSE = 0.03
 """While requests flow, labels are fetched no oftener than this: each batch of them empties the caches."""
+
+_TURN = Pace(seconds=0.1)
+"""How long an encoder may work for one topic, before the other has its turn."""
 
 _REVIEW_PAUSE = 0.5
 """Reviews of drift are due every few hundred labels, which in a flood would be all the time."""
@@ -81,10 +85,15 @@ class Loop:
         self._show_model()
         self._signal_readiness()
         topics = self._topic_queues()
-        for arrival in self.queue:
+        for first in self.queue:
             self.threads.beat()
-            if arrival:
-                topics[arrival.batch.job].add(arrival.batch, arrival.packed)
+            # All are taken at once, or a batch and the end of the queue would wait a turn for each wake before them.
+            for arrival in (first, *self.queue.waiting()):
+                if arrival:
+                    topics[arrival.batch.job].add(arrival.batch, arrival.packed)
+            if self.model.settings.model.encoder:
+                for topic in topics.values():
+                    topic.drop(self._holds_up_a_handover)
             self._take_turns(topics["labeled"], topics["unlabeled"], time.monotonic())
             self._do_upkeep_if_due(time.monotonic())
         self._save()
@@ -108,10 +117,10 @@ class Loop:
     def _topic_queues(self) -> dict[Job, TopicQueue]:
         reader = self.model.reader()
         self._reminder = Reminder(lambda: reader.unmet_names(self.model.classes))
-        read_labels = partial(reader.read, labeled=True, is_tight=self.heap.is_tight)
+        read_labels = partial(reader.read, labeled=True, is_tight=self.heap.is_tight, pace=_TURN)
 
         def read_requests(packed: PackedRows) -> Iterator[Samples]:
-            batches = reader.read(packed, labeled=False, is_tight=self.heap.is_tight)
+            batches = reader.read(packed, labeled=False, is_tight=self.heap.is_tight, pace=_TURN)
             return self.model.answerable(batches, self.replying.max_rows)
 
         def may_answer() -> bool:
@@ -124,6 +133,11 @@ class Loop:
             "labeled": TopicQueue(read_labels, self._learn, self.wake, self.heap, may_learn),
             "unlabeled": TopicQueue(read_requests, self._answer, self.wake, self.heap, may_answer),
         }
+
+    def _holds_up_a_handover(self, batch: InputBatch) -> bool:
+        """Whether a stop or a rebalance waits for the batch, over which an encoder could take minutes."""
+        assignment = batch.assignment
+        return self.threads.stopping.is_set() or (assignment is not None and (assignment.ending or assignment.lapsed))
 
     def _take_turns(self, labels: TopicQueue, requests: TopicQueue, now: float) -> None:
         """Works on one batch of each topic. Both wait while the model is overdue, and the end of its fit wakes them."""

@@ -13,7 +13,9 @@ from functools import partial
 
 from streamnb.model import Model
 from streamnb.process import Heap, tuned_for_streaming
+from streamnb.samples.encoding.encoder import encoder_bytes
 from streamnb.settings import Settings
+from streamnb.threads import start_thread
 from streamnb.transport import Cluster, GroupReader, Offsets, RecordDecoder, Topic, TopicReader, Writer
 from streamnb.worker.checkpoints.checkpoints import Checkpoints
 from streamnb.worker.feedback.feedback import Feedback
@@ -30,13 +32,14 @@ from streamnb.worker.steps.delivery import AtLeastOnce, Delivery
 from streamnb.worker.steps.learning import Learning
 from streamnb.worker.steps.replying import Replying
 from streamnb.worker.steps.transactions import Transactions
-from streamnb.worker.threads import TICK, Background, ThreadGroup
+from streamnb.worker.threads import TICK, Background, Stopping, ThreadGroup
 from streamnb.worker.warming import compile_kernels
 
 
 class Session:
     """Starts the worker's parts in order, and stops them in reverse: intakes first, the last snapshot last."""
 
+    _heap: Heap
     _cluster: Cluster
     _inputs: dict[Job, Topic]
     _writer: Writer
@@ -53,7 +56,6 @@ class Session:
         self._repeatable = repeatable
         self._retrying = threads.retrying
         self._resources = ExitStack()
-        self._heap = Heap(settings.model.max_bytes)
         self._intakes: dict[Job, Intake] = {}
         self._watch: Watch | None = None
 
@@ -74,6 +76,7 @@ class Session:
 
     def run(self) -> None:
         with self._resources:
+            self._heap = Heap(self._settings.model.max_bytes + self._load_encoder())
             outputs = self._find_topics()
             compile_kernels()
             model, offsets = self._retrying(self._checkpoints.restore)
@@ -86,6 +89,15 @@ class Session:
                 self._start_feedback(groups["feedback"])
             self._start_watch(outputs)
             self._threads.stopping.wait()
+
+    def _load_encoder(self) -> int:
+        """Returns how much memory the encoder takes, if there is one. A stop does not wait for its download."""
+        loading = start_thread("encoder", partial(encoder_bytes, self._settings.model.encoder))
+        while not loading.join(TICK):
+            if self._threads.stopping.is_set():
+                loading.log_failure()
+                raise Stopping
+        return loading.result()
 
     def _find_topics(self) -> list[Topic]:
         self._cluster = self._resources.enter_context(self._retrying(Cluster, self._settings.kafka))

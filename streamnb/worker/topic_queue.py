@@ -56,6 +56,11 @@ class TopicQueue:
         if oldest.is_read:
             self._waiting.popleft().batch.worked.set()
 
+    def drop(self, is_unwanted: Callable[[InputBatch], bool]) -> None:
+        """Cancels what is still unread of the oldest batches, for as long as they are unwanted."""
+        while self._waiting and is_unwanted(self._waiting[0].batch):
+            self._waiting.popleft().cancel_rest()
+
     def _wake_if_waiting(self, _: object) -> None:
         if self._waiting:
             self._wake()
@@ -79,15 +84,24 @@ class _BatchInParts:
     def next_part(self) -> tuple[InputBatch, Samples]:
         """Reads the next part, which for most batches is the batch itself."""
         samples = next(self._parts)
+        return self._open(samples.size), samples
+
+    def cancel_rest(self) -> None:
+        """Leaves the unread records to be fetched again. The parts before them still count."""
+        self._open(self.batch.records.size - self._rows_read).done.cancel()
+        self.batch.worked.set()
+
+    def _open(self, size: int) -> InputBatch:
+        """Makes a part of the next records."""
         with self._lock:
             first = self._rows_read
-            self._rows_read += samples.size
-            if samples.size == self.batch.records.size:
-                return self.batch, samples
+            self._rows_read += size
+            if size == self.batch.records.size:
+                return self.batch
             part = self.batch.part(first, self._rows_read)
             self._open_parts.append(part)
         part.done.add_done_callback(self._settle)
-        return part, samples
+        return part
 
     def _settle(self, _: object) -> None:
         """Takes note of the parts that are done, in order, on whichever thread finished one."""

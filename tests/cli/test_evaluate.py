@@ -122,14 +122,25 @@ def test_the_report_is_one_page_on_which_users_text_stays_text(streamnb, save, t
     markup = '"><script onload=x>好</script>'
     rows = [
         {"label": row["label"].replace("bug", markup), markup: f"{row['text']} {markup}", "email": "ana@example.com"}
+        | {"notes": [{"by": "ana@example.com", "text": "seen"}]}
         for row in tickets
     ]
-    result = evaluate(streamnb, save("tickets.jsonl", rows), "--report", "report.html", "--ignore", "email")
+    result = evaluate(
+        streamnb, save("tickets.jsonl", rows), "--report", "report.html", "--ignore", "email", "--ignore", "notes.by"
+    )
     page = Page("report.html")
     assert not page.tags & {"script", "link"}
     assert "onload" not in dict(page.attributes)
     assert [value[:18] for name, value in page.attributes if name == "src"] == ["data:image/svg+xml"] * 6
-    for expected in (markup, f"{result['accuracy']:.1%}", "refund", "often wrong labels", "min_confidence"):
+    for expected in (
+        markup,
+        f"{result['accuracy']:.1%}",
+        "refund",
+        "often wrong labels",
+        "min_confidence",
+        "min_familiarity",
+        "seen",
+    ):
         assert expected in page.text
     assert "ana@example.com" not in page.text
 

@@ -52,7 +52,7 @@ def test_every_alert_has_a_test_and_a_runbook_entry():
 def test_rules_and_pages_name_only_declared_metrics():
     texts = [ALERTS, *(ROOT / "docs" / f"{page}.md" for page in ("metrics", "runbook", "operations"))]
     named = {name for path in texts for name in re.findall(r"streamnb_\w+", path.read_text())}
-    assert {name.removesuffix("_bucket") for name in named} <= declared().keys()
+    assert {re.sub("_(bucket|count)$", "", name) for name in named} <= declared().keys()
 
 
 @needs_prometheus

@@ -23,7 +23,7 @@ def details():
         block = Block.of([{"row": row} for row in rows.tolist()], rows + 1)
         both = np.c_[1 - SPAM, SPAM][rows]
         grades = graded(truths, [{"ham": ham, "spam": spam} for ham, spam in both])
-        details.add(ScoredBlock(block, grades, both))
+        details.add(ScoredBlock(block, grades, both, familiarity=both[:, 0]))
     return details
 
 

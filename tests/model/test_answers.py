@@ -30,6 +30,7 @@ def test_a_prediction_as_json():
             "id": "t-2",
             "label": "ok",
             "confidence": 0.762712,
+            "familiarity": round(model.predict({"text": "hum"})[0].familiarity, 6),
             "probabilities": {"ok": 0.762712, "fault": 0.237288},
             "learned": 12,
             "_ref": "2:10452",

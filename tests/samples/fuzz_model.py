@@ -50,6 +50,8 @@ def value(dice, depth):
             return "".join(dice.choices(dice.choice(LETTERS), k=dice.choice([0, 1, 2, 3, 5, 31, 32, 64, 300])))
         case 3 | 4:
             return dice.choice(NUMBERS)
+        case 5 if dice.random() < 0.3:
+            return [dice.choice([*NUMBERS, None, 0.5]) for _ in range(dice.choice([64, 64, 70, 600]))]
         case 5:
             return dice.gauss(0, 1)
         case 6:
@@ -82,7 +84,7 @@ def run(seed):
         {
             "samples": {
                 "format": format,
-                "fields": {"n": "number", "t": "text", "c": "category", "h": "html", "w": "time"},
+                "fields": {"n": "number", "t": "text", "c": "category", "h": "html", "w": "time", "b": "vector"},
                 "ignore": dice.choice([[], ["a.0"]]),
                 "max_depth": dice.choice([3, 32]),
                 "max_fields": dice.choice([2, 1000]),

@@ -109,7 +109,7 @@ def test_a_root_may_be_a_string_of_json(root, wrap):
     texts = [
         '{"id": 7, "label": "a", "n": 1, "m": NaN}',
         "no JSON",
-        '{"id": 8, "label": "b", "n": [%s]}' % ("1," * 20_000 + "1"),
+        '{"id": 8, "label": "b", "n": [%s]}' % ("true," * 20_000 + "1"),
     ]
     samples = read([json.dumps(wrap(text)).encode() for text in texts], root=root)
     assert (evidence(samples), samples.labels.tolist()) == ({"n": 1}, [0, -1, -1])

@@ -26,7 +26,7 @@ def batches(samples, **given):
 @pytest.mark.parametrize("ignore", [[], ["other"]])
 @pytest.mark.parametrize(("width", "reasons"), [(9900, ["too_many_fields"] * 60), (990, [])])
 def test_long_new_names_over_arrays_take_bounded_memory(width, reasons, ignore):
-    flood = batches([{"label": "a", f"{number:01000}": [0] * width} for number in range(60)], ignore=ignore)
+    flood = batches([{"label": "a", f"{number:01000}": [True] * width} for number in range(60)], ignore=ignore)
     tracemalloc.start()
     found = [problem.reason for samples in flood for problem in samples.problems.values()]
     peak = tracemalloc.get_traced_memory()[1]
@@ -53,7 +53,7 @@ def rows_of(samples):
 def test_rows_read_in_parts_give_what_each_gives_alone(kinds):
     samples = [
         {
-            "wide": {"id": number, "label": "a", f"name{number}": [number] * (flatten.PART_PATHS // 9)},
+            "wide": {"id": number, "label": "a", f"name{number}": [True] * (flatten.PART_PATHS // 9)},
             "small": {"id": number, "label": "b", "text": f"word{number}"},
             "tombstone": None,
             "broken": b"{",

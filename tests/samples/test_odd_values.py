@@ -81,7 +81,7 @@ def test_a_label_is_one_class_in_all_its_forms(name, spellings):
         (b'"a": "%b", "id": "t-1"}}' % (b"x" * 2**20), "too_large"),
         (b'"a": %b, "id": "t-1"}}' % (b"[" * 40 + b"]" * 40), "too_deep"),
         (b'"a": %b, "id": "t-1"}}' % (b"[" * 5000 + b"]" * 5000), "too_deep"),
-        (b'"a": [%b1], "id": "t-1"}}' % (b"1," * 20_000), "too_many_fields"),
+        (b'"a": [%b1], "id": "t-1"}}' % (b"true," * 20_000), "too_many_fields"),
         (b'"%b": 1, "id": "t-1"}}' % (b"x" * 2000), "wrong_type"),
     ],
     ids=lambda value: value if isinstance(value, str) else "",
@@ -92,7 +92,7 @@ def test_a_refused_request_keeps_its_id(members, reason):
 
 
 def test_a_filter_reads_a_record_that_is_past_a_limit():
-    rows = [{"a": [1] * 20_000, "label": "x", "status": status} for status in ("solved", "open")]
+    rows = [{"a": [True] * 20_000, "label": "x", "status": status} for status in ("solved", "open")]
     samples = read(rows, labeled_when={"status": "solved"})
     assert (reasons(samples), samples.skipped.tolist()) == ({0: "too_many_fields"}, [False, True])
 

@@ -79,7 +79,8 @@ def nested(depth):
         ({"label": "x", "a": 1, "_time": "noon"}, "wrong_type", "RFC 3339"),
         ({"label": "x", "a" * 2000: [1]}, "wrong_type", "rename"),
         ({"label": "x"} | nested(33), "too_deep", "samples.max_depth"),
-        ({"label": "x", "a": [1] * 1001}, "too_many_fields", "samples.max_fields"),
+        ({"label": "x", "a": [True] * 1001}, "too_many_fields", "samples.max_fields"),
+        ({"label": "x", "a": [1] * 4097}, "too_many_fields", "4,096 numbers"),
         ({"label": "x", "a": [[1]] * 100_000}, "too_many_fields", "samples.max_fields"),
     ],
 )
@@ -93,7 +94,7 @@ def test_a_bad_sample_is_refused_and_its_neighbours_are_unharmed(bad, reason, re
 
 
 def test_samples_right_at_the_limits_are_read():
-    rows = [{"label": "x"} | nested(32), {"label": "x", "a": [1] * 1000, "embedding": [0.5] * 3000}]
+    rows = [{"label": "x"} | nested(32), {"label": "x", "a": [True] * 999, "v": [1] * 4096, "embedding": [0.5] * 5000}]
     assert read(rows, ignore=["embedding"]).problems == {}
 
 

@@ -10,8 +10,8 @@ from streamnb.model.numbering import NOWHERE
 from streamnb.samples.labels import by_class
 from streamnb.settings import PredictionSettings
 
-REASONS = (None, "untrained", "invalid", "low_confidence", "no_evidence")
-ANSWERED, UNTRAINED, INVALID, LOW_CONFIDENCE, NO_EVIDENCE = range(len(REASONS))
+REASONS = (None, "untrained", "invalid", "low_confidence", "no_evidence", "unfamiliar")
+ANSWERED, UNTRAINED, INVALID, LOW_CONFIDENCE, NO_EVIDENCE, UNFAMILIAR = range(len(REASONS))
 
 Explanation = list[dict[str, Any]]
 
@@ -26,6 +26,7 @@ class Answers:
     labels: Int32s
     """An index into `classes`, or NOWHERE for a null label."""
     confidence: Floats
+    familiarity: Floats
     reasons: Bytes
     """An index into REASONS."""
     ranked: Int32s
@@ -44,6 +45,7 @@ class Answers:
             learned,
             labels=np.empty(rows, np.int32),
             confidence=np.empty(rows),
+            familiarity=np.empty(rows),
             reasons=np.empty(rows, np.uint8),
             ranked=np.empty((rows, top), np.int32),
             shares=np.empty((rows, top)),
@@ -53,6 +55,7 @@ class Answers:
         """Leaves these rows without an answer."""
         self.labels[rows] = NOWHERE
         self.confidence[rows] = 0
+        self.familiarity[rows] = 0
         self.reasons[rows] = reason
         self.ranked[rows] = NOWHERE
         self.shares[rows] = 0
@@ -65,6 +68,7 @@ class Policy(NamedTuple):
     flagged: Int32s  # the classes that have a threshold
     thresholds: Floats  # [flagged]
     min_confidence: float
+    min_familiarity: float
 
     @classmethod
     def of(cls, settings: PredictionSettings, names: list[str], class_weights: Floats) -> Self:
@@ -72,17 +76,19 @@ class Policy(NamedTuple):
         given = by_class(settings.thresholds, names)
         flagged = [label for label in alive if names[label] in given]
         thresholds = np.array([given[names[label]] for label in flagged], float)
-        return cls(np.array(alive, np.int32), np.array(flagged, np.int32), thresholds, float(settings.min_confidence))
+        least = (float(settings.min_confidence), float(settings.min_familiarity))
+        return cls(np.array(alive, np.int32), np.array(flagged, np.int32), thresholds, *least)
 
 
 def decide(probabilities: Floats, has_evidence: Flags, policy: Policy, answers: Answers, span: slice) -> None:
-    """Fills a span of the answers from `probabilities` [rows, classes]."""
+    """Fills a span of the answers from `probabilities` [rows, classes]. It has its familiarity already."""
     _decide(
         probabilities,
         has_evidence,
         policy,
         answers.labels[span],
         answers.confidence[span],
+        answers.familiarity[span],
         answers.reasons[span],
         answers.ranked[span],
         answers.shares[span],
@@ -96,6 +102,7 @@ def _decide(
     policy: Policy,
     labels: Int32s,
     confidence: Floats,
+    familiarity: Floats,
     reasons: Bytes,
     ranked: Int32s,
     shares: Floats,
@@ -103,6 +110,7 @@ def _decide(
     """Of the classes that reach their threshold, the one furthest past it wins. Otherwise the likeliest does."""
     for row in range(labels.size):
         label = _rank(probabilities[row], policy.candidates, ranked[row], shares[row])
+        likeliest = label
         excess = 0.0
         for at in range(policy.flagged.size):
             ratio = probabilities[row, policy.flagged[at]] / policy.thresholds[at]
@@ -112,7 +120,12 @@ def _decide(
         labels[row] = label
         confidence[row] = probabilities[row, label]
         reasons[row] = ANSWERED if has_evidence[row] else NO_EVIDENCE
-        if excess == 0 and confidence[row] < policy.min_confidence:
+        familiarity[row] *= has_evidence[row]
+        if familiarity[row] < policy.min_familiarity:
+            labels[row] = NOWHERE
+            confidence[row] = probabilities[row, likeliest]
+            reasons[row] = UNFAMILIAR
+        elif excess == 0 and confidence[row] < policy.min_confidence:
             labels[row] = NOWHERE
             reasons[row] = LOW_CONFIDENCE
 

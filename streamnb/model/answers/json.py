@@ -23,15 +23,16 @@ _FIXED_PIECES = (
     f'"{members.LABEL}":',
     "null",
     f',"{members.CONFIDENCE}":',
+    f',"{members.FAMILIARITY}":',
     f',"{members.PROBABILITIES}":{{',
     f'}},"{members.LEARNED}":',
     f',"{members.REF}":"',
     *(f',"{members.REASON}":"{reason}"' if reason else "" for reason in REASONS),
 )
-_ID, _LABEL, _NULL, _CONFIDENCE, _PROBABILITIES, _LEARNED, _REF, _FIRST_REASON = range(8)
+_ID, _LABEL, _NULL, _CONFIDENCE, _FAMILIARITY, _PROBABILITIES, _LEARNED, _REF, _FIRST_REASON = range(9)
 _FIRST_CLASS = len(_FIXED_PIECES)
 
-_FIXED_BYTES = 192
+_FIXED_BYTES = 216
 """More than a prediction takes, without its id, class names, probabilities and extras."""
 
 _encoder = msgspec.json.Encoder()
@@ -56,6 +57,7 @@ def encode_answers(samples: Samples, answers: Answers, positions: Positions | No
         samples.skipped,
         answers.labels,
         answers.confidence,
+        answers.familiarity,
         answers.reasons,
         answers.ranked,
         answers.shares,
@@ -103,6 +105,7 @@ def _write(
     skipped: Flags,
     labels: Int32s,
     confidence: Floats,
+    familiarity: Floats,
     reasons: Bytes,
     ranked: Int32s,
     shares: Floats,
@@ -128,6 +131,8 @@ def _write(
         to = _put(text, to, pieces, _NULL if labels[row] == NOWHERE else _FIRST_CLASS + labels[row])
         to = _put(text, to, pieces, _CONFIDENCE)
         to = _put_probability(text, to, confidence[row])
+        to = _put(text, to, pieces, _FAMILIARITY)
+        to = _put_probability(text, to, familiarity[row])
         to = _put(text, to, pieces, _PROBABILITIES)
         to = _put_ranking(text, to, pieces, ranked[row], shares[row])
         to = _put(text, to, pieces, _LEARNED)

@@ -22,6 +22,11 @@ class Prediction(msgspec.Struct, eq=False, gc=False):
     _problems: dict[int, Problem]
 
     @property
+    def familiarity(self) -> float:
+        """The share of labeled samples that were less like what the model knows than this one is."""
+        return float(self._answers.familiarity[self._row])
+
+    @property
     def probabilities(self) -> dict[str, float]:
         """The likeliest classes, best first."""
         ranked = self._answers.ranked[self._row].tolist()
@@ -46,6 +51,7 @@ class Prediction(msgspec.Struct, eq=False, gc=False):
         usual = {
             members.LABEL: self.label,
             members.CONFIDENCE: self.confidence,
+            members.FAMILIARITY: self.familiarity,
             members.PROBABILITIES: self.probabilities,
         }
         rare = {members.REASON: self.reason, members.EXPLANATION: self.explanation, members.ERROR: self.error}

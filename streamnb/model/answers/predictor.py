@@ -12,6 +12,8 @@ from streamnb.model.answers.extremes import within_ranges
 from streamnb.model.learning.state import LearnedState
 from streamnb.model.numbering import NOWHERE
 from streamnb.model.rows import Rows
+from streamnb.model.scoring.familiarity import completed, familiarity_of, signs_of
+from streamnb.model.scoring.norms import Norms
 from streamnb.model.scoring.priors import log_prior
 from streamnb.model.scoring.scorer import Likelihoods, Scorer
 from streamnb.model.tuning.drift.experts import EXPERTS, LIFETIME, WINDOWS, Expert, Opinions
@@ -40,6 +42,7 @@ class Predictor:
         self._mixture = tuner.mixture
         self._estimates = Estimates(learned.statistics, cache, declared=self._declared_categories())
         self._scorers = tuner.recent_scorers() | {LIFETIME: Scorer(self._estimates, tuner.fit)}
+        self._fit = tuner.fit
         self._policy = Policy.of(settings.predictions, learned.classes.names, learned.statistics.classes.weights)
 
     def predict(self, samples: Samples, top: int | None) -> Answers:
@@ -61,6 +64,10 @@ class Predictor:
         rivals = np.empty((rows.size, 2), np.int32)
         for span, query in self._estimates.queries(rows):
             probabilities, scores = self._probabilities(query.rows)
+            # A number that was brought into range is as strange as it was sent.
+            as_sent = query.rows._replace(numbers=query.rows.numbers._replace(values=sent.numbers.values))
+            signs = signs_of(as_sent, scores, probabilities, self._estimates)
+            answers.familiarity[span] = familiarity_of(signs, self._norms)
             decide(probabilities, scores.has_evidence, self._policy, answers, span)
             answers.tokens += scores.words
             answers.unknown_tokens += scores.words - scores.known_words
@@ -113,6 +120,10 @@ class Predictor:
     @cached_property
     def _lifetime_prior(self) -> Floats:
         return self._prior(self._learned.statistics.class_weights())
+
+    @cached_property
+    def _norms(self) -> Norms:
+        return completed(self._estimates, self._fit.norms)
 
     @cached_property
     def _voices(self) -> list[_Voice]:

@@ -7,7 +7,7 @@ import numpy as np
 
 from streamnb.arrays.jit import Flags, Floats, Int32s, Ints, inlined, kernel, wide
 from streamnb.model.numbering import NOWHERE, translate
-from streamnb.model.rows import Rows
+from streamnb.model.rows import Rows, renumbered_vectors
 from streamnb.samples.batch import Samples
 from streamnb.samples.channels import columns_of, field_of
 from streamnb.samples.evidence import Numbers, Tokens
@@ -64,7 +64,8 @@ class Fields:
         if not found.are_unchanged:
             tokens = Tokens(tokens.starts, translate(tokens.columns[: tokens.starts[-1]], found.columns), tokens.hashes)
         numbers = Numbers(numbers.starts, translate(numbers.fields[: numbers.starts[-1]], found.fields), numbers.values)
-        return Rows(tokens, numbers, labels, samples.weights, samples.evidence.spellings)
+        vectors = renumbered_vectors(samples.vectors, found.fields)
+        return Rows(tokens, numbers, labels, samples.weights, samples.evidence.spellings, vectors)
 
     def choose(self, weights: Floats, candidates: Floats, classes: int) -> tuple[Flags, Flags]:
         """Which fields to evict and which candidates to admit: the commonest stay, the newest among equals."""

@@ -12,6 +12,7 @@ from streamnb.arrays.growing import padded
 from streamnb.arrays.hashing import GOLDEN, U64, HashIndex, hash_names, mix
 from streamnb.arrays.jit import Flags, Floats, Hashes, Int32s, Ints, float_bits, kernel
 from streamnb.arrays.ragged import places_in_run
+from streamnb.model.cells import CELL_BYTES
 from streamnb.model.learning.row_log import RowLog
 from streamnb.model.numbering import NOWHERE, Kept, Renumbering, Shape
 from streamnb.model.rows import Rows
@@ -19,6 +20,7 @@ from streamnb.model.saved import Saved, State
 from streamnb.model.statistics.statistic import RESIDUE
 from streamnb.samples.channels import WORD, channel_of, field_of
 from streamnb.samples.evidence import Numbers, Tokens
+from streamnb.samples.vectors import digests_of
 
 POOL_ROWS = 16_000
 """The classes share the rows evenly, and what a small class leaves goes to the others."""
@@ -27,6 +29,9 @@ LEAST_PER_CLASS = 16
 
 USUAL_CELLS = 500
 """A row of more tokens and numbers has less chance of a place, so that a few huge ones cannot fill the pool."""
+
+VECTOR_DISCOUNT = 3
+"""Vectors are charged at one part in so many, or the pool would hold too few rows. The tokens make up the rest."""
 
 DISTINCTIVE_WORDS = 6
 DISTINCTIVE_FRACTIONS = 3
@@ -51,6 +56,9 @@ class Draw(NamedTuple):
 
 def fingerprints_of(rows: Rows, origins: Hashes) -> Hashes:
     """A hash of each row's evidence and, unless that is distinctive, of where it came from."""
+    if rows.vectors:  # A vector is always distinctive.
+        digests = digests_of(rows.vectors)
+        origins = np.where(digests, digests, origins)
     fingerprints = np.empty(rows.size, np.uint64)
     _fingerprint(rows.tokens, rows.numbers, origins, fingerprints)
     return fingerprints
@@ -71,6 +79,11 @@ class Pool:
         self._class_hashes = np.empty(0, np.uint64)
         self._cutoffs = np.empty(0)
         """A class admits ranks up to this."""
+
+    @property
+    def borrowed_bytes(self) -> int:
+        """What it holds without being charged."""
+        return self.log.vector_bytes - self.log.vector_bytes // VECTOR_DISCOUNT
 
     def resize(self, classes: list[str]) -> None:
         self._class_hashes = np.append(self._class_hashes, hash_names(classes[self._class_hashes.size :]))
@@ -96,7 +109,7 @@ class Pool:
         weights += sign * change
         if sign < 0:
             weights[weights <= RESIDUE * change] = 0
-        if self.log.size > 1.5 * self._room or self.log.nbytes > self._max_bytes:
+        if self.log.size > 1.5 * self._room or self.log.nbytes - self.borrowed_bytes > self._max_bytes:
             self._keep(*self._choose())
 
     def draw(self, field_hashes: Hashes) -> Draw:
@@ -136,7 +149,7 @@ class Pool:
         rows = ((self.log["weights"] > 0) & (ranks <= self._cutoffs[labels])).nonzero()[0]
         places = places_in_class(labels[rows], ranks[rows])
         rows_up_to = np.cumsum(np.bincount(places))
-        bytes_up_to = np.cumsum(np.bincount(places, self.log.sizes()[rows]))
+        bytes_up_to = np.cumsum(np.bincount(places, self.log.sizes(CELL_BYTES // VECTOR_DISCOUNT)[rows]))
         quota = np.count_nonzero((rows_up_to <= self._room) & (bytes_up_to <= 0.7 * self._max_bytes))
         first_out = rows[places == quota]
         cutoffs = self._cutoffs.copy()
@@ -176,7 +189,8 @@ def _contents(rows: Rows, field_hashes: Hashes) -> Hashes:
     names = np.append(field_hashes, U64(0))[field_of(columns)]
     nameless = np.where(columns == NOWHERE, U64(0), hashes[: starts[-1]] - names)
     bits = rows.numbers.values[: rows.numbers.starts[-1]].view(np.uint64)
-    return (_row_sums(nameless, starts) + _row_sums(bits ^ bits >> U64(32), rows.numbers.starts)) * GOLDEN
+    sums = _row_sums(nameless, starts) + _row_sums(bits ^ bits >> U64(32), rows.numbers.starts)
+    return (sums + digests_of(rows.vectors) if rows.vectors else sums) * GOLDEN
 
 
 def _row_sums(values: Hashes, starts: Ints) -> Hashes:

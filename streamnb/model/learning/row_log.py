@@ -14,6 +14,7 @@ from streamnb.model.rows import Rows
 from streamnb.model.saved import Saved, State
 from streamnb.samples.channels import columns_of
 from streamnb.samples.evidence import Numbers, Tokens
+from streamnb.samples.vectors import Vectors
 
 _BATCH_BYTES = 64 * 2**20
 """By how much one batch can overfill a log before that is noticed."""
@@ -28,6 +29,7 @@ class RowLog:
         self.size = 0
         self._tokens = Cells.empty()
         self._numbers = Cells.empty()
+        self._vectors: Cells | None = None
         kinds = {"labels": np.int32, "weights": np.float64} | notes
         self._notes: dict[str, NDArray[Any]] = {name: np.empty(0, kind) for name, kind in kinds.items()}
 
@@ -36,28 +38,40 @@ class RowLog:
 
     @property
     def rows(self) -> Rows:
-        rows = Rows(self._tokens.as_tokens(), self._numbers.as_numbers(), self["labels"], self["weights"])
-        return rows.between(0, self.size)
+        cells = (self._tokens.as_tokens(), self._numbers.as_numbers())
+        vectors = self._vectors and self._vectors.as_vectors()
+        return Rows(*cells, self["labels"], self["weights"], vectors=vectors).between(0, self.size)
 
     @property
     def nbytes(self) -> int:
         cells = self._tokens.starts[self.size] + self._numbers.starts[self.size]
-        return int(CELL_BYTES * cells + self._row_bytes * self.size)
+        return int(CELL_BYTES * cells + self._row_bytes * self.size) + self.vector_bytes
+
+    @property
+    def vector_bytes(self) -> int:
+        """The part of `nbytes` that its vectors take."""
+        return int(CELL_BYTES * self._vectors.starts[self.size]) if self._vectors else 0
 
     @property
     def _row_bytes(self) -> int:
         """What a row costs beside its cells: two starts and its notes."""
         return 16 + sum(note.itemsize for note in self._notes.values())
 
-    def sizes(self) -> Ints:
-        """The bytes that each row takes."""
-        return CELL_BYTES * self.rows.cell_counts() + self._row_bytes
+    def sizes(self, vector_cell_bytes: int = CELL_BYTES) -> Ints:
+        """The bytes that each row takes, or is charged."""
+        sizes = CELL_BYTES * self.rows.cell_counts() + self._row_bytes
+        return sizes + vector_cell_bytes * np.diff(self._vectors.starts[: self.size + 1]) if self._vectors else sizes
 
     def append(self, rows: Rows, chosen: Ints, **notes: NDArray[Any]) -> None:
         """Appends the chosen rows. `notes` have one value for each of `rows`, chosen or not."""
         size = self.size + chosen.size
         self._tokens = self._tokens.extended(self.size, Cells.of(rows.tokens), chosen, self._most_cells)
         self._numbers = self._numbers.extended(self.size, Cells.of(rows.numbers), chosen, self._most_cells)
+        if self._vectors or rows.vectors:
+            source = Cells.of(rows.vectors) if rows.vectors else Cells.empty(rows.size)
+            self._vectors = (self._vectors or Cells.empty(self.size)).extended(
+                self.size, source, chosen, self._most_cells
+            )
         notes |= {"labels": rows.labels, "weights": rows.weights}
         for name, values in notes.items():
             self._notes[name] = grown(self._notes[name], size)
@@ -75,10 +89,11 @@ class RowLog:
         rows = self.rows
         tokens = rows.tokens._replace(starts=rows.tokens.starts.copy())
         numbers = rows.numbers._replace(starts=rows.numbers.starts.copy())
+        vectors = rows.vectors and rows.vectors._replace(starts=rows.vectors.starts.copy())
         self.size = 0
-        self.append(rows._replace(tokens=tokens, numbers=numbers), chosen, **self._notes)
-        self._tokens.release_after(self.size)
-        self._numbers.release_after(self.size)
+        self.append(rows._replace(tokens=tokens, numbers=numbers, vectors=vectors), chosen, **self._notes)
+        for cells in filter(None, (self._tokens, self._numbers, self._vectors)):
+            cells.release_after(self.size)
         for note in self._notes.values():
             release(note[self.size :])
 
@@ -86,22 +101,15 @@ class RowLog:
         """Renumbers its classes and fields in place. The values of a field that goes NOWHERE are erased."""
         self["labels"][:] = translate(self["labels"], renumbering.classes)
         self._tokens.renumber(self.size, columns_of(renumbering.fields))
-        self._numbers.renumber(self.size, renumbering.fields)
+        for cells in filter(None, (self._numbers, self._vectors)):
+            cells.renumber(self.size, renumbering.fields)
 
     def state(self) -> State:
-        tokens = self.rows.tokens
-        numbers = self.rows.numbers
+        rows = self.rows
         return {
-            "tokens": {
-                "starts": tokens.starts,
-                "columns": tokens.columns[: tokens.starts[-1]],
-                "hashes": tokens.hashes[: tokens.starts[-1]],
-            },
-            "numbers": {
-                "starts": numbers.starts,
-                "fields": numbers.fields[: numbers.starts[-1]],
-                "values": numbers.values[: numbers.starts[-1]],
-            },
+            "tokens": _trimmed(rows.tokens),
+            "numbers": _trimmed(rows.numbers),
+            "vectors": rows.vectors and _trimmed(rows.vectors),
             "notes": {name: self[name] for name in self._notes},
         }
 
@@ -114,6 +122,20 @@ class RowLog:
         self._notes = {name: notes.array(name, note.dtype.type, self.size) for name, note in self._notes.items()}
         self._tokens = Cells.of(_checked_tokens(saved.part("tokens"), self.size, shape.fields))
         self._numbers = Cells.of(_checked_numbers(saved.part("numbers"), self.size, shape.fields))
+        if saved.has("vectors"):
+            self._vectors = Cells.of(_checked_vectors(saved.part("vectors"), self.size, shape.fields))
+
+
+def _trimmed(cells: Tokens | Numbers | Vectors) -> State:
+    starts, places, values = cells
+    return dict(zip(cells._fields, (starts, places[: starts[-1]], values[: starts[-1]]), strict=True))
+
+
+def _checked_vectors(saved: Saved, rows: int, fields: int) -> Vectors:
+    cells = saved.array("cells", np.uint64, None)
+    owners = saved.indexes("fields", np.int32, cells.size, below=fields, low=NOWHERE)
+    saved.require("cells", (np.abs(cells.view(np.float16)) <= 1).all(), "a vector is no direction")
+    return Vectors(_checked_starts(saved, rows, cells.size), owners, cells)
 
 
 def _checked_tokens(saved: Saved, rows: int, fields: int) -> Tokens:

@@ -249,10 +249,13 @@ class LearnedState:
 
     def _fit_in_memory(self) -> int:
         """Sheds keys and tokens that are past their share of memory. Returns how many tokens."""
-        self.corrections.shed(self.budget.keys)
-        if self.statistics.counts.nbytes <= self.budget.tokens:
+        budget = self.budget
+        if self.statistics.vectors.spaces:
+            budget = budget.beside_vectors(self.statistics.vectors.nbytes, self.pool.borrowed_bytes)
+        self.corrections.shed(budget.keys)
+        if self.statistics.counts.nbytes <= budget.tokens:
             return 0
-        return evict(self.statistics.counts, self.budget.tokens, self.statistics.decay)
+        return evict(self.statistics.counts, budget.tokens, self.statistics.decay)
 
     def admit_all_of(self, other: "LearnedState", result: LearnResult) -> Renumbering:
         """Makes room for the other's classes and fields, before a merge."""

@@ -9,7 +9,8 @@ from streamnb.model.learning.keys import KeyedSamples
 from streamnb.model.numbering import NOWHERE
 from streamnb.model.rows import Rows
 from streamnb.samples.channels import field_of
-from streamnb.samples.evidence import NO_SPELLING
+from streamnb.samples.evidence import NO_SPELLING, Numbers, Tokens
+from streamnb.samples.vectors import Vectors
 
 
 def with_unchanged(rows: Rows, keys: Hashes, unchanged: Ints, keyed: KeyedSamples) -> Rows:
@@ -27,15 +28,22 @@ def with_unchanged(rows: Rows, keys: Hashes, unchanged: Ints, keyed: KeyedSample
     wanted = (wanted_rows[is_found], wanted_fields[is_found], donors[is_found])
 
     tokens = _joined(Cells.of(rows.tokens), Cells.of(old.tokens))
-    token_starts, token_cells = _filled(tokens.starts, field_of(tokens.places), rows.size, *wanted)
-    numbers = _joined(Cells.of(rows.numbers), Cells.of(old.numbers))
-    number_starts, number_cells = _filled(numbers.starts, numbers.places, rows.size, *wanted)
+    starts, cells = _filled(tokens.starts, field_of(tokens.places), rows.size, *wanted)
     spellings = np.full(tokens.places.size, NO_SPELLING, np.int32)  # The counts have those of the remembered tokens.
     spellings[: rows.tokens.starts[-1]] = rows.spellings.starts[: rows.tokens.starts[-1]]
+
+    def filled(own: Numbers | Vectors | None, kept: Numbers | Vectors | None) -> Cells:
+        both = _joined(
+            Cells.of(own) if own else Cells.empty(rows.size), Cells.of(kept) if kept else Cells.empty(old.size)
+        )
+        starts, cells = _filled(both.starts, both.places, rows.size, *wanted)
+        return Cells(starts, both.places[cells], both.bits[cells])
+
     return rows._replace(
-        tokens=Cells(token_starts, tokens.places[token_cells], tokens.bits[token_cells]).as_tokens(),
-        numbers=Cells(number_starts, numbers.places[number_cells], numbers.bits[number_cells]).as_numbers(),
-        spellings=rows.spellings._replace(starts=spellings[token_cells]),
+        tokens=Tokens(starts, tokens.places[cells], tokens.bits[cells]),
+        spellings=rows.spellings._replace(starts=spellings[cells]),
+        numbers=filled(rows.numbers, old.numbers).as_numbers(),
+        vectors=filled(rows.vectors, old.vectors).as_vectors() if rows.vectors or old.vectors else None,
     )
 
 

@@ -8,6 +8,7 @@ from streamnb.arrays.growing import padded
 from streamnb.arrays.jit import Floats
 from streamnb.model.numbering import NOWHERE, Kept, Renumbering, Shape
 from streamnb.model.saved import Saved, State
+from streamnb.model.scoring.norms import Norms
 from streamnb.model.views.view import Corrector, Makeup, Parameters, View, ViewWeights
 
 MAX_WEIGHT = 1e12
@@ -76,6 +77,7 @@ class Fit(NamedTuple):
     whole: Blend
     partial: Blend  # for requests that lack a field which nearly every sample had
     rows: int = 0  # of the pool that it was fitted on
+    norms: Norms = Norms.unfitted()
 
     @classmethod
     def unfitted(cls, views: tuple[View, ...], blend: Blend | None = None) -> "Fit":
@@ -105,13 +107,16 @@ class Fit(NamedTuple):
         )
 
     def resized(self, shape: Shape) -> "Fit":
-        return self._replace(whole=self.whole.resized(shape), partial=self.partial.resized(shape))
+        return self._replace(
+            whole=self.whole.resized(shape), partial=self.partial.resized(shape), norms=self.norms.resized(shape.fields)
+        )
 
     def reindexed(self, kept: Kept) -> "Fit":
         return self._replace(
             parameters=tuple(parameters.reindexed(kept) for parameters in self.parameters),
             whole=self.whole.reindexed(kept),
             partial=self.partial.reindexed(kept),
+            norms=self.norms.reindexed(kept),
         )
 
     def merged(self, other: "Fit", renumbering: Renumbering, shape: Shape, share: float, field_shares: Floats) -> "Fit":
@@ -122,6 +127,7 @@ class Fit(NamedTuple):
             self.whole.merged(other.whole, renumbering, share, field_shares),
             self.partial.merged(other.partial, renumbering, share, field_shares),
             max(self.rows, other.rows),
+            self.norms.merged(other.norms, renumbering.fields, share),
         )
 
     def state(self) -> State:
@@ -131,6 +137,7 @@ class Fit(NamedTuple):
             "whole": self.whole.state(self.views),
             "partial": self.partial.state(self.views),
             "rows": self.rows,
+            "norms": self.norms.state(),
         }
 
     @classmethod
@@ -143,7 +150,8 @@ class Fit(NamedTuple):
         )
         whole = Blend.load(saved.part("whole"), views, shape)
         partial = Blend.load(saved.part("partial"), views, shape)
-        return cls(views, parameters, whole, partial, saved.count("rows"))
+        norms = Norms.load(saved.part("norms"), shape.fields) if saved.has("norms") else Norms.unfitted()
+        return cls(views, parameters, whole, partial, saved.count("rows"), norms.resized(shape.fields))
 
 
 def starting_weights(views: tuple[View, ...], makeup: Makeup) -> Floats:

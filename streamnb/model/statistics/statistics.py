@@ -9,6 +9,7 @@ from typing import Self
 import numpy as np
 
 from streamnb.arrays.jit import Floats
+from streamnb.model.budget import Budget
 from streamnb.model.numbering import Kept, Renumbering, Shape
 from streamnb.model.rows import Rows
 from streamnb.model.saved import Saved, State
@@ -17,6 +18,7 @@ from streamnb.model.statistics.fences import Fences
 from streamnb.model.statistics.moments import Moments
 from streamnb.model.statistics.statistic import Statistic
 from streamnb.model.statistics.token_counts import TokenCounts
+from streamnb.model.statistics.vector_moments import VectorMoments
 from streamnb.settings import ModelSettings
 
 MAX_SAY = 50.0
@@ -31,6 +33,7 @@ class Statistics:
         self.classes = ClassWeights()
         self.counts = TokenCounts(MAX_SAY if settings.scoring == "auto" else math.inf)
         self.moments = Moments.empty(settings)
+        self.vectors = VectorMoments(Budget.of(settings.max_bytes).vectors)
         self.fences: Fences | None = None
         """Until there are any, the moments take every number as it is."""
         self.decay = 1.0
@@ -39,7 +42,7 @@ class Statistics:
     @property
     def _parts(self) -> dict[str, Statistic]:
         """Each statistic by the name of its attribute, which is also its key in a snapshot."""
-        return {"classes": self.classes, "counts": self.counts, "moments": self.moments}
+        return {"classes": self.classes, "counts": self.counts, "moments": self.moments, "vectors": self.vectors}
 
     @property
     def shape(self) -> Shape:
@@ -52,7 +55,8 @@ class Statistics:
     @property
     def dense_bytes(self) -> int:
         """What it takes however few samples it holds."""
-        return sum(array.nbytes for array in (*self.counts.totals, *self.moments.alone, *self.moments.together))
+        arrays = (*self.counts.totals, *self.moments.alone, *self.moments.together)
+        return sum(array.nbytes for array in arrays) + self.vectors.nbytes
 
     @property
     def live_classes(self) -> int:

@@ -41,7 +41,7 @@ def corrected(fit: Fit, statistics: Statistics, training: Training, partial_rows
     place, corrector = next((place, view) for place, view in enumerate(fit.views) if isinstance(view, Corrector))
     if np.count_nonzero(training.importance) < LEAST_ROWS:
         return fit
-    spare_bytes = training.pool.max_bytes - fit.nbytes
+    spare_bytes = training.pool.max_bytes - sum(own.nbytes for own in fit.parameters if not own.takes_from_tokens)
     train = corrector.fit(training.pool._replace(max_bytes=spare_bytes, baseline=partial(_baseline, fit, training)))
     if train is None:
         return fit

@@ -15,6 +15,7 @@ from streamnb.model.rows import Rows, without_fields
 from streamnb.model.scoring.scorer import counted_prior
 from streamnb.model.scoring.weights import Blend, Fit
 from streamnb.model.statistics import Statistics
+from streamnb.model.tuning.calibrating import calibrated
 from streamnb.model.tuning.correcting import corrected
 from streamnb.model.tuning.examples import CANDIDATES, Examples
 from streamnb.model.tuning.folds import Fold, Folds, with_fields_hidden
@@ -57,7 +58,15 @@ class FieldFacts(NamedTuple):
         return cls(hash_names(names), hash_names([name.strip().casefold() for name in names]), is_counter)
 
 
-def fit(statistics: Statistics, views: tuple[View, ...], draw: Draw, fields: FieldFacts, max_bytes: int) -> Fit:
+def fit(
+    statistics: Statistics,
+    views: tuple[View, ...],
+    draw: Draw,
+    fields: FieldFacts,
+    max_bytes: int,
+    *,
+    with_norms: bool = True,
+) -> Fit:
     """`statistics` is a copy, and needs to know only the pool's tokens. `max_bytes` is for the views' parameters.
 
     The whole blend and the corrector are fitted without the fields that are counters, and give them no weight.
@@ -84,6 +93,8 @@ def fit(statistics: Statistics, views: tuple[View, ...], draw: Draw, fields: Fie
     blends = [scores.solve(classes) for scores in held_out]
     whole = blends[0]._replace(by_field=blends[0].by_field * ~is_counter)
     blended = Fit(views, training.on_all(statistics), whole, blends[-1], draw.rows.size)
+    if with_norms:
+        blended = calibrated(blended, statistics, training)
     return corrected(blended, statistics, training, versions[-1])
 
 

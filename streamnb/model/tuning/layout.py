@@ -9,16 +9,13 @@ from streamnb.model.numbering import NOWHERE
 from streamnb.model.scoring.weights import Blend, Fit, starting_weights
 from streamnb.model.statistics import Statistics
 from streamnb.model.statistics.units import TINY
-from streamnb.model.views.view import NUMBERS, Corrector, Makeup, View
+from streamnb.model.views.view import LONG_TEXT, NUMBERS, VECTORS, Corrector, Makeup, View
 from streamnb.samples.channels import CHANNEL_COUNT, COARSE, WORD, by_field
 
 MAX_OWN_WEIGHTS = 128
 """With more categories, histograms and numbers than this, each view has one weight for all its fields."""
 
 MAX_OWN_TEXTS = 12
-
-LONG_TEXT = 3
-"""A field that averages this many words has weights of its own. Shorter ones share theirs."""
 
 _CATEGORIES = [channel for channel in range(CHANNEL_COUNT) if channel != WORD]
 
@@ -58,10 +55,11 @@ class WeightLayout(NamedTuple):
 
 
 def _amounts(statistics: Statistics) -> Floats:
-    """[fields, channels and NUMBERS] the stored weight of each field's tokens, and of its numbers."""
+    """[fields, channels and NUMBERS and VECTORS] the stored weight of each field's tokens, numbers and vectors."""
     tokens = by_field(statistics.counts.totals.tokens.sum(axis=1))
     # The moments may hold only a sample of the numbers, and each has a coarse bin.
-    return np.column_stack([tokens, tokens[:, COARSE] * (statistics.moments.dims != NOWHERE)])
+    numbers = tokens[:, COARSE] * (statistics.moments.dims != NOWHERE)
+    return np.column_stack([tokens, numbers, statistics.vectors.field_weights()])
 
 
 def _has_own_weights(presence: Floats, is_long_text: Flags) -> Flags:
@@ -70,6 +68,7 @@ def _has_own_weights(presence: Floats, is_long_text: Flags) -> Flags:
     has_own: Flags = (presence > 0) & have_room
     ranks = np.argsort(np.argsort(-presence[:, WORD] * is_long_text))
     has_own[:, WORD] = is_long_text & (ranks < MAX_OWN_TEXTS)
+    has_own[:, VECTORS] = presence[:, VECTORS] > 0
     return has_own
 
 

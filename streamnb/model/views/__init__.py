@@ -5,6 +5,7 @@ from streamnb.model.views.linear import LinearWords
 from streamnb.model.views.numbers import NumberAlone, NumbersTogether
 from streamnb.model.views.textbook import textbook_views
 from streamnb.model.views.trees import Trees
+from streamnb.model.views.vectors import NearestMean, VectorMeans, VectorRegression
 from streamnb.model.views.view import View
 from streamnb.model.views.words import OtherClassesWords, SharpWords, SoftWords, WordVotes
 from streamnb.settings import ModelSettings
@@ -20,6 +21,9 @@ AUTO_VIEWS: tuple[View, ...] = (
     FineBins(),
     NumberAlone(),
     NumbersTogether(),
+    NearestMean(),
+    VectorMeans(),
+    VectorRegression(),
     Trees(),
 )
 

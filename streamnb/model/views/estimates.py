@@ -1,15 +1,16 @@
 """What views read: the statistics as they stand, and the rows to score."""
 
 from collections.abc import Callable, Hashable, Iterator
-from typing import Any, Concatenate, ParamSpec, Self, TypeVar
+from typing import Any, Concatenate, NamedTuple, ParamSpec, Self, TypeVar
 
 import numpy as np
 
-from streamnb.arrays.jit import Flags, Floats, Ints
+from streamnb.arrays.jit import Flags, Floats, Int32s, Ints, Singles
 from streamnb.model.rows import Rows
 from streamnb.model.statistics import Statistics
 from streamnb.model.statistics.units import Units, units_of
 from streamnb.model.views.profiles import ProfileCache, lanes
+from streamnb.samples.vectors import Space
 
 Arguments = ParamSpec("Arguments")
 Derived = TypeVar("Derived")
@@ -82,6 +83,16 @@ class Query(_Memo):
         self.rows = rows
 
 
+class KnownTokens(NamedTuple):
+    """The tokens of some rows that have a count and a slot."""
+
+    starts: Ints  # [rows + 1]
+    tokens: Int32s  # [known] their numbers in the vocabulary
+    cells: Int32s  # [known] where each is in the rows' Tokens
+    factors: Floats  # [known] how much each counts
+    commonness: Singles  # [known] as `commonness_of` gives it, once its profile has been added
+
+
 class Scores:
     """Where views add up log likelihoods. Answers use one *slot*, and a fit has one for each weight."""
 
@@ -94,6 +105,9 @@ class Scores:
         """[rows] whether any view had something to go on."""
         self.words = 0
         self.known_words = 0
+        self.known: KnownTokens | None = None
+        self.vector_distances: dict[Space, tuple[Ints, Floats]] = {}
+        """Each space's rows, and the log of their mean square distances from the nearest class."""
 
     @classmethod
     def of(cls, query: Query, slots: int = 1) -> Self:

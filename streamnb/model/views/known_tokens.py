@@ -1,35 +1,37 @@
 """The kernels that take a batch's tokens to scores: find them, gather their counts, and sum their profiles."""
 
 import math
-from typing import NamedTuple
 
 import numpy as np
 
 from streamnb.arrays.hashing import EMPTY, U64, find_slot
-from streamnb.arrays.jit import Flags, Floats, Int32s, Ints, inlined, kernel, wide
+from streamnb.arrays.jit import Flags, Floats, Int32s, Singles, inlined, kernel, wide
+from streamnb.arrays.logarithm import fast_log
 from streamnb.model.numbering import NOWHERE
 from streamnb.model.statistics.token_counts import TokenCounts
 from streamnb.model.statistics.token_table import Pairs, Vocabulary, has_count
-from streamnb.model.views.estimates import Scores
+from streamnb.model.views.estimates import KnownTokens, Scores
 from streamnb.model.views.profiles import LANES
 from streamnb.samples.channels import WORD, channel_of
 from streamnb.samples.evidence import Tokens
 
+UNKNOWN_COUNT = 0.2
+"""What an unknown token is taken to have occurred."""
 
-class KnownTokens(NamedTuple):
-    """The tokens of some rows that have a count and a slot."""
-
-    starts: Ints  # [rows + 1]
-    tokens: Int32s  # [known] their numbers in the vocabulary
-    cells: Int32s  # [known] where each is in the rows' Tokens
-    factors: Floats  # [known] how much each counts
+_PER_LETTER = 0.5
+_USUAL_WORD = 4
+_LONG_WORD = 10
 
 
 def find_known(counts: TokenCounts, tokens: Tokens, slots: Int32s, damps_words: bool, scores: Scores) -> KnownTokens:
     """Looks up the tokens whose column has one of `slots`, and notes in `scores` what it found."""
     room = tokens.starts[-1] - tokens.starts[0] + 1
     known = KnownTokens(
-        np.empty_like(tokens.starts), np.empty(room, np.int32), np.empty(room, np.int32), np.empty(room)
+        np.empty_like(tokens.starts),
+        np.empty(room, np.int32),
+        np.empty(room, np.int32),
+        np.empty(room),
+        np.empty(room, np.float32),
     )
     scores.words, scores.known_words = _find_known(
         counts.vocabulary, counts.pairs, counts.has_removed, damps_words, tokens, slots, known, scores.has_evidence
@@ -91,6 +93,25 @@ def _damp(factors: Floats, start: U64, stop: U64) -> None:
             factors[word] = factor
 
 
+def commonness_of(words: Vocabulary, tokens: Int32s, totals: Floats) -> Floats:
+    """[tokens] the log of how much commoner each is than an unknown one.
+
+    Short words are common in any text, so a long one that is known shows more of where a text is from.
+    """
+    commonness = np.empty(tokens.size)
+    _commonness(words, tokens, totals, commonness)
+    return commonness
+
+
+@kernel
+def _commonness(words: Vocabulary, tokens: Int32s, totals: Floats, commonness: Floats) -> None:
+    for at, token in enumerate(tokens):
+        commonness[at] = fast_log(1 + totals[at] / UNKNOWN_COUNT)
+        if channel_of(words.columns[token]) == WORD:
+            size = words.spelling_ends[token] - (words.spelling_ends[token - 1] if token else 0)
+            commonness[at] += _PER_LETTER * (min(size, _LONG_WORD) - _USUAL_WORD)
+
+
 @kernel
 def gather_counts(
     words: Vocabulary, pairs: Pairs, decay: float, tokens: Int32s, counts: Floats, totals: Floats
@@ -111,6 +132,7 @@ def sum_profiles(
     start: int,
     stop: int,
     profiles: Floats,
+    commonness: Singles,
     profile_rows: Int32s,
     columns: Int32s,
     slots: Int32s,
@@ -118,8 +140,10 @@ def sum_profiles(
 ) -> None:
     """Adds the known tokens from `start` up to `stop` to `scores` [rows, slots, padded classes].
 
-    Each has its profile at `profile_rows` [known], and goes to the one of `slots` [columns] that its column has.
+    Each has its profile and commonness at `profile_rows` [known], and goes to its column's slot in `slots`.
     """
+    for at in range(U64(start), U64(stop)):
+        known.commonness[at] = commonness[np.uint32(profile_rows[at])]
     for row in range(scores.shape[0]):
         first = U64(max(known.starts[row], start))
         last = U64(min(known.starts[row + 1], stop))

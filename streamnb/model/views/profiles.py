@@ -33,6 +33,7 @@ class ProfileCache:
         self._version: object = None
         self._owners: list[object] = []
         self.rows = np.zeros((0, 0))
+        self.commonness = np.zeros(0, np.float32)
         self.used = 0
         self._serials = [np.zeros(0, np.int32)] * _OWNERS
         """For each owner, [tokens]. A token's row is its serial less `_first_serial`, if that is not negative."""
@@ -64,6 +65,7 @@ class ProfileCache:
         room = max(1, min(_OWNERS * counts.vocabulary.hashes.size, self._max_bytes // (8 * width)))
         if self.rows.shape != (room, width):
             self.rows = np.zeros((room, width))
+            self.commonness = np.zeros(room, np.float32)
 
     def clear(self) -> None:
         self._first_serial += self.used

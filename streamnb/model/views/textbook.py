@@ -12,6 +12,7 @@ from streamnb.model.views.estimates import Estimates, Query, Scores
 from streamnb.model.views.number_blocks import densities
 from streamnb.model.views.numbers import NumberAlone, NumbersTogether
 from streamnb.model.views.tokens import CountedTokens, TokenView, token_totals
+from streamnb.model.views.vectors import NearestMean
 from streamnb.model.views.view import Effects, Makeup, View, ViewWeights
 from streamnb.samples.channels import VALUE, WORD, by_field, channel_of, field_of
 from streamnb.settings import ModelSettings
@@ -24,7 +25,7 @@ def textbook_views(settings: ModelSettings) -> tuple[View, ...]:
         "complement": (Complement(WORD),),
         "bernoulli": (PresentWords(WORD), AbsentWords()),
     }
-    return *words[settings.text], Multinomial(VALUE), NormalAlone(), NormalTogether()
+    return *words[settings.text], Multinomial(VALUE), NormalAlone(), NormalTogether(), NormalVectors()
 
 
 class _Unweighted(View):
@@ -120,6 +121,10 @@ class NormalTogether(_Unweighted, NumbersTogether):
 
     estimator = TEXTBOOK
     is_heavy_tailed = False
+
+
+class NormalVectors(_Unweighted, NearestMean):
+    """A vector's normal likelihood, with one variance for all its numbers and classes."""
 
 
 def _vocabulary_sizes(estimates: Estimates, channel: int) -> Ints:

@@ -6,12 +6,12 @@ from typing import NamedTuple
 
 import numpy as np
 
-from streamnb.arrays.jit import Flags, Floats, Hashes, Int32s, Ints, kernel
+from streamnb.arrays.jit import Flags, Floats, Hashes, Int32s, Ints, Singles, kernel
 from streamnb.arrays.logarithm import fast_log
 from streamnb.arrays.ragged import for_each_cell, rows_of_cells
 from streamnb.model.numbering import NOWHERE
-from streamnb.model.views.estimates import Estimates, Query, Scores
-from streamnb.model.views.known_tokens import KnownTokens, find_known, gather_counts, sum_profiles
+from streamnb.model.views.estimates import Estimates, KnownTokens, Query, Scores
+from streamnb.model.views.known_tokens import commonness_of, find_known, gather_counts, sum_profiles
 from streamnb.model.views.spelled import SpelledWords, spell_cells
 from streamnb.model.views.unknown_words import UnknownWords, find_unknown
 from streamnb.model.views.view import Effects, View, ViewWeights, log_odds
@@ -78,6 +78,7 @@ class FusedTokenViews:
     def score(self, query: Query, scores: Scores) -> None:
         known = find_known(self._statistics.counts, query.rows.tokens, self._slots, self._damps_words, scores)
         self._add_known(query, known, scores)
+        scores.known = known
         for unknown in self._unknown_words(query, known, scores, _MAX_SPELLED):
             self._add_unknown(query, unknown, scores)
 
@@ -133,24 +134,29 @@ class FusedTokenViews:
         while start < end:
             done, missing = cache.assign(place, known.tokens[start:end], rows[start:])
             if missing.size:
-                self._derive(query.estimates, missing, cache.rows[cache.used - missing.size : cache.used])
-            sum_profiles(known, start, start + done, cache.rows, rows, columns, self._slots, scores.padded)
+                new = slice(cache.used - missing.size, cache.used)
+                self._derive(query.estimates, missing, cache.rows[new], cache.commonness[new])
+            sum_profiles(
+                known, start, start + done, cache.rows, cache.commonness, rows, columns, self._slots, scores.padded
+            )
             start += done
             if start < end:
                 cache.clear()
 
-    def _derive(self, estimates: Estimates, tokens: Int32s, profiles: Floats) -> None:
-        """Writes the tokens' `profiles` [tokens, padded classes]."""
+    def _derive(self, estimates: Estimates, tokens: Int32s, profiles: Floats, commonness: Singles) -> None:
+        """Writes the tokens' `profiles` [tokens, padded classes] and `commonness` [tokens]."""
+        vocabulary = self._statistics.counts.vocabulary
         step = max(_MAX_GATHERED // estimates.classes, 1)
         for first in range(0, tokens.size, step):
             own = tokens[first : first + step]
-            channels = channel_of(self._statistics.counts.vocabulary.columns[own])
+            channels = channel_of(vocabulary.columns[own])
             order = channels.argsort(kind="stable")
             sums = np.zeros((own.size, estimates.classes))
             for channel, span, counted in _counted_by_channel(estimates, own[order], np.bincount(channels).tolist()):
                 for view, weights in self._by_channel[channel].items():
                     view.add_profiles(counted, estimates, weights, sums[span])
                 _hold_back(estimates.derive(_newcomers), counted, sums[span])
+                commonness[first + order[span]] = commonness_of(vocabulary, own[order[span]], counted.totals)
             profiles[first + order, : estimates.classes] = sums
 
 

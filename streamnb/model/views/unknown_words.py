@@ -7,7 +7,7 @@ import numpy as np
 
 from streamnb.arrays.jit import Flags, Floats, Int32s, inlined, kernel
 from streamnb.model.numbering import NOWHERE
-from streamnb.model.views.known_tokens import KnownTokens
+from streamnb.model.views.estimates import KnownTokens
 from streamnb.samples.channels import WORD, channel_of, field_of
 from streamnb.samples.evidence import Tokens
 

@@ -17,6 +17,12 @@ from streamnb.samples.channels import CHANNEL_COUNT, channel_of, field_of
 NUMBERS = CHANNEL_COUNT
 """As a view's channel: a field's number, and none of its tokens."""
 
+VECTORS = NUMBERS + 1
+"""The same, for its vector."""
+
+LONG_TEXT = 3
+"""A field that averages this many words is a text, with weights of its own. Shorter ones share theirs."""
+
 
 class Makeup(NamedTuple):
     """How many fields of each kind a typical sample has."""
@@ -28,6 +34,9 @@ class Makeup(NamedTuple):
 
 class Parameters:
     """What a view fits for itself, beside its weights. It never changes, and this base class holds nothing."""
+
+    takes_from_tokens = False
+    """Whether its memory comes out of the tokens' share, and not that of the views' parameters."""
 
     @property
     def nbytes(self) -> int:
@@ -160,6 +169,10 @@ def _fields_with(rows: Rows, channel: int) -> Ints:
     """The fields that have something in this channel in any row."""
     if channel == NUMBERS:
         fields = rows.numbers.fields[rows.numbers.starts[0] : rows.numbers.starts[-1]]
+    elif channel == VECTORS:
+        fields = (
+            rows.vectors.fields[rows.vectors.starts[0] : rows.vectors.starts[-1]] if rows.vectors else rows.labels[:0]
+        )
     else:
         columns = rows.tokens.columns[rows.tokens.starts[0] : rows.tokens.starts[-1]]
         fields = field_of(columns[channel_of(columns) == channel])

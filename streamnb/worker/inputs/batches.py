@@ -39,6 +39,8 @@ class Assignment:
     """A group member's right to its partitions, from one positioning until it lapses."""
 
     member: Member
+    ending: bool = False
+    """Its intake fetches no more, and waits for the batches in flight."""
     lapsed: bool = False
 
 
@@ -149,7 +151,9 @@ class InFlight:
             if not batch.done.done():
                 self.finished = self.finished | batch.partly_done
                 return
-            if not batch.done.cancelled():
+            if batch.done.cancelled():
+                self.finished = self.finished | batch.partly_done
+            else:
                 batch.done.result()
                 self.finished = self.finished | batch.next_offsets
             self._batches.popleft()

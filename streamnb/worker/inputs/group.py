@@ -113,6 +113,7 @@ class GroupIntake(Intake):
         """Finishes and commits what it can, so that the partitions' next owner repeats nothing."""
         if self._assignment is None or self._assignment.lapsed:
             return
+        self._assignment.ending = True
         self._drain()
         self._assignment.lapsed = True
         self._start_commit(time.monotonic())

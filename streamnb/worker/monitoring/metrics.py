@@ -19,6 +19,7 @@ from streamnb.worker.monitoring.collectors import BatchHistogram, ClassCounter, 
 PREFIX = "streamnb_"
 LATENCY_BOUNDS = (0.0025, 0.005, 0.01, 0.025, 0.05, 0.1, 0.25, 0.5, 1, 2.5, 10, 60, 600)
 CONFIDENCE_BOUNDS = (0.1, 0.2, 0.3, 0.4, 0.5, 0.6, 0.7, 0.8, 0.9, 0.95, 0.99)
+FAMILIARITY_BOUNDS = (0.01, 0.05, 0.1, 0.25, 0.5, 0.75)
 
 
 class Metrics:
@@ -49,6 +50,7 @@ class Metrics:
         labeled = (answers.labels >= 0) & ~skipped
         self.predicted.add(answers.classes, answers.labels[labeled])
         self.confidence.observe(answers.confidence[labeled])
+        self.familiarity.observe(answers.familiarity[(answers.confidence > 0) & ~skipped])
         self.tokens.inc(answers.tokens)
         self.unknown_tokens.inc(answers.unknown_tokens)
         if answers.reasons.any():
@@ -107,6 +109,9 @@ class Metrics:
         )
         self.confidence = self._histogram(
             "prediction_confidence", "The confidence of predictions that have a label", CONFIDENCE_BOUNDS
+        )
+        self.familiarity = self._histogram(
+            "request_familiarity", "How like the labeled samples the requests are", FAMILIARITY_BOUNDS
         )
         self.tokens = self._counter("request_tokens_total", "Tokens and values in requests")
         self.unknown_tokens = self._counter("request_unknown_tokens_total", "Those that the model did not know")

@@ -45,4 +45,4 @@ def fit_window(window: Statistics, rows: Rows, classes: list[str], fields: Field
     pool = Pool(2 * max_bytes)
     pool.resize(classes)
     pool.offer(rows, fingerprints_of(rows, np.arange(rows.size, dtype=U64)), np.zeros(rows.size))
-    return fit(window, AUTO_VIEWS, pool.draw(fields.hashes), fields, max_bytes // 2)
+    return fit(window, AUTO_VIEWS, pool.draw(fields.hashes), fields, max_bytes // 2, with_norms=False)

@@ -154,7 +154,9 @@ class _Backtest:
         opinions = Opinions(block, scorers, is_stale)
         posteriors = np.zeros((len(EXPERTS), block.size, len(self._classes)))
         for expert, weights, posterior in zip(EXPERTS, self._class_weights(windows), posteriors, strict=True):
-            opinions.add_posterior(expert, self._prior(weights), 1.0, posterior)
+            # The whole past's fit may have seen these labels, and then any expert that is bold with it would gain.
+            tested = expert if recent else expert._replace(sharpness=min(expert.sharpness, 1.0))
+            opinions.add_posterior(tested, self._prior(weights), 1.0, posterior)
         return np.maximum(posteriors[:, np.arange(block.size), block.labels].T, 1e-9)
 
     def _class_weights(self, windows: Windows) -> Floats:
