@@ -54,5 +54,5 @@ $(BIN)/pip:
 
 .venv/has-dev .venv/has-bench: .venv/has-%: pyproject.toml | $(BIN)/pip
 	@echo "Installing streamnb and its $* tools into .venv"
-	$(BIN)/pip install --quiet --disable-pip-version-check --editable '.[$*]'
+	$(BIN)/pip install --quiet --disable-pip-version-check --no-compile --editable '.[$*]'
 	@touch $@ .venv/has-core

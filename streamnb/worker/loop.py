@@ -143,6 +143,7 @@ class Loop:
         """Works on one batch of each topic. Both wait while the model is overdue, and the end of its fit wakes them."""
         if self.model.is_overdue:
             self._tune(now)
+            requests.take_turn()  # Before the next labels, which could make it overdue again.
         labels.take_turn()
         if requests.is_ready():
             self._tune(now)

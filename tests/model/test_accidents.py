@@ -24,9 +24,10 @@ def trials_on(generate):
 
 @pytest.mark.parametrize("generate", GENERATED)
 def test_drawn_accidents_cost_little(generate):
+    """Each stream gets half of the kinds of accident. `make accidents` tries them all."""
     turns = len(ACCIDENTS) + 2
-    first = GENERATED.index(generate) * turns
-    outcomes = map(trials_on(generate).run, range(first, first + turns))
+    place = GENERATED.index(generate)
+    outcomes = map(trials_on(generate).run, range(place * turns + place % 2, (place + 1) * turns, 2))
     assert [outcome for outcome in outcomes if outcome.loss > TOLERANCE] == []
 
 
