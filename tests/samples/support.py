@@ -20,12 +20,17 @@ def spelled(samples, token):
     return spellings.text[spellings.starts[token] :][:2000].tobytes().partition(b"\0")[0].decode()
 
 
+def numbers_of(samples, row):
+    numbers = samples.evidence.numbers
+    cells = range(*numbers.starts[row : row + 2])
+    return {samples.plan.fields[numbers.fields[cell]]: numbers.values[cell] for cell in cells}
+
+
 def evidence(samples, row=0):
     """A row's words as a list, its category as a set and its number as a float, by field."""
     tokens = samples.evidence.tokens
-    numbers = samples.evidence.numbers
     names = samples.plan.fields
-    found = {names[numbers.fields[at]]: numbers.values[at] for at in range(*numbers.starts[row : row + 2])}
+    found = numbers_of(samples, row)
     for token in range(*tokens.starts[row : row + 2]):
         field = field_of(tokens.columns[token])
         channel = channel_of(tokens.columns[token])

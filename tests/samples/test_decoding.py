@@ -5,7 +5,7 @@ from unittest.mock import patch
 
 import msgpack
 import pytest
-from hypothesis import given, settings
+from hypothesis import example, given, settings
 from hypothesis import strategies as st
 
 from streamnb.arrays.slices import Slices
@@ -82,6 +82,8 @@ def rows_of(packed):
 def parsed(value):
     try:
         found = json.loads(value)
+        if isinstance(found, str) and found.startswith("{"):
+            found = json.loads(found)
     except ValueError:
         return None
     return found if isinstance(found, dict) else None
@@ -96,6 +98,7 @@ PIECES = st.lists(st.sampled_from(["{", "}", '"a"', ":", ",", "[", "]", '"', "\n
 @pytest.mark.parametrize("use_structs", [True, False])
 @settings(max_examples=300)
 @given(st.lists(st.lists(OBJECTS.map(json.dumps) | PIECES, max_size=5), max_size=4))
+@example([['"{}"']])
 def test_values_decode_together_as_they_do_apart(use_structs, batches):
     with patch("streamnb.samples.formats.json.USE_STRUCTS", use_structs):
         decoder = Decoder(SampleSettings())

@@ -6,12 +6,12 @@ from decimal import Decimal
 
 import numpy as np
 import pytest
-from hypothesis import given, settings
+from hypothesis import example, given, settings
 from hypothesis import strategies as st
 
 from streamnb.arrays.slices import as_bytes
 from streamnb.arrays.texts import is_utf8
-from tests.samples.support import evidence, read, reasons
+from tests.samples.support import evidence, numbers_of, read, reasons
 
 TEXTS = st.text(st.characters() | st.sampled_from("\ud83d\ude00\\u"), max_size=5)
 SCALARS = st.none() | st.booleans() | st.floats() | st.integers(-(10**500), 10**500) | TEXTS
@@ -22,11 +22,12 @@ VALUES = st.recursive(
 
 @settings(max_examples=200)
 @given(VALUES)
+@example({-1000000: False, -1000001: 0.0})
 def test_whatever_pythons_json_writes_is_read(value):
     sample = {"label": "a", "odd": value, "n": 1}
     for rows in ([sample], [json.dumps(sample).encode()]):
         samples = read(rows * 3)
-        assert (samples.problems, evidence(samples, 1)["n"]) == ({}, 1)
+        assert (samples.problems, numbers_of(samples, 1)["n"]) == ({}, 1)
 
 
 @pytest.mark.parametrize(
