@@ -68,6 +68,8 @@ def differences(before: Settings, settings: Settings) -> str:
     """
     old = teaching(before.samples, before.model)
     new = teaching(settings.samples, settings.model)
+    old["samples.tenant"] = before.samples.tenant
+    new["samples.tenant"] = settings.samples.tenant
     old["model.encoder"] = before.model.encoder
     new["model.encoder"] = settings.model.encoder
     if before.model.encoder and settings.model.encoder:

@@ -1,6 +1,6 @@
 """A batch of samples, as the model takes it."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from copy import copy
 from dataclasses import dataclass, field
 from typing import Any, NamedTuple
@@ -57,6 +57,9 @@ class Samples:
     """When labeled samples were read, in milliseconds."""
     explain: Ints | None = None
     """How many reasons each request wants, if any of them says."""
+    tenants: Int32s | None = None
+    """With `samples.tenant`, an index into `tenant_names`, or -1 for a row that has none or whose tenant is ignored."""
+    tenant_names: Sequence[str] = ()
 
     def take(self, rows: Ints) -> "Samples":
         """A batch of just these rows."""
@@ -64,7 +67,7 @@ class Samples:
         some.size = rows.size
         some.evidence = self.evidence.take(rows)
         some.vectors = self.vectors and take_vectors(self.vectors, rows)
-        for name in ("skipped", "labels", "weights", "keys", "times", "explain"):
+        for name in ("skipped", "labels", "weights", "keys", "times", "explain", "tenants"):
             if (column := getattr(self, name)) is not None:
                 setattr(some, name, column[rows])
         if self.unchanged.size:
@@ -109,6 +112,11 @@ class Samples:
         """Gives the rows a problem, except those that are skipped or already have one."""
         for row in (rows & ~self.skipped).nonzero()[0].tolist():
             self.problems.setdefault(row, problem)
+
+    def skip(self, rows: Flags) -> None:
+        """Passes over the rows, whatever is wrong with them."""
+        self.skipped |= rows
+        self.problems = {row: problem for row, problem in self.problems.items() if not rows[row]}
 
     def interpret(self, name: str, meaning: Callable[[Any], Any]) -> tuple[Int32s, list[Any]] | None:
         """Finds the meaning of each distinct value at a path, and each row's index into those meanings.

@@ -41,7 +41,8 @@ def is_record_part(name: str) -> bool:
 
 def reserved_names(settings: SampleSettings) -> list[str]:
     """The names whose values are never evidence."""
-    return [name for name in (settings.label, settings.id, settings.time, *key_names(settings), *RESERVED) if name]
+    named = (settings.label, settings.id, settings.time, settings.tenant, *key_names(settings))
+    return [name for name in (*named, *RESERVED) if name]
 
 
 def captured_names(settings: SampleSettings, echo: Sequence[str]) -> list[str]:

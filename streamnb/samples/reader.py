@@ -23,7 +23,7 @@ from streamnb.samples.packed import PackedRows, Problem, pack_rows
 from streamnb.samples.packed_items import MAP, STRING
 from streamnb.samples.paths import FROM_TOP, key_names, path_of, starts_of
 from streamnb.samples.precedents import NO_PRECEDENTS, Precedents
-from streamnb.samples.reserved import read_explain, read_keys, read_labels, read_times, read_weights
+from streamnb.samples.reserved import read_explain, read_keys, read_labels, read_tenants, read_times, read_weights
 from streamnb.samples.rewriting import cut_down, with_roots_opened, with_visible_text
 from streamnb.samples.routing import Plan, Router
 from streamnb.samples.unmet_names import Unmet, unmet_classes
@@ -68,6 +68,7 @@ class SampleReader:
         self._key_names = key_names(samples)
         self._has_html = "html" in samples.fields.values()
         self._class_spellings = spellings_of(precedents.classes)
+        self._ignored_tenants = set(map(as_text, samples.ignore_tenants))
         self._router = Router(samples, settings.predictions.echo, precedents)
         self._flattener = Flattener(samples, keeps_places=self._router.needs_places)
         self._extractor = Extractor(blended=blended, distinct=distinct, max_fields=samples.max_fields)
@@ -130,6 +131,8 @@ class SampleReader:
         if part.packed.tombstones:
             part.faults[part.packed.tombstones] = NO_FAULT
         _refuse_faults(samples, part.faults)
+        if self._settings.samples.tenant:
+            self._read_tenants(samples)
         for name, listed in self._listed_categories.items():
             _refuse_unlisted(samples, name, listed)
         if labeled:
@@ -154,6 +157,12 @@ class SampleReader:
             packed.size, evidence, problems, skipped, self._settings, packed, part.leaves, plan, unchanged, vectors
         )
         return _Extracted(samples, readable, blocks)
+
+    def _read_tenants(self, samples: Samples) -> None:
+        samples.tenants, samples.tenant_names = read_tenants(samples, self._ignored_tenants)
+        name = self._settings.samples.tenant
+        message = f"the record has no {name!r}: add it, or name the right field in samples.tenant"
+        samples.refuse(samples.tenants < 0, Problem("no_tenant", message))
 
     def _finish_requests(self, samples: Samples) -> None:
         samples.labels = _NO_LABEL.repeat(samples.size)

@@ -1,4 +1,4 @@
-"""Reads the reserved values, which are no evidence: a sample's label, key, weight and time, and `_explain`.
+"""Reads the reserved values, which are no evidence: a sample's label, tenant, key, weight and time, and `_explain`.
 
 Each `read_` function gives one column of a batch, and refuses the rows whose value is bad. Behind it, a function of
 one value gives its meaning, None if it is missing, or a Problem. An id has no meaning, and is only sent back.
@@ -7,6 +7,7 @@ one value gives its meaning, None if it is missing, or a Problem. An id has no m
 import math
 import reprlib
 import unicodedata
+from collections.abc import Container
 from contextlib import suppress
 from functools import partial
 from typing import Any
@@ -32,9 +33,7 @@ def read_labels(samples: Samples, needs_label: Flags, spellings: dict[str, str])
     """Each row's index into the distinct labels, or -1; and those labels. `spellings` has their precedents."""
     name = samples.settings.samples.label
     codes, labels = samples.interpret(name, partial(_label, spellings)) or samples.all_missing()
-    distinct = [label for label in dict.fromkeys(labels) if label]
-    numbers = {label: number for number, label in enumerate(distinct)}
-    by_row = np.array([numbers.get(label, -1) for label in labels], np.int32)[codes]
+    by_row, distinct = _numbered(codes, labels)
     if None in labels:
         message = f"the sample has no {name!r}: add it, or name the right field in samples.label"
         samples.refuse(needs_label & (by_row < 0), Problem("no_label", message))
@@ -52,6 +51,30 @@ def _label(spellings: dict[str, str], value: Any) -> str | Problem | None:
     text = unicodedata.normalize("NFC", text)
     name = class_name(text)
     return spellings.get(text) or spellings.get(name, name) or None
+
+
+def read_tenants(samples: Samples, ignored: Container[str]) -> tuple[Int32s, list[str]]:
+    """Each row's index into the distinct tenants, or -1; and those tenants. The rows of `ignored` ones are skipped."""
+    codes, tenants = samples.interpret(samples.settings.samples.tenant, _tenant) or samples.all_missing()
+    is_ignored = [tenant in ignored for tenant in tenants]
+    if any(is_ignored):
+        samples.skip(np.array(is_ignored)[codes])
+    return _numbered(codes, [None if tenant in ignored else tenant for tenant in tenants])
+
+
+def _tenant(value: Any) -> str | Problem | None:
+    text = scalar_text(value) or ""
+    if isinstance(value, list | dict | bytes) or len(text) > MAX_LABEL:
+        message = f"the tenant is {reprlib.repr(value)}: send a number, or a name of up to {MAX_LABEL} characters"
+        return Problem("wrong_type", message)
+    return text or None
+
+
+def _numbered(codes: Int32s, names: list[str | None]) -> tuple[Int32s, list[str]]:
+    """Turns each row's index into `names` into one into the distinct names, or -1 for an empty name."""
+    distinct = [name for name in dict.fromkeys(names) if name]
+    numbers: dict[str | None, int] = {name: number for number, name in enumerate(distinct)}
+    return np.array([numbers.get(name, -1) for name in names], np.int32)[codes], distinct
 
 
 def read_keys(samples: Samples, names: list[str]) -> Hashes | None:

@@ -34,6 +34,9 @@ class SampleSettings(Section, frozen=True):
     id: str = "id"
     key: str | list[str] = "_key"
     time: str = "_time"
+    tenant: str = ""
+    ignore_tenants: list[str | int] = []
+    aliases: dict[str, str | int | bool] = {}
     ignore: list[str] = []
     only: list[str] = []
     fields: dict[str, Literal["number", "category", "text", "html", "time", "record", "vector"] | list[Scalar]] = {}
@@ -48,6 +51,8 @@ class SampleSettings(Section, frozen=True):
         size(self.max_size, "samples.max_size")
         if self.format in ("avro", "protobuf") and not self.registry:
             raise SettingsError(f'samples.format = "{self.format}" needs the registry\'s URL in samples.registry')
+        if self.ignore_tenants and not self.tenant:
+            raise SettingsError("samples.ignore_tenants needs the path of the tenant in samples.tenant")
 
     @property
     def max_bytes(self) -> int:
@@ -108,10 +113,11 @@ def teaching(samples: SampleSettings, model: ModelSettings) -> dict[str, Any]:
 
     Snapshots hold a digest of the result, so it must not change.
     `samples.ignore` is left out: a model can follow a longer list by dropping those fields.
-    `model.encoder` is there only if it is set.
+    `samples.tenant` and `model.encoder` are there only if they are set.
     """
     sample_keys = ("root", "label", "id", "key", "time", "only", "fields", "labeled_when", "retract_when")
+    tenant_keys = ["tenant"] if samples.tenant else []
     model_keys = ("scoring", "text", "covariance", "half_life", *(["encoder"] if model.encoder else []))
-    of_samples = {f"samples.{key}": getattr(samples, key) for key in sample_keys}
+    of_samples = {f"samples.{key}": getattr(samples, key) for key in (*sample_keys, *tenant_keys)}
     of_model = {f"model.{key}": getattr(model, key) for key in model_keys}
     return of_samples | of_model

@@ -35,9 +35,12 @@ class TopicSettings(Section, frozen=True):
     dead_letters: str = "NAME-dead-letters"
     snapshots: str = "NAME-snapshots"
     feedback: str = ""
+    feedback_by: Literal["ref", "id"] = "ref"
     start: Literal["earliest", "latest"] = "earliest"
 
     def __post_init__(self) -> None:
+        if self.feedback_by == "id" and not self.feedback:
+            raise SettingsError('topics.feedback_by = "id" needs the topic of the late labels in topics.feedback')
         role_of: dict[str, str] = {}
         for role in ("labeled", "unlabeled", "predictions", "dead_letters", "snapshots", "feedback"):
             name = getattr(self, role)

@@ -71,6 +71,11 @@ class Session:
             return "; ".join(stalled.values())
         return None if self._loop.caught_up.is_set() else "catching up with the labeled topic"
 
+    @property
+    def loop(self) -> Loop | None:
+        """The loop, once it has started. For any thread."""
+        return self._loop if self._watch else None
+
     def labeled_offsets(self) -> Offsets:
         return self._intakes["labeled"].finished() if self._intakes else {}
 

@@ -5,7 +5,7 @@ from pathlib import Path
 
 import pytest
 
-from streamnb.settings import ModelSettings, Settings, settings_from
+from streamnb.settings import ModelSettings, SampleSettings, Settings, settings_from
 from streamnb.settings.learning import teaching
 from streamnb.settings.loading import TYPES
 
@@ -20,7 +20,9 @@ def test_every_setting_is_listed_with_its_default():
 
 
 def test_the_marked_settings_are_those_that_teach():
-    assert {key for key, mark, _ in ROWS if mark} == set(teaching(Settings().samples, ModelSettings(encoder="any")))
+    assert {key for key, mark, _ in ROWS if mark} == set(
+        teaching(SampleSettings(tenant="any"), ModelSettings(encoder="any"))
+    )
 
 
 @pytest.mark.parametrize("page", ["settings.md", "files.md", "formats.md"])
